@@ -1,0 +1,4 @@
+from q2sentry.cli import main
+
+if __name__ == "__main__":
+    main()
