@@ -1,0 +1,28 @@
+"""What the checks say: a clue about one shot, and a finding once clues add up."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+CHECKS = ("snap", "snap_return", "trigger", "speed")
+
+
+class Clue(NamedTuple):
+    command: int  # The index of the command that it is about, so that none counts twice.
+    weight: float  # Negative speaks for the player.
+    example: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    detail: str
+    tick: int
+    examples: tuple[str, ...] = ()
+
+    def as_record(self) -> dict[str, Any]:
+        return {
+            "check": self.check,
+            "detail": self.detail,
+            "tick": self.tick,
+            "examples": list(self.examples),
+        }

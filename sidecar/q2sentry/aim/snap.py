@@ -1,0 +1,39 @@
+"""A snap onto the target just before a hit.
+
+A hand speeds up and slows down, so however high the sensitivity, its flick spreads over several
+commands. A program goes from rest to the target in one. Turns are read from the angles that the
+client sent, so a view that the mod forces is no turn at all.
+"""
+
+from q2sentry.aim.finding import Clue
+from q2sentry.aim.shot import SLOW_COMMAND_MS, Shot
+
+LIMIT = 5.0
+DETAIL = "the aim jumped from rest onto the target in one command, just before {count} hits"
+
+MIN_JUMP_DEG = 10.0
+_REST_SHARE = 0.1  # Of the jump: the most that the commands on either side may turn.
+_DEAD_CENTRE_DEG = 0.25
+_BY_HAND = -1.0
+
+
+def examine(shot: Shot) -> Clue | None:
+    # Command 2 is the first whose turn has a known turn before it.
+    candidates = range(2, shot.fired + 1)
+    if not candidates or max(shot.error[1 : shot.fired]) < MIN_JUMP_DEG:
+        return None
+    jump = max(candidates, key=lambda at: shot.error[at - 1] - shot.error[at])
+    size = shot.turn[jump]
+    around = [shot.turn[jump - 1], *shot.turn[jump + 1 : shot.fired + 1]]
+    if shot.is_half_turn(jump):
+        return None
+    if size < MIN_JUMP_DEG or max(around) > _REST_SHARE * size or not shot.on_target[jump]:
+        return Clue(jump, _BY_HAND)
+    if shot.msec[jump] > SLOW_COMMAND_MS and shot.sideways_error(jump) > _DEAD_CENTRE_DEG:
+        return Clue(jump, _BY_HAND / 2)
+    return Clue(
+        jump,
+        1.0,
+        f"turned {size:.0f}° in {shot.msec[jump]} ms to {shot.error[jump]:.1f}° from the "
+        f"target's centre, and fired {shot.elapsed_ms(jump, shot.fired)} ms later",
+    )

@@ -1,0 +1,113 @@
+"""Adds up each player's clues, and raises a finding when they pass a check's limit."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from q2sentry.aim import snap, snap_return, trigger
+from q2sentry.aim.finding import Clue, Finding
+from q2sentry.aim.shot import Shot
+from q2sentry.aim.speed import SpeedCheck
+from q2sentry.hits import Hit
+from q2sentry.samples import TICKS_PER_SECOND, Rows, Samples, Ticks
+
+# Suspicion fades by one clue in this time, so an evening's lucky shots never add up.
+FADE_TICKS = 30 * TICKS_PER_SECOND
+_EXAMPLES = 5
+
+
+class _Check(NamedTuple):
+    examine: Callable[[Shot], Clue | None]
+    limit: float
+    detail: str
+
+
+_SHOT_CHECKS = {
+    "snap": _Check(snap.examine, snap.LIMIT, snap.DETAIL),
+    "snap_return": _Check(snap_return.examine, snap_return.LIMIT, snap_return.DETAIL),
+    "trigger": _Check(trigger.examine, trigger.LIMIT, trigger.DETAIL),
+}
+
+
+@dataclass(slots=True)
+class _Suspicion:
+    level: float = 0.0
+    tick: int = 0
+    count: int = 0  # Clues against the player since the level was last 0,
+    since_tick: int = 0  # and the tick of the first.
+    examples: list[str] = field(default_factory=list)
+    # Projectiles can land out of order, so the latest command alone would not do.
+    counted: deque[int] = field(default_factory=lambda: deque(maxlen=8))
+
+    def add(self, clue: Clue, hit: Hit) -> None:
+        command = hit.first_command + clue.command
+        if command in self.counted:
+            return
+        self.counted.append(command)
+        self.level -= max(hit.tick - self.tick, 0) / FADE_TICKS
+        self.tick = hit.tick
+        if self.level <= 0:
+            self.level, self.count, self.since_tick, self.examples = 0.0, 0, hit.tick, []
+        self.level += clue.weight
+        if clue.weight > 0:
+            self.count += 1
+            self.examples = [*self.examples, f"{hit.weapon}: {clue.example}"][-_EXAMPLES:]
+
+    def finding(self, name: str, check: _Check) -> Finding:
+        seconds = (self.tick - self.since_tick) / TICKS_PER_SECOND
+        detail = f"{check.detail.format(count=self.count)} in {seconds:.0f} s"
+        return Finding(name, detail, self.tick, tuple(self.examples))
+
+
+@dataclass(slots=True)
+class _Player:
+    findings: dict[str, Finding] = field(default_factory=dict)
+    suspicions: dict[str, _Suspicion] = field(default_factory=dict)
+    stray_presses: int = 0
+
+
+class AimWatch:
+    """A finding is raised once, and stands for the rest of that connection."""
+
+    def __init__(self) -> None:
+        self._players: dict[int, _Player] = {}
+        self._speed = SpeedCheck()
+
+    def open(self, row: int) -> None:
+        self._players[row] = _Player()
+        self._speed.open(row)
+
+    def resume(self, row: int) -> None:
+        """Whoever returns may be somebody else in the same house, so they start afresh."""
+        self.open(row)
+
+    def findings(self, row: int) -> list[Finding]:
+        return list(self._players[row].findings.values())
+
+    def observe_hit(self, row: int, hit: Hit) -> list[Finding]:
+        if not len(hit.commands):
+            return []
+        player = self._players[row]
+        shot = Shot(hit, max(hit.stray_presses - player.stray_presses, 0))
+        player.stray_presses = max(hit.stray_presses, player.stray_presses)
+        if shot.disturbed:
+            return []
+        raised = []
+        for name, check in _SHOT_CHECKS.items():
+            if name in player.findings or (clue := check.examine(shot)) is None:
+                continue
+            suspicion = player.suspicions.setdefault(name, _Suspicion())
+            suspicion.add(clue, hit)
+            if suspicion.level >= check.limit:
+                player.findings[name] = suspicion.finding(name, check)
+                raised.append(player.findings[name])
+        return raised
+
+    def observe_samples(
+        self, rows: Rows, ticks: Ticks, samples: Samples
+    ) -> list[tuple[int, Finding]]:
+        raised = self._speed.observe(rows, ticks, samples)
+        for row, finding in raised:
+            self._players[row].findings[finding.check] = finding
+        return raised
