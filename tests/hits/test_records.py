@@ -1,0 +1,77 @@
+import contextlib
+import json
+import math
+import struct
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from q2sentry.aim import AimWatch
+from q2sentry.feed.hit_records import decode_hit, encode_hit
+from q2sentry.hits import Hit
+from support.needs import ROOT
+
+PAYLOAD = (ROOT / "tests/data/v1/hit-record.bin").read_bytes()
+OFFSET_OF_X = 15
+
+
+def test_a_version_1_record_opens():
+    hit = decode_hit(PAYLOAD)
+    assert (hit.tick, hit.attacker, hit.victim, hit.weapon) == (1234, 7, 9, "railgun")
+    assert (hit.x, hit.y, hit.distance, hit.damage) == (0.25, -0.5, 512, 100)
+    assert hit.commands[hit.shot].tolist() == (16, 3, 8192, -100, 5, -7)
+    assert encode_hit(hit) == PAYLOAD
+
+
+def test_a_version_1_recorded_line_opens():
+    record = json.loads((ROOT / "tests/data/v1/hit-record.jsonl").read_text())
+    assert encode_hit(Hit.from_record(record)) == PAYLOAD
+    assert json.loads(json.dumps(decode_hit(PAYLOAD).as_record())) == record
+
+
+def test_later_fields_are_skipped():
+    assert encode_hit(decode_hit(PAYLOAD + b"more")) == PAYLOAD
+
+
+def test_every_truncation_is_refused():
+    for length in range(len(PAYLOAD)):
+        with pytest.raises(ValueError, match="cut short"):
+            decode_hit(PAYLOAD[:length])
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, -2])
+@pytest.mark.parametrize("field", range(6))
+def test_impossible_numbers_are_refused(field, value):
+    payload = bytearray(PAYLOAD)
+    struct.pack_into("<f", payload, OFFSET_OF_X + 4 * field, value)
+    with pytest.raises(ValueError, match="must be between"):
+        decode_hit(bytes(payload))
+
+
+def test_a_weapon_name_is_made_safe():
+    assert decode_hit(PAYLOAD.replace(b"railgun", b"ra\x8a\x1b\xe7un")).weapon == "ra??gun"
+
+
+@given(st.dictionaries(st.integers(0, len(PAYLOAD) - 1), st.integers(0, 255), max_size=12))
+def test_whatever_decodes_can_be_rated_and_checked(damage):
+    payload = bytes(damage.get(at, byte) for at, byte in enumerate(PAYLOAD))
+    try:
+        hit = decode_hit(payload)
+    except ValueError:
+        return
+    assert math.isfinite(hit.strength)
+    watch = AimWatch()
+    watch.open(0)
+    assert watch.observe_hit(0, hit) == []
+
+
+junk = st.recursive(
+    st.none() | st.integers() | st.floats() | st.text(max_size=4), st.lists, max_leaves=8
+)
+
+
+@given(st.dictionaries(st.sampled_from(list(decode_hit(PAYLOAD).as_record())), junk, max_size=2))
+def test_a_damaged_line_raises_only_value_error(damage):
+    with contextlib.suppress(ValueError):
+        assert math.isfinite(Hit.from_record(decode_hit(PAYLOAD).as_record() | damage).strength)
