@@ -1,0 +1,158 @@
+"""Every setting, with its default. Flags beat the environment, which beats the TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from q2sentry.addresses import Endpoint
+from q2sentry.errors import Q2SentryError
+from q2sentry.state_dir import default_state_dir
+
+MAX_BAN_MINUTES = 30 * 24 * 60
+
+
+def _host_and_port(text: str) -> str:
+    try:
+        return str(Endpoint.parse(text))
+    except Q2SentryError as error:
+        raise ValueError(str(error)) from None
+
+
+def _web_address(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment:
+        raise ValueError("must look like https://host or https://host/path")
+    return text.rstrip("/")
+
+
+HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Nu = Annotated[float, Field(gt=0, le=0.5)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class KickSettings(_Section):
+    automatic: bool = False
+    sustained_s: float = Field(60, ge=5)
+    max_per_hour: int = Field(3, ge=1)
+    on_aim_findings: bool = False
+    ban_minutes: float = Field(0, ge=0, le=MAX_BAN_MINUTES)
+
+
+class RecordSettings(_Section):
+    enabled: bool = False
+    directory: UserPath | None = None
+    max_megabytes: float = Field(1000, gt=0)
+
+
+class RetentionSettings(_Section):
+    address_days: float = Field(30, ge=0)
+    evidence_days: float = Field(90, gt=0)
+
+
+class HitSettings(_Section):
+    nu: Nu = 0.05
+    nu_by_context: dict[str, Nu] = {}
+
+
+class LimitSettings(_Section):
+    servers: int = Field(1024, ge=1)
+    players: int = Field(16384, ge=1)
+    queued_datagrams: int = Field(16384, ge=16)
+    hit_contexts: int = Field(256, ge=1)
+    cases: int = Field(2000, ge=1)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="Q2SENTRY_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+    )
+
+    state_dir: UserPath = Field(default_factory=default_state_dir)
+    listen: HostAndPort = "127.0.0.1:27970"
+    http: HostAndPort = "127.0.0.1:9970"
+    external_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    model: str | None = None
+    alert_on_server_bots: bool = False
+    forget_server_hours: float = Field(24, gt=0)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    kick: KickSettings = KickSettings()
+    record: RecordSettings = RecordSettings()
+    retention: RetentionSettings = RetentionSettings()
+    hits: HitSettings = HitSettings()
+    limits: LimitSettings = LimitSettings()
+
+
+def find_config(given: Path | None = None) -> Path | None:
+    if named := given or os.environ.get("Q2SENTRY_CONFIG"):
+        return Path(named)
+    usual = (platformdirs.user_config_path("q2sentry"), Path("/etc/q2sentry"))
+    return next((file for d in usual if os.access(file := d / "config.toml", os.F_OK)), None)
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Flags that are None were not given."""
+    file = find_config(config)
+    from_file = _read_toml(file) if file else {}
+
+    class Layered(Settings):
+        @classmethod
+        def settings_customise_sources(
+            cls,
+            settings_cls: type[BaseSettings],
+            init_settings: PydanticBaseSettingsSource,
+            env_settings: PydanticBaseSettingsSource,
+            dotenv_settings: PydanticBaseSettingsSource,
+            file_secret_settings: PydanticBaseSettingsSource,
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return init_settings, env_settings, InitSettingsSource(settings_cls, from_file)
+
+    try:
+        return Layered(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        sources = f"{file}, the environment and flags" if file else "the environment and flags"
+        problems = "".join(f"\n  {line}" for line in explain(error, unknown="no such setting"))
+        raise Q2SentryError(f"bad settings (from {sources}):{problems}") from None
+    except SettingsError as error:
+        raise Q2SentryError(f"bad setting in the environment: {error}") from None
+
+
+def explain(error: ValidationError, unknown: str) -> list[str]:
+    """A line for each field that is wrong."""
+    return [
+        f"{'.'.join(map(str, problem['loc'])) or 'body'}: "
+        + (unknown if problem["type"] == "extra_forbidden" else problem["msg"]).removeprefix(
+            "Value error, "
+        )
+        for problem in error.errors()
+    ]
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    try:
+        raw = file.read_bytes()
+        utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return tomllib.loads(raw.decode("utf-16" if utf16 else "utf-8-sig"))
+    except OSError as error:
+        raise Q2SentryError(f"cannot read the settings file {file}: {error.strerror}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise Q2SentryError(f"{file} is not valid TOML: {error}") from error
