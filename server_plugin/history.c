@@ -1,0 +1,112 @@
+#include "history.h"
+
+#include <math.h>
+#include <stddef.h>
+#include <string.h>
+
+enum { STALL_TICKS = 3, MAX_LAG_MS = 500, TICK_MS = 100 };
+
+/* Large, but the system backs only the slots that are used. */
+static history_t histories[MAX_SLOTS];
+static uint32_t last_frame;
+
+uint32_t history_frame(void) { return last_frame; }
+
+void history_reset(const player_t *player) {
+    history_t *history = &histories[player->slot];
+    memset(history, 0, offsetof(history_t, poses));
+    history->connection = player->connection;
+}
+
+const history_t *history_of(int slot, uint32_t connection) {
+    return histories[slot].connection == connection ? &histories[slot] : NULL;
+}
+
+const pose_t *history_pose(const history_t *history, uint32_t frame) {
+    static const pose_t unknown = {.state = STATE_NOT_IN_PLAY};
+    uint32_t kept = history->pose_count < POSES_KEPT ? history->pose_count : POSES_KEPT;
+    if (!kept)
+        return &unknown;
+    uint32_t age = last_frame - frame < kept ? last_frame - frame : kept - 1;
+    return &history->poses[(history->pose_count - 1 - age) % POSES_KEPT];
+}
+
+const command_t *history_command(const history_t *history, uint32_t number) {
+    bool kept = number < history->command_count && history->command_count - number <= COMMANDS_KEPT;
+    return kept ? &history->commands[number % COMMANDS_KEPT] : NULL;
+}
+
+/* Whether the game has moved the player's view since the last call with this `known_delta`. */
+static bool disturbed(const player_view_t *view, int16_t known_delta[3]) {
+    bool turned = memcmp(known_delta, view->delta_angles, sizeof view->delta_angles);
+    memcpy(known_delta, view->delta_angles, sizeof view->delta_angles);
+    return turned || view->teleporting || view->state != STATE_PLAYING;
+}
+
+/* The dying count as somebody: a shot at them is no stray. */
+static bool aims_at_anybody(const player_t *player, const command_t *command) {
+    const gaze_t *gaze = &command->gaze;
+    float radians = gaze->yaw * (float)(M_PI / 180), cosine = cosf(radians), sine = sinf(radians);
+    for (int slot = 0; slot < players_slot_limit(); slot++) {
+        if (slot == player->slot || !player_in_slot(slot))
+            continue;
+        const pose_t *pose = history_pose(&histories[slot], command->frame - command->lag_frames);
+        float x = pose->body.centre[0] - gaze->eye[0], y = pose->body.centre[1] - gaze->eye[1];
+        bool near_the_line = fabsf(x * sine - y * cosine) < 2 * pose->body.half_width;
+        if (near_the_line && pose->state != STATE_NOT_IN_PLAY &&
+            sight_aim(gaze, &pose->body).on_target)
+            return true;
+    }
+    return false;
+}
+
+void history_add_command(const player_t *player, const usercmd_t *sent) {
+    history_t *history = &histories[player->slot];
+    player_view_t view = player_view(player);
+    int frames_per_tick = game_frames_per_tick();
+    int lag_ms = view.ping_ms < 0 ? 0 : view.ping_ms < MAX_LAG_MS ? view.ping_ms : MAX_LAG_MS;
+    command_t command = {.gaze = gaze_of(&view),
+                         .frame = last_frame,
+                         .yaw = sent->angles[YAW],
+                         .pitch = sent->angles[PITCH],
+                         .msec = sent->msec,
+                         .flags = sent->buttons & BUTTON_ATTACK ? COMMAND_ATTACK : 0,
+                         .lag_frames = (uint8_t)(lag_ms * frames_per_tick / TICK_MS)};
+
+    /* The hand goes on moving while commands are lost, so the next one looks like a jump. */
+    const command_t *previous = history_command(history, history->command_count - 1);
+    bool stalled =
+        !previous || last_frame - previous->frame >= (uint32_t)(STALL_TICKS * frames_per_tick);
+    if (disturbed(&view, history->command_delta) || stalled)
+        command.flags |= COMMAND_DISTURBED;
+    else if (command.flags & ~previous->flags & COMMAND_ATTACK)
+        history->stray_presses += !aims_at_anybody(player, &command);
+    history->commands[history->command_count++ % COMMANDS_KEPT] = command;
+}
+
+static int fall(int before, int after) { return before > after ? before - after : 0; }
+
+static void add_pose(const player_t *player) {
+    history_t *history = &histories[player->slot];
+    const edict_t *ent = player_edict(player);
+    player_view_t view = player_view(player);
+    const pose_t *previous = history_pose(history, last_frame);
+    pose_t pose = {.gaze = gaze_of(&view), .body = body_of(ent), .state = view.state};
+    bool teleported = ent->s.event == EV_PLAYER_TELEPORT || ent->s.event == EV_OTHER_TELEPORT;
+    if (!disturbed(&view, history->pose_delta) && !teleported && previous->state == STATE_PLAYING)
+        pose.steady_frames = previous->steady_frames + 1;
+
+    /* The dead lose all their armour, whatever the blow took. */
+    history->loss = fall(history->health, view.health) +
+                    (view.state == STATE_PLAYING ? fall(history->armor, view.armor) : 0);
+    history->health = view.health;
+    history->armor = view.armor;
+    history->poses[history->pose_count++ % POSES_KEPT] = pose;
+}
+
+void history_add_frame(void) {
+    for (int slot = 0; slot < players_slot_limit(); slot++)
+        if (player_in_slot(slot))
+            add_pose(player_in_slot(slot));
+    last_frame++;
+}

@@ -1,0 +1,45 @@
+/* Signed datagrams to and from the sidecar. Nothing here blocks, allocates or calls the engine. */
+#ifndef Q2SENTRY_LINK_H
+#define Q2SENTRY_LINK_H
+
+#include "settings.h"
+#include "wire.h"
+
+typedef struct {
+    uint64_t load_id;
+    uint64_t sent, unsent; /* Datagrams; the second are those that the system would not take. */
+    uint64_t refused;      /* Incoming datagrams that were forged, replayed or malformed. */
+    uint64_t answered_ms;  /* When the sidecar was last heard; 0 for never. */
+} link_status_t;
+
+typedef struct {
+    uint32_t tick, api;
+    int frames_per_second, port;
+    bool readable;
+    const char *map;
+} heartbeat_t;
+
+typedef struct {
+    /* A sidecar that knows nothing yet has answered. Called before its records. */
+    void (*new_sidecar)(void);
+    void (*record)(uint8_t type, const uint8_t *body, size_t size);
+} link_listener_t;
+
+bool link_open(char problem[PROBLEM_SIZE]);
+void link_close(void);
+const link_status_t *link_status(void);
+uint64_t monotonic_ms(void);
+
+/* Appends a record and returns its body, all of which the caller must fill before the next call.
+ * A full datagram is sent first. `size` is at most WIRE_MAX_RECORD. */
+uint8_t *link_record(uint8_t type, size_t size);
+/* The largest body that fits without starting a new datagram. */
+size_t link_room(void);
+void link_heartbeat(const heartbeat_t *heartbeat);
+void link_flush(void);
+
+/* Hands over the authentic, fresh records among a bounded number of waiting datagrams. */
+void link_poll(const link_listener_t *listener);
+void link_receive(const uint8_t *datagram, size_t size, const link_listener_t *listener);
+
+#endif

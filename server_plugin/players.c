@@ -1,0 +1,244 @@
+#include "players.h"
+
+#include "combat.h"
+#include "kicks.h"
+#include "link.h"
+
+enum {
+    REPEATS = 3, /* News is sent on this many ticks, in case of loss. */
+    ANNOUNCE_EVERY_TICKS = 20,
+    /* q2ded does not report a client that leaves while loading. One that was only slow gets a new
+     * connection number when it arrives. */
+    LOADING_PATIENCE_TICKS = 600,
+    /* Bots can vanish while dead, and between levels. */
+    BOT_PATIENCE_TICKS = 100,
+    PLAYER_SKINS = 1312,
+    EXTENDED_PLAYER_SKINS = 12862,
+};
+
+static struct {
+    int slot_limit, leaving_count;
+    uint32_t last_connection;
+    player_t slots[MAX_SLOTS];
+    text_t skin_names[MAX_CLIENTS]; /* The only place where a bot's name shows. */
+    struct {
+        uint32_t connection;
+        int repeats;
+    } leaving[MAX_SLOTS];
+} roster;
+
+void players_clear(void) { memset(&roster, 0, sizeof roster); }
+
+int players_slot_limit(void) { return roster.slot_limit; }
+
+static player_t *slot_of_edict(const edict_t *ent) {
+    int slot = game_edict_number(ent) - 1;
+    return slot >= 0 && slot < MAX_SLOTS ? &roster.slots[slot] : NULL;
+}
+
+player_t *player_in_slot(int slot) {
+    bool taken = slot >= 0 && slot < roster.slot_limit && roster.slots[slot].connection;
+    return taken ? &roster.slots[slot] : NULL;
+}
+
+player_t *player_of_edict(const edict_t *ent) { return player_in_slot(game_edict_number(ent) - 1); }
+
+player_t *player_of_connection(uint32_t connection) {
+    for (int slot = 0; connection && slot < roster.slot_limit; slot++)
+        if (roster.slots[slot].connection == connection)
+            return &roster.slots[slot];
+    return NULL;
+}
+
+edict_t *player_edict(const player_t *player) { return game_edict(player->slot + 1); }
+
+player_view_t player_view(const player_t *player) {
+    if (!player->in_game)
+        return (player_view_t){.state = STATE_NOT_IN_PLAY};
+    return game_view(player_edict(player), player->mod_bot);
+}
+
+static void start_connection(player_t *player) {
+    player->slot = (uint16_t)(player - roster.slots);
+    player->connection = ++roster.last_connection;
+    player->announcements_due = REPEATS;
+    player->absent_ticks = 0;
+    player->judged.known = false;
+    if (player->slot >= roster.slot_limit)
+        roster.slot_limit = player->slot + 1;
+    combat_player_reset(player);
+}
+
+static void end_connection(player_t *player) {
+    if (!player->connection)
+        return;
+    kicks_connection_ended(player);
+    if (roster.leaving_count < MAX_SLOTS) { /* Past that, the sidecar's own timeout serves. */
+        roster.leaving[roster.leaving_count].connection = player->connection;
+        roster.leaving[roster.leaving_count++].repeats = REPEATS;
+    }
+    player->connection = 0;
+}
+
+static void vacate(player_t *player) {
+    end_connection(player);
+    *player = (player_t){0};
+}
+
+static void enter_game(player_t *player) {
+    player->in_game = true;
+    player->absent_ticks = 0;
+    memset(&player->sampling, 0, sizeof player->sampling);
+    player->sampling.jumped = true;
+}
+
+/* q2pro records demos through a client of its own. */
+static bool is_recorder(const player_t *player) {
+    return game_is_dedicated() && !strcmp(player->address, "loopback");
+}
+
+void players_connected(const edict_t *ent, const text_t address, const text_t name) {
+    player_t *player = slot_of_edict(ent);
+    if (!player)
+        return;
+    vacate(player);
+    player->network = true;
+    strcpy(player->address, address);
+    strcpy(player->name, name);
+    if (!is_recorder(player))
+        start_connection(player);
+}
+
+void players_began(const edict_t *ent) {
+    player_t *player = slot_of_edict(ent);
+    if (!player || !player->network || is_recorder(player))
+        return;
+    if (!player->connection)
+        start_connection(player);
+    enter_game(player);
+}
+
+static void rename_player(player_t *player, const text_t name) {
+    if (strcmp(player->name, name)) {
+        strcpy(player->name, name);
+        player->announcements_due = REPEATS;
+    }
+}
+
+void players_renamed(const edict_t *ent, const char *userinfo) {
+    player_t *player = slot_of_edict(ent);
+    text_t name;
+    userinfo_name(userinfo, name);
+    if (player && player->network)
+        rename_player(player, name);
+}
+
+void players_disconnected(const edict_t *ent) {
+    player_t *player = slot_of_edict(ent);
+    if (player)
+        vacate(player);
+}
+
+void players_configstring(int index, const char *value) {
+    int first = game_has_feature(FEATURE_EXTENDED_LIMITS) ? EXTENDED_PLAYER_SKINS : PLAYER_SKINS;
+    if (value && index >= first && index < first + MAX_CLIENTS)
+        userinfo_copy_field(value, roster.skin_names[index - first]);
+}
+
+void players_level_started(void) {
+    for (int slot = 0; slot < roster.slot_limit; slot++)
+        roster.slots[slot].in_game = false;
+}
+
+static bool holds_player(int slot) {
+    if (slot + 1 >= mod->num_edicts)
+        return false;
+    const edict_t *ent = game_edict(slot + 1);
+    return ent->client && ent->inuse;
+}
+
+static const char *bot_name(int slot) {
+    return slot < MAX_CLIENTS && roster.skin_names[slot][0] ? roster.skin_names[slot] : "bot";
+}
+
+static void find_bots(void) {
+    for (int slot = 0; slot + 1 < mod->num_edicts && slot < MAX_SLOTS; slot++) {
+        /* Cameras have a client too, but no body. */
+        if (!holds_player(slot) || game_edict(slot + 1)->solid != SOLID_BBOX)
+            continue;
+        player_t *player = &roster.slots[slot];
+        if (player->connection || player->in_game)
+            continue;
+        if (player->network && is_recorder(player))
+            continue;
+        *player = (player_t){.mod_bot = true};
+        start_connection(player);
+    }
+}
+
+static void follow_bot(player_t *player) {
+    if (!holds_player(player->slot)) {
+        player->in_game = false;
+        return;
+    }
+    const char *name = bot_name(player->slot);
+    if (!player->in_game) {
+        if (player->name[0] && strcmp(player->name, name)) { /* Another bot took the place. */
+            end_connection(player);
+            start_connection(player);
+        }
+        enter_game(player);
+    }
+    rename_player(player, name);
+}
+
+static void forget_if_gone(player_t *player) {
+    if (player->in_game)
+        return;
+    player->absent_ticks++;
+    if (player->mod_bot && player->absent_ticks > BOT_PATIENCE_TICKS)
+        vacate(player);
+    else if (player->absent_ticks > LOADING_PATIENCE_TICKS)
+        end_connection(player);
+}
+
+static void write_leaves(void) {
+    int kept = 0;
+    for (int i = 0; i < roster.leaving_count; i++) {
+        put_u32(link_record(RECORD_LEAVE, 4), roster.leaving[i].connection);
+        if (--roster.leaving[i].repeats)
+            roster.leaving[kept++] = roster.leaving[i];
+    }
+    roster.leaving_count = kept;
+}
+
+static void announce_if_due(player_t *player, uint32_t tick) {
+    if (player->announcements_due)
+        player->announcements_due--;
+    else if ((tick + player->slot) % ANNOUNCE_EVERY_TICKS) /* Spread over the ticks. */
+        return;
+    size_t size = 7 + text_size(player->address) + text_size(player->name);
+    uint8_t *at = put_u32(link_record(RECORD_PLAYER, size), player->connection);
+    at = put_u8(put_u16(at, player->slot), player->mod_bot);
+    put_text(put_text(at, player->address), player->name);
+}
+
+void players_tick(uint32_t tick) {
+    find_bots();
+    for (int slot = 0; slot < roster.slot_limit; slot++) {
+        player_t *player = player_in_slot(slot);
+        if (player && player->mod_bot)
+            follow_bot(player);
+        if (player)
+            forget_if_gone(player);
+    }
+    write_leaves(); /* First, so that a slot is free before its next owner is named. */
+    for (int slot = 0; slot < roster.slot_limit; slot++)
+        if (player_in_slot(slot))
+            announce_if_due(&roster.slots[slot], tick);
+}
+
+void players_announce_all(void) {
+    for (int slot = 0; slot < roster.slot_limit; slot++)
+        roster.slots[slot].announcements_due = REPEATS;
+}

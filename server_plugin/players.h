@@ -1,0 +1,56 @@
+/* Who is in each slot: network clients, whom the engine announces, and bots inside the mod. */
+#ifndef Q2SENTRY_PLAYERS_H
+#define Q2SENTRY_PLAYERS_H
+
+#include "game.h"
+#include "userinfo.h"
+
+/* Slot N is entity N + 1. Some mods keep their bots above maxclients. */
+enum { MAX_SLOTS = 1024 };
+
+typedef struct {
+    uint32_t connection; /* 0 while the sidecar is told of nobody here. */
+    uint16_t slot;
+    bool network; /* The engine has a client here, as far as it has said. */
+    bool mod_bot;
+    bool in_game;     /* Has loaded this level. */
+    int absent_ticks; /* Since it was last in the game. */
+    int announcements_due;
+    struct {
+        uint32_t commands, claimed_ms; /* Since the last sample. */
+        int silent_ticks;
+        bool jumped, was_teleporting;
+        vec3_t origin;
+    } sampling;
+    struct {
+        bool known;
+        uint8_t verdict;
+        uint32_t live_seconds;
+    } judged;
+    text_t address, name;
+} player_t;
+
+void players_clear(void);
+/* One more than the highest slot ever used. */
+int players_slot_limit(void);
+/* These three return NULL where nobody is connected. Any argument is safe. */
+player_t *player_in_slot(int slot);
+player_t *player_of_edict(const edict_t *ent);
+player_t *player_of_connection(uint32_t connection);
+edict_t *player_edict(const player_t *player);
+/* Like game_view, but a player who is still loading is not in play. */
+player_view_t player_view(const player_t *player);
+
+/* What the engine and the mod report. */
+void players_connected(const edict_t *ent, const text_t address, const text_t name);
+void players_began(const edict_t *ent);
+void players_renamed(const edict_t *ent, const char *userinfo);
+void players_disconnected(const edict_t *ent);
+void players_configstring(int index, const char *value);
+void players_level_started(void);
+
+/* Once a tick: finds bots, forgets the vanished, and writes the LEAVE and PLAYER records due. */
+void players_tick(uint32_t tick);
+void players_announce_all(void);
+
+#endif

@@ -1,0 +1,206 @@
+/* The entry points. The engine takes the plugin for the game library; the plugin loads the real one
+ * and forwards every call unchanged.
+ *
+ * Both function tables are hooked in place rather than copied. The engine then reads the mod's
+ * entity count as it is even in the middle of a call, and entries that a fork has appended to either
+ * table get through. */
+#include <stdio.h>
+#include <strings.h>
+
+#include "beacon.h"
+#include "combat.h"
+#include "console.h"
+#include "library.h"
+#include "sampling.h"
+#include "session.h"
+
+static game_export_t *hooked; /* The mod's table. */
+static game_export_t real;    /* Its functions as they were. */
+static bool watching;
+static char problem[PROBLEM_SIZE]; /* Why not. */
+/* Above 0 inside the mod. One that calls its own table from there is driving a bot. */
+static int depth;
+
+#define FORWARD(call) (depth++, real.call, depth--)
+
+static bool from_engine(void) { return watching && depth == 0; }
+
+static void on_configstring(int index, const char *value) {
+    if (watching)
+        players_configstring(index, value);
+    engine.configstring(index, value);
+}
+
+static void on_init(void) {
+    FORWARD(Init());
+    game_find_cvars();
+    settings_apply_cvars();
+    settings_default_name(game_port());
+    watching = settings.enabled ? session_open(problem) : fail(problem, "q2sentry_enable is 0");
+    /* Whatever is wrong with the link, the game goes on. */
+    if (watching)
+        engine.cprintf(NULL, PRINT_HIGH, "q2sentry: watching, sidecar %s\n", settings.to);
+    else
+        engine.cprintf(NULL, PRINT_HIGH, "q2sentry: not watching: %s\n", problem);
+}
+
+static void set_functions(game_export_t *table, const game_export_t *from) {
+    memcpy(&table->Init, &from->Init, offsetof(game_export_t, edicts) - offsetof(game_export_t, Init));
+}
+
+static void on_shutdown(void) {
+    if (watching)
+        session_close();
+    watching = false;
+    set_functions(hooked, &real);
+    real.Shutdown();
+}
+
+static void on_spawn_entities(const char *map, const char *entities, const char *spawn_point) {
+    if (from_engine())
+        session_level_start(map);
+    FORWARD(SpawnEntities(map, entities, spawn_point));
+}
+
+static int on_client_connect(edict_t *ent, char *userinfo) {
+    if (!from_engine())
+        return real.ClientConnect(ent, userinfo);
+    text_t address, name; /* Read first, since the mod may rewrite the string. */
+    userinfo_address(userinfo, address);
+    userinfo_name(userinfo, name);
+    /* The engine has given the slot away, whatever the mod answers. */
+    const player_t *earlier = player_of_edict(ent);
+    if (!earlier || !earlier->mod_bot)
+        players_disconnected(ent);
+    depth++;
+    int accepted = real.ClientConnect(ent, userinfo);
+    depth--;
+    if (accepted)
+        players_connected(ent, address, name);
+    return accepted;
+}
+
+static void on_client_begin(edict_t *ent) {
+    if (from_engine())
+        players_began(ent);
+    FORWARD(ClientBegin(ent));
+}
+
+static void on_userinfo_changed(edict_t *ent, char *userinfo) {
+    FORWARD(ClientUserinfoChanged(ent, userinfo));
+    if (from_engine()) /* Afterwards: a mod that forbids the new name puts the old one back. */
+        players_renamed(ent, userinfo);
+}
+
+static void on_client_disconnect(edict_t *ent) {
+    FORWARD(ClientDisconnect(ent));
+    if (watching) /* At any depth: an engine may drop a client while the mod writes to it. */
+        players_disconnected(ent);
+}
+
+static void on_client_command(edict_t *ent) { FORWARD(ClientCommand(ent)); }
+
+static void on_client_think(edict_t *ent, usercmd_t *command) {
+    player_t *player = from_engine() ? player_of_edict(ent) : NULL;
+    const usercmd_t as_sent = *command; /* The mod may change it. */
+    if (player) {
+        sampling_count_command(player, &as_sent);
+        combat_think_begin(player, &as_sent);
+    }
+    FORWARD(ClientThink(ent, command));
+    if (player)
+        combat_think_end(player, &as_sent);
+}
+
+static void on_run_frame(void) {
+    bool observed = from_engine();
+    if (observed)
+        session_frame_begin();
+    FORWARD(RunFrame());
+    if (observed)
+        session_frame_end();
+}
+
+static void on_server_command(void) {
+    if (strcasecmp(engine.argv(1), "q2sentry"))
+        FORWARD(ServerCommand());
+    else if (watching)
+        console_report();
+    else
+        engine.cprintf(NULL, PRINT_HIGH, "q2sentry: not watching: %s\n", problem);
+}
+
+static game_export_t *hook(game_export_t *exports) {
+    mod = hooked = exports;
+    real = *exports;
+    exports->Init = on_init;
+    exports->Shutdown = on_shutdown;
+    exports->SpawnEntities = on_spawn_entities;
+    exports->ClientConnect = on_client_connect;
+    exports->ClientBegin = on_client_begin;
+    exports->ClientUserinfoChanged = on_userinfo_changed;
+    exports->ClientDisconnect = on_client_disconnect;
+    exports->ClientCommand = on_client_command;
+    exports->ClientThink = on_client_think;
+    exports->RunFrame = on_run_frame;
+    exports->ServerCommand = on_server_command;
+    return exports;
+}
+
+static void report_problem(void) { engine.error("q2sentry: %s", problem); }
+
+static void do_nothing(void) {}
+
+/* Raised from Init, an error leaves the engine able to unload the plugin and try again. */
+static game_export_t *failing_table(void) {
+    static game_export_t table;
+    table = (game_export_t){GAME_API_CLASSIC, .Init = report_problem, .Shutdown = do_nothing};
+    return &table;
+}
+
+static game_export_t *start_wrapped(game_import_t *imports) {
+    imports->configstring = on_configstring;
+    combat_wrap_imports(imports);
+    game_export_t *exports = library_start(imports, problem);
+    *imports = engine; /* The mod has its copy. */
+    return exports;
+}
+
+game_export_t *GetGameAPI(game_import_t *imports) {
+    static bool starting, looped;
+    if (starting) {
+        looped = true;
+        fail(problem, "%s loads the plugin again, which would never end", settings.library);
+        return failing_table();
+    }
+    beacon_stop();
+    engine = *imports;
+    mod = NULL;
+    watching = looped = false;
+    depth = 0;
+    if (!settings_read(problem))
+        return failing_table();
+
+    starting = true;
+    game_export_t *exports = start_wrapped(imports);
+    starting = false;
+    if (!exports || looped)
+        return failing_table();
+    if (exports->apiversion == GAME_API_CLASSIC || exports->apiversion == GAME_API_WIDE)
+        return hook(exports);
+
+    /* Start it afresh with the engine's own table, and stand aside. */
+    if (!(exports = library_start(imports, problem)))
+        return failing_table();
+    beacon_start(exports->apiversion);
+    return exports;
+}
+
+const void *GetGameAPIEx(const void *imports) { return library_extension(imports); }
+
+/* Not in Shutdown: the engine, or a proxy in front, may still read the mod's table after that. */
+__attribute__((destructor)) static void on_unload(void) {
+    beacon_stop();
+    link_close();
+    library_close();
+}

@@ -1,0 +1,98 @@
+#include "sampling.h"
+
+#include <math.h>
+
+#include "link.h"
+
+enum {
+    SAMPLE_SIZE = 32,
+    SAMPLE_JUMPED = 1,
+    TICK_MS = 100,
+    MAX_SILENT_TICKS = 10,
+};
+
+/* Units per millisecond. The game caps speed at 2; the rest allows for lifts and steps. */
+static const float IMPOSSIBLE_SPEED = 2.5f;
+
+void sampling_count_command(player_t *player, const usercmd_t *command) {
+    player->sampling.commands++;
+    player->sampling.claimed_ms += command->msec;
+}
+
+void sampling_notice_jumps(void) {
+    for (int slot = 0; slot < players_slot_limit(); slot++) {
+        player_t *player = player_in_slot(slot);
+        if (!player || !player->in_game)
+            continue;
+        int event = player_edict(player)->s.event;
+        if (event == EV_PLAYER_TELEPORT || event == EV_OTHER_TELEPORT)
+            player->sampling.jumped = true;
+    }
+}
+
+/* Some mods move a player with no event. A client that catches up after lag claims more time. */
+static bool moved_too_far(const player_t *player, const vec3_t origin) {
+    float squared = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        float step = origin[axis] - player->sampling.origin[axis];
+        squared += step * step;
+    }
+    uint32_t ms = player->sampling.claimed_ms > TICK_MS ? player->sampling.claimed_ms : TICK_MS;
+    float reach = IMPOSSIBLE_SPEED * (float)ms;
+    return squared > reach * reach;
+}
+
+/* While a busy server falls behind, honest clients claim more than a tick's time per tick. */
+static uint16_t claim_per_tick(uint64_t claimed_ms, uint64_t wall_ms) {
+    if (wall_ms > TICK_MS)
+        claimed_ms = (claimed_ms * TICK_MS + wall_ms / 2) / wall_ms;
+    return clamp_u16((int64_t)claimed_ms);
+}
+
+static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms) {
+    player_view_t view = player_view(player);
+    if (!isfinite(view.origin[0] + view.origin[1] + view.origin[2]))
+        view = (player_view_t){.state = STATE_NOT_IN_PLAY};
+
+    if (player->mod_bot || player->sampling.commands)
+        player->sampling.silent_ticks = 0;
+    else if (player->sampling.silent_ticks < MAX_SILENT_TICKS)
+        player->sampling.silent_ticks++;
+    else
+        view.state = STATE_NOT_IN_PLAY;
+
+    bool jumped = player->sampling.jumped || moved_too_far(player, view.origin) ||
+                  (view.teleporting && !player->sampling.was_teleporting);
+
+    at = put_u32(at, player->connection);
+    for (int axis = 0; axis < 3; axis++)
+        at = put_f32(at, view.origin[axis]);
+    at = put_f32(put_f32(at, view.angles[YAW]), view.angles[PITCH]);
+    at = put_u8(put_u8(at, (uint8_t)view.state), jumped ? SAMPLE_JUMPED : 0);
+    at = put_u16(at, clamp_u16(player->sampling.commands));
+    at = put_u16(at, claim_per_tick(player->sampling.claimed_ms, wall_ms));
+    put_u16(at, clamp_u16(view.ping_ms));
+
+    memcpy(player->sampling.origin, view.origin, sizeof view.origin);
+    player->sampling.was_teleporting = view.teleporting;
+    player->sampling.jumped = false;
+    player->sampling.commands = player->sampling.claimed_ms = 0;
+}
+
+void sampling_write(uint32_t tick, uint64_t wall_ms) {
+    player_t *present[MAX_SLOTS];
+    size_t count = 0;
+    for (int slot = 0; slot < players_slot_limit(); slot++)
+        if (player_in_slot(slot))
+            present[count++] = player_in_slot(slot);
+
+    for (size_t done = 0; done < count;) {
+        size_t room = link_room() >= 4 + SAMPLE_SIZE ? link_room() : WIRE_MAX_RECORD;
+        size_t batch = (room - 4) / SAMPLE_SIZE;
+        if (batch > count - done)
+            batch = count - done;
+        uint8_t *at = put_u32(link_record(RECORD_SAMPLES, 4 + batch * SAMPLE_SIZE), tick);
+        for (; batch--; at += SAMPLE_SIZE)
+            write_sample(at, present[done++], wall_ms);
+    }
+}

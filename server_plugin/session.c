@@ -1,0 +1,112 @@
+#include "session.h"
+
+#include "combat.h"
+#include "kicks.h"
+#include "sampling.h"
+
+enum { HEARTBEAT_TICKS = 10, HEARTBEAT_MS = 1000, KICK_SIZE = 14, VERDICT_SIZE = 9 };
+
+static struct {
+    uint32_t tick, heartbeat_tick;
+    uint64_t heartbeat_ms, last_tick_ms;
+    uint64_t frame_ms; /* When this frame began: commands arrive between frames. */
+    bool heartbeat_due;
+    int frames_into_tick;
+    text_t map;
+} session;
+
+uint32_t session_tick(void) { return session.tick; }
+
+static void on_new_sidecar(void) {
+    session.heartbeat_due = true;
+    players_announce_all();
+    kicks_clear();
+}
+
+static void take_verdicts(const uint8_t *at, size_t size) {
+    for (; size >= VERDICT_SIZE; at += VERDICT_SIZE, size -= VERDICT_SIZE) {
+        player_t *player = player_of_connection(get_u32(at));
+        if (player) {
+            player->judged.known = true;
+            player->judged.verdict = at[4];
+            player->judged.live_seconds = get_u32(at + 5);
+        }
+    }
+}
+
+static void on_record(uint8_t type, const uint8_t *body, size_t size) {
+    if (type == RECORD_VERDICTS) {
+        take_verdicts(body, size);
+    } else if (type == RECORD_KICK && size >= KICK_SIZE) {
+        kick_request_t request = {.id = get_u32(body),
+                                  .slot = get_u16(body + 4),
+                                  .connection = get_u32(body + 6),
+                                  .last_valid_tick = get_u32(body + 10)};
+        kicks_request(&request, session.tick);
+    }
+}
+
+const link_listener_t session_listener = {on_new_sidecar, on_record};
+
+bool session_open(char problem[PROBLEM_SIZE]) {
+    memset(&session, 0, sizeof session);
+    players_clear();
+    return link_open(problem);
+}
+
+void session_close(void) {
+    kicks_level_ending();
+    kicks_tick(session.tick);
+    kicks_clear();
+    link_record(RECORD_GOODBYE, 0);
+    link_flush();
+    link_close();
+}
+
+void session_level_start(const char *map) {
+    userinfo_copy_field(map, session.map);
+    session.heartbeat_due = true;
+    session.frames_into_tick = 0;
+    kicks_level_ending();
+    players_level_started();
+    combat_level_start();
+}
+
+void session_frame_begin(void) {
+    session.frame_ms = monotonic_ms();
+    /* Before the mod's frame, so that a kick is queued ahead of any map change that it decides. */
+    if (session.frames_into_tick == 0)
+        link_poll(&session_listener);
+    combat_frame_begin();
+}
+
+static void heartbeat_if_due(void) {
+    if (!session.heartbeat_due && session.tick - session.heartbeat_tick < HEARTBEAT_TICKS &&
+        session.frame_ms - session.heartbeat_ms < HEARTBEAT_MS)
+        return;
+    session.heartbeat_due = false;
+    session.heartbeat_tick = session.tick;
+    session.heartbeat_ms = session.frame_ms;
+    link_heartbeat(&(heartbeat_t){.tick = session.tick,
+                                  .api = (uint32_t)mod->apiversion,
+                                  .frames_per_second = 10 * game_frames_per_tick(),
+                                  .port = game_port(),
+                                  .readable = true,
+                                  .map = session.map});
+}
+
+void session_frame_end(void) {
+    combat_frame_end();
+    sampling_notice_jumps();
+    if (++session.frames_into_tick < game_frames_per_tick())
+        return;
+    session.frames_into_tick = 0;
+    heartbeat_if_due();
+    kicks_tick(session.tick);
+    players_tick(session.tick);
+    sampling_write(session.tick, session.frame_ms - session.last_tick_ms);
+    session.last_tick_ms = session.frame_ms;
+    combat_tick(session.tick);
+    link_flush();
+    session.tick++;
+}

@@ -1,0 +1,16 @@
+/* Reads the "\key\value" string that describes a client. The client wrote most of it. */
+#ifndef Q2SENTRY_USERINFO_H
+#define Q2SENTRY_USERINFO_H
+
+#include "wire.h"
+
+typedef char text_t[WIRE_MAX_TEXT + 1];
+
+void userinfo_name(const char *userinfo, text_t name);
+/* The IP address without its port, or "" where the client could have forged it.
+ * Only the string given to ClientConnect holds one. */
+void userinfo_address(const char *userinfo, text_t address);
+/* Copies up to the next backslash, as much as fits. */
+void userinfo_copy_field(const char *field, text_t text);
+
+#endif

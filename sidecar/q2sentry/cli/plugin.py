@@ -1,0 +1,85 @@
+"""`q2sentry plugin install` and `uninstall`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from q2sentry.cli.options import StateDirOption, find_state_dir
+from q2sentry.names import printable
+
+plugin = typer.Typer(
+    no_args_is_help=True, help="Put the plugin into a game server, or take it out."
+)
+
+GameDirOption = Annotated[
+    Path | None,
+    typer.Option(metavar="D", help="The mod folder that the engine searches, like ~/.yq2/baseq2."),
+]
+
+
+@plugin.command()
+def install(
+    game_dir: GameDirOption = None,
+    real_library: Annotated[
+        Path | None, typer.Option(metavar="F", help="The mod's own game library.")
+    ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="The sidecar's UDP address.")
+    ] = None,
+    state_dir: StateDirOption = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="N", help="This server's name, in place of HOST:PORT.")
+    ] = None,
+    user: Annotated[
+        str | None,
+        typer.Option(metavar="U", help="The server's user, if that is not the folder's owner."),
+    ] = None,
+    entry: Annotated[
+        str | None,
+        typer.Option("--as", metavar="FILE", help="The file name to take, to sit behind a proxy."),
+    ] = None,
+) -> None:
+    """Build the plugin and install or upgrade it. Finds by itself what is not given."""
+    from q2sentry import install as installer
+
+    # An upgrade keeps the key that the running sidecar has.
+    used_before = installer.inspect(game_dir).settings.get("state_dir")
+    if state_dir is None and used_before and Path(used_before).is_dir():
+        state_dir = Path(used_before)
+    state = find_state_dir(state_dir)
+    done = installer.install(
+        game_dir, state, real_library=real_library, to=to, name=name, user=user, entry=entry
+    )
+    for file in done.plugins:
+        _say(f"Installed {file}")
+    _say(f"  game library: {done.real_library}")
+    _say(f"  sidecar:      {done.settings['to']}, with the key from {state.path}")
+    for problem in done.problems:
+        _say(f"Warning: {problem.what}. To mend it, {problem.cure}.", err=True)
+    _say("Restart the game server, then type `sv q2sentry` on its console to check.")
+
+
+@plugin.command()
+def uninstall(game_dir: GameDirOption = None) -> None:
+    """Take the plugin out, and put back what was there."""
+    from q2sentry import install as installer
+
+    removal = installer.uninstall(game_dir)
+    if removal is None:
+        _say(
+            f"The plugin is not installed in {game_dir}."
+            if game_dir
+            else "Found no plugin in the usual places. Give the mod folder with --game-dir."
+        )
+        return
+    _say(f"Removed the plugin from {removal.game_dir}")
+    for file in removal.restored:
+        _say(f"  restored {file.name}")
+    for file in removal.kept:
+        _say(f"  kept {file.name}, since a newer {file.stem} has taken its place")
+    _say("A running server keeps the plugin until it restarts.")
+
+
+def _say(line: str, *, err: bool = False) -> None:
+    typer.echo(printable(line), err=err)

@@ -1,0 +1,132 @@
+"""Looks at an installation, and says what would keep it from working."""
+
+import os
+import pwd
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from q2sentry.errors import Q2SentryError
+from q2sentry.install import search
+from q2sentry.install.libraries import check_real_library, is_plugin
+from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder
+
+
+@dataclass(frozen=True)
+class Problem:
+    what: str
+    cure: str
+
+
+@dataclass(frozen=True)
+class Installation:
+    game_dir: Path | None  # None where the plugin is not installed.
+    looked_in: tuple[Path, ...]
+    plugins: tuple[Path, ...] = ()
+    real_library: Path | None = None
+    settings: dict[str, str] = field(default_factory=dict)  # to, name, enable, library, state_dir
+    key: bytes | None = field(default=None, repr=False)
+    problems: tuple[Problem, ...] = ()
+
+
+def inspect(game_dir: Path | None = None) -> Installation:
+    """Changes nothing and raises nothing. Without `game_dir`, takes the first that it finds."""
+    looked_in = (game_dir,) if game_dir else (Path.cwd(), *search.engine_homes())
+    path = game_dir or next(iter(search.installed_folders()), None)
+    try:
+        if path and (ModFolder(path).settings() or ModFolder(path).plugins()):
+            return _inspect(ModFolder(path.absolute()), looked_in)
+        problem = Problem(
+            f"the plugin is not installed in {', '.join(map(str, looked_in))}",
+            "run `q2sentry plugin install`, or give the mod folder with --game-dir",
+        )
+    except OSError as error:
+        problem = Problem(f"cannot read {path}: {error.strerror}", "run this as the server's user")
+    return Installation(None, looked_in, problems=(problem,))
+
+
+def _inspect(folder: ModFolder, looked_in: tuple[Path, ...]) -> Installation:
+    again = f"run `q2sentry plugin install --game-dir {folder.path}`"
+    settings, plugins = folder.settings(), folder.plugins()
+    problems = []
+    if not settings:
+        problems.append(Problem(f"{folder.settings_file} is missing", again))
+    if settings.get("enable") == "0":
+        problems.append(
+            Problem("the plugin is switched off", f"set enable = 1 in {folder.settings_file}")
+        )
+
+    overwritten = [
+        entry
+        for kept in sorted(folder.path.glob(f"*{DISPLACED_SUFFIX}"))
+        if not is_plugin(entry := kept.with_suffix(""))
+    ]
+    if overwritten or not plugins:
+        where = overwritten[0] if overwritten else folder.path
+        problems.append(Problem(f"the plugin is gone from {where}, as after a mod update", again))
+
+    libraries = [folder.library_behind(plugin, settings) for plugin in plugins]
+    for plugin, library in zip(plugins, libraries, strict=True):
+        try:
+            check_real_library(library, plugin)
+        except Q2SentryError as error:
+            problems.append(Problem(str(error), f"{again} with --real-library"))
+
+    key = None
+    try:
+        key = folder.key()
+        problems += _access_problems(folder, libraries, again)
+    except PermissionError:
+        problems.append(Problem(f"cannot read {folder.key_file}", "run this as the server's user"))
+    except (OSError, ValueError):
+        problems.append(Problem(f"{folder.key_file} is missing or damaged", again))
+
+    if libraries and _is_shadowed(folder.path, libraries[0]):
+        problems.append(
+            Problem(
+                f"Yamagi's server finds {libraries[0]} first and would ignore this folder",
+                f"install into ~/.yq2/{folder.path.name} of the user who runs it",
+            )
+        )
+    library = next(iter(libraries), None)
+    unique = tuple(dict.fromkeys(problems))
+    return Installation(folder.path, looked_in, tuple(plugins), library, settings, key, unique)
+
+
+def _is_shadowed(folder: Path, library: Path) -> bool:
+    beside_q2ded = os.access(library.parent.parent / "q2ded", os.F_OK)
+    same_mod_elsewhere = library.parent.name == folder.name and library.parent != folder
+    return beside_q2ded and same_mod_elsewhere and not search.is_in_yamagi_home(folder)
+
+
+def _access_problems(folder: ModFolder, libraries: list[Path], again: str) -> list[Problem]:
+    key = folder.key_file.stat()
+    problems = []
+    if key.st_mode & 0o007:
+        problems.append(Problem(f"every user may read {folder.key_file}", again))
+    if key.st_uid == 0 and not key.st_mode & 0o044:
+        problems.append(
+            Problem(
+                f"only root may read {folder.key_file}, and a game server should not run as root",
+                f"{again} with --user and the name of the server's user",
+            )
+        )
+    return problems + [
+        Problem(f"the server's user may not read {library}", "move it, or open up its folders")
+        for library in libraries
+        if not _may_read(key.st_uid, library)
+    ]
+
+
+def _may_read(uid: int, file: Path) -> bool:
+    """By the mode bits. True where there is no telling."""
+    try:
+        user = pwd.getpwuid(uid)
+        groups = os.getgrouplist(user.pw_name, user.pw_gid)
+        file = file.resolve()
+        needs = [(file.stat(), 0o4), *((parent.stat(), 0o1) for parent in file.parents)]
+    except (KeyError, OSError):
+        return True
+    return uid == 0 or all(
+        status.st_mode & bit << (6 if status.st_uid == uid else 3 if status.st_gid in groups else 0)
+        for status, bit in needs
+    )

@@ -1,0 +1,224 @@
+"""Puts the plugin in a mod folder and takes it out. The folder works at every step in between."""
+
+import ipaddress
+import itertools
+import os
+import pwd
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from q2sentry.errors import Q2SentryError
+from q2sentry.install import search
+from q2sentry.install.build import build_plugin
+from q2sentry.install.checks import Installation, inspect
+from q2sentry.install.libraries import check_real_library, is_plugin
+from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder, Owner, displaced, replace_file
+from q2sentry.state_dir import StateDir
+
+_DEFAULTS = {"to": "127.0.0.1:27970", "name": "", "enable": "1", "library": ""}
+_MAX_NAME = 63
+
+
+@dataclass(frozen=True)
+class Removal:
+    game_dir: Path
+    restored: tuple[Path, ...]
+    kept: tuple[Path, ...]  # Displaced files whose place something newer has taken.
+
+
+def install(
+    game_dir: Path | None,
+    state_dir: StateDir,
+    *,
+    real_library: Path | None = None,
+    to: str | None = None,
+    name: str | None = None,
+    user: str | None = None,
+    entry: str | None = None,
+    built: Path | None = None,
+) -> Installation:
+    """Installs or upgrades. Settings that are not given stay as they were.
+
+    `entry` is the file name to take, where that is not the engine's. `built` saves compiling.
+    """
+    folder = ModFolder((game_dir or search.choose_game_dir()).absolute())
+    with _explained(f"install in {folder.path}"), tempfile.TemporaryDirectory() as scratch:
+        settings = _DEFAULTS | folder.settings() | {"state_dir": str(state_dir.path.absolute())}
+        if to is not None:
+            settings["to"] = _numeric_address(to)
+        if name is not None:
+            settings["name"] = _server_name(name)
+        owner = _owner(folder, user)
+        entries = _entries(folder, entry)
+        settings["library"] = _library(folder, entries, real_library, settings["library"])
+
+        plugin = built or build_plugin(Path(scratch) / "game.so")
+        for file in entries:
+            in_the_way = not settings["library"] and not is_plugin(file) and os.path.lexists(file)
+            check_real_library(
+                file if in_the_way else folder.library_behind(file, settings), plugin
+            )
+        key = _key(state_dir)
+
+        if made := _make_folders(folder.path, owner):
+            settings["folders_made"] = str(made)
+        folder.write_key(key, owner)
+        folder.write_settings(settings, owner)
+        for file in entries:
+            _displace(file)
+            replace_file(file, plugin.read_bytes(), 0o755, owner)
+    return inspect(folder.path)
+
+
+def uninstall(game_dir: Path | None) -> Removal | None:
+    """None where there was nothing to take out."""
+    found = [game_dir] if game_dir else search.installed_folders()
+    if not found:
+        return None
+    folder = ModFolder(search.only_one(found).absolute())
+    with _explained(f"uninstall from {folder.path}"):
+        settings, plugins = folder.settings(), folder.plugins()
+        if not settings and not plugins:
+            return None
+        for plugin in plugins:
+            if not os.path.lexists(displaced(plugin)):
+                plugin.unlink()
+        restored, kept = [], []
+        for original in sorted(folder.path.glob(f"*{DISPLACED_SUFFIX}")):
+            place = original.with_suffix("")
+            if place in plugins or not os.path.lexists(place):
+                restored.append(original.replace(place))
+            else:
+                kept.append(original)
+        folder.key_file.unlink(missing_ok=True)
+        folder.settings_file.unlink(missing_ok=True)
+        with suppress(OSError, ValueError):  # The server has put files of its own there.
+            for made in [folder.path, *folder.path.parents][: int(settings.get("folders_made", 0))]:
+                made.rmdir()
+    return Removal(folder.path, tuple(restored), tuple(kept))
+
+
+@contextmanager
+def _explained(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cure = ". Run this as root or as the server's user" * isinstance(error, PermissionError)
+        raise Q2SentryError(f"cannot {doing}: {error.strerror}{cure}") from error
+
+
+def _numeric_address(address: str) -> str:
+    """The plugin looks up no names, since that could stall the server."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isascii() and port.isdigit() and 0 < int(port) < 65536):
+        raise Q2SentryError(f"--to must be HOST:PORT, such as {_DEFAULTS['to']}, not {address!r}")
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_DGRAM)
+    except (socket.gaierror, UnicodeError):
+        raise Q2SentryError(f"cannot find the address of {host!r}") from None
+    # IPv4 first: that is where the sidecar listens unless told otherwise.
+    ip = min((ipaddress.ip_address(info[4][0]) for info in found), key=lambda ip: ip.version)
+    return f"{ip}:{int(port)}" if ip.version == 4 else f"[{ip}]:{int(port)}"
+
+
+def _server_name(name: str) -> str:
+    if len(name) > _MAX_NAME or not (name.isascii() and name.isprintable()):
+        raise Q2SentryError(f"--name must be at most {_MAX_NAME} printable ASCII characters")
+    return name
+
+
+def _owner(folder: ModFolder, user: str | None) -> Owner | None:
+    """Who must be able to read the key. None stands for whoever runs this."""
+    if user is not None:
+        try:
+            account = pwd.getpwnam(user)
+        except KeyError:
+            raise Q2SentryError(f"there is no user named {user!r}") from None
+        return None if account.pw_uid == os.geteuid() else (account.pw_uid, account.pw_gid)
+    if os.geteuid() != 0:
+        return None
+    existing = (
+        path.stat() for path in (folder.key_file, *folder.key_file.parents) if path.exists()
+    )
+    return next(((status.st_uid, status.st_gid) for status in existing if status.st_uid), None)
+
+
+def _entries(folder: ModFolder, entry: str | None) -> list[Path]:
+    """The files that the plugin must be, for the engine to load it."""
+    if entry is not None:
+        if "/" in entry or not entry.endswith(".so"):
+            raise Q2SentryError("--as takes a file name that ends in .so, without a folder")
+        entries = [folder.path / entry]
+        if set(folder.plugins()) - set(entries):
+            raise Q2SentryError("the plugin is there under another name. Uninstall it first.")
+        return entries
+    displaced_before = [kept.with_suffix("") for kept in folder.path.glob(f"*{DISPLACED_SUFFIX}")]
+    if installed := sorted({*folder.plugins(), *displaced_before}):
+        return installed
+    if search.is_in_yamagi_home(folder.path):
+        return [folder.path / search.YAMAGI_ENTRY]
+    present = search.present_entries(folder.path)
+    # A leftover 32-bit build counts only where it is the only one.
+    native = [file for file in present if file.name in (search.YAMAGI_ENTRY, search.Q2PRO_ENTRY)]
+    either_engine = [folder.path / search.YAMAGI_ENTRY, folder.path / search.Q2PRO_ENTRY]
+    return native or present or either_engine
+
+
+def _library(folder: ModFolder, entries: list[Path], given: Path | None, before: str) -> str:
+    """The `library` setting. Empty means the file that the plugin displaces."""
+    if given is None and before:
+        return before
+    if given is None:
+        if all(_has_original(entry) for entry in entries):
+            return ""
+        given = search.find_real_library(folder.path.name)
+    if given is None:
+        raise Q2SentryError(
+            f"found no game library for {folder.path.name}, in {folder.path} or beside a server. "
+            "Give the mod's own library with --real-library."
+        )
+    in_folder = given.parent.resolve() == folder.path.resolve()
+    if in_folder and folder.path / given.name in entries:
+        return ""
+    if "\n" in str(given):
+        raise Q2SentryError("the game library's path must not hold a line break")
+    return given.name if in_folder else str(given.absolute())
+
+
+def _has_original(entry: Path) -> bool:
+    return os.path.lexists(displaced(entry)) or (os.path.lexists(entry) and not is_plugin(entry))
+
+
+def _key(state_dir: StateDir) -> bytes:
+    is_new = not state_dir.key_file.exists()
+    key = state_dir.key(create=True)
+    if is_new and os.geteuid() == 0:  # The sidecar's user must be able to read it.
+        status = state_dir.path.stat()
+        os.chown(state_dir.key_file, status.st_uid, status.st_gid, follow_symlinks=False)
+    return key
+
+
+def _make_folders(path: Path, owner: Owner | None) -> int:
+    missing = [folder for folder in (path, *path.parents) if not folder.exists()]
+    for folder in reversed(missing):
+        folder.mkdir()
+        if owner:
+            os.chown(folder, *owner, follow_symlinks=False)
+    return len(missing)
+
+
+def _displace(entry: Path) -> None:
+    if not os.path.lexists(entry) or is_plugin(entry):
+        return
+    kept = displaced(entry)
+    if os.path.lexists(kept):  # A mod update has overwritten the plugin. Keep the older one too.
+        spares = (kept.with_name(f"{kept.name}.{number}") for number in itertools.count(1))
+        kept.rename(next(spare for spare in spares if not os.path.lexists(spare)))
+    try:
+        os.link(entry, kept, follow_symlinks=False)  # So that the entry is never missing.
+    except OSError:
+        entry.rename(kept)

@@ -1,0 +1,80 @@
+"""The sidecar's end of the wire and nothing more: it keeps what a plugin says, and answers."""
+
+import secrets
+import socket
+
+import numpy as np
+
+from q2sentry.feed import wire
+from q2sentry.feed.envelope import Direction, Envelope, Signer
+from q2sentry.samples import SAMPLE
+
+
+class MockSidecar:
+    def __init__(self, key):
+        self.signer = Signer(key)
+        self.records = []
+        self.envelopes = []
+        self.answering = True
+        self.plugin_address = None
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self._socket.bind(("127.0.0.1", 0))
+        self._socket.setblocking(False)
+        self.address = f"127.0.0.1:{self._socket.getsockname()[1]}"
+        self.restart()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._socket.close()
+
+    def restart(self):
+        self.nonce, self.sequence = secrets.randbits(63) + 1, 0
+
+    def poll(self):
+        """Takes in what has arrived. Anything wrongly signed or malformed raises."""
+        while True:
+            try:
+                datagram, self.plugin_address = self._socket.recvfrom(2048)
+            except BlockingIOError:
+                return
+            envelope = self.signer.open(Direction.FROM_PLUGIN, datagram)
+            records = wire.decode(envelope.body)
+            self.envelopes.append(envelope)
+            self.records += records
+            beats = any(isinstance(record, wire.Heartbeat) for record in records)
+            if self.answering and (beats or envelope.nonce != self.nonce):
+                self.send(wire.Hello(envelope.sequence))
+
+    def seal(self, *records, signer=None, direction=Direction.FROM_SIDECAR, **changes):
+        self.sequence += 1
+        body = b"".join(map(wire.encode, records))
+        envelope = Envelope(self.envelopes[-1].load_id, self.nonce, self.sequence, body)
+        return (signer or self.signer).seal(direction, envelope._replace(**changes))
+
+    def send(self, *records):
+        return self.send_datagram(self.seal(*records))
+
+    def send_datagram(self, datagram):
+        self._socket.sendto(datagram, self.plugin_address)
+        return datagram
+
+    def all(self, kind):
+        return [record for record in self.records if isinstance(record, kind)]
+
+    @property
+    def tick(self):
+        timed = (wire.Heartbeat, wire.SampleBlock)
+        return next(record.tick for record in reversed(self.records) if isinstance(record, timed))
+
+    def player(self, name):
+        """The latest `PLAYER` record with that name."""
+        name = name if isinstance(name, bytes) else name.encode()
+        return [player for player in self.all(wire.Presence) if player.name == name][-1]
+
+    def samples(self, name):
+        """That player's samples, oldest first. Clear `records` between loads of the plugin."""
+        packed = b"".join(block.packed for block in self.all(wire.SampleBlock))
+        samples = np.frombuffer(packed, SAMPLE)
+        return samples[samples["connection"] == self.player(name).connection]
