@@ -62,8 +62,10 @@ aim_t sight_aim(const gaze_t *gaze, const body_t *body) {
     gaze_t centred = along(gaze->eye, &line);
     aim_t aim = {.yaw_error = wrapped(centred.yaw - gaze->yaw),
                  .pitch_error = wrapped(centred.pitch - gaze->pitch)};
-    aim.on_target = fabsf(aim.yaw_error) * line.level_length <= line.half_width * DEGREES &&
-                    fabsf(aim.pitch_error) * line.length <= line.half_height * DEGREES;
+    float near = body->half_width; /* The outline is that of the side that faces the eye. */
+    aim.on_target =
+        fabsf(aim.yaw_error) * at_least(1, line.level_length - near) <= line.half_width * DEGREES &&
+        fabsf(aim.pitch_error) * at_least(1, line.length - near) <= line.half_height * DEGREES;
     return aim;
 }
 

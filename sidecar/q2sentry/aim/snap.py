@@ -13,6 +13,7 @@ DETAIL = "the aim jumped from rest onto the target in one command, just before {
 
 MIN_JUMP_DEG = 10.0
 _REST_SHARE = 0.1  # Of the jump: the most that the commands on either side may turn.
+_LEAD_SHARE = 0.1  # Of the jump: how far ahead of a moving target it may land.
 _DEAD_CENTRE_DEG = 0.25
 _BY_HAND = -1.0
 
@@ -27,7 +28,8 @@ def examine(shot: Shot) -> Clue | None:
     around = [shot.turn[jump - 1], *shot.turn[jump + 1 : shot.fired + 1]]
     if shot.is_half_turn(jump):
         return None
-    if size < MIN_JUMP_DEG or max(around) > _REST_SHARE * size or not shot.on_target[jump]:
+    landed = shot.on_target[jump] or shot.error[jump] <= _LEAD_SHARE * size
+    if size < MIN_JUMP_DEG or max(around) > _REST_SHARE * size or not landed:
         return Clue(jump, _BY_HAND)
     if shot.msec[jump] > SLOW_COMMAND_MS and shot.sideways_error(jump) > _DEAD_CENTRE_DEG:
         return Clue(jump, _BY_HAND / 2)

@@ -1,0 +1,94 @@
+"""Scripted cheats and innocents on the real q2ded, each for a minute of game time."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from q2sentry.aim import AimWatch
+from q2sentry.hits import Hit
+from q2sentry.lab import Arena, Command, spawn_point
+from support import shooters
+from support.lab import mocked_server
+from support.shooters import Shooter, bearing
+
+SPAWN_FARTHEST, INFINITE_AMMO = 512, 8192
+FRAMES = 600
+PAD = (-200, 150, 24)
+ARENA = Arena(
+    entities=[
+        spawn_point(200, 0, 180),
+        spawn_point(-200, 0, 0),
+        {"classname": "misc_teleporter", "origin": "-200 150 24", "target": "exit"},
+        {"classname": "misc_teleporter_dest", "origin": "-200 0 24", "targetname": "exit"},
+    ]
+)
+
+
+def hold_the_spot(client):
+    """Walks back to the first spawn point after each knock."""
+    x, y, _ = client.state.origin
+    speed = min(300, round(6 * abs(complex(x - 200, y))))
+    return [client.absolute(Command(yaw=bearing((x, y), (200, 0)), forward=speed))]
+
+
+def findings_about(script, weapon="blaster", frames=FRAMES, min_hits=10, **options):
+    cvars = {"cheats": 1, "dmflags": SPAWN_FARTHEST | INFINITE_AMMO}
+    with mocked_server(arena=ARENA, cvars=cvars) as (server, sidecar):
+        pair = [server.join(name) for name in "ab"]
+        server.step(5)
+        shooter, target = sorted(pair, key=lambda client: client.state.origin)
+        name = "ab"[pair.index(shooter)]
+        target.command("give health 30000")
+        target.pilot = hold_the_spot
+        for command in ("give weapons", "give ammo", f"use {weapon}"):
+            shooter.command(command)
+        server.step(15)
+        shooter.pilot = Shooter(script, target, **options)
+        server.step(frames)
+        hits, samples = sidecar.all(Hit), sidecar.samples(name)
+
+    assert len(hits) >= min_hits, "the script must land enough hits to be judged"
+    watch = AimWatch()
+    watch.open(0)
+    watch.observe_samples(np.zeros(len(samples), np.intp), np.arange(len(samples)), samples)
+    for hit in hits:
+        watch.observe_hit(0, hit)
+    print(len(hits), "hits", *watch.findings(0), sep="\n")
+    return {finding.check for finding in watch.findings(0)}
+
+
+CHEATS = {"snap": shooters.snapping, "snap_return": shooters.zbot, "trigger": shooters.triggerbot}
+
+
+@pytest.mark.parametrize(
+    ("weapon", "msec"), [("blaster", 16), ("railgun", 8), ("machinegun", 25), ("shotgun", 50)]
+)
+@pytest.mark.parametrize("check", CHEATS)
+def test_each_cheat_trips_its_check(check, weapon, msec):
+    assert check in findings_about(CHEATS[check], weapon, msec=itertools.repeat(msec))
+
+
+@pytest.mark.parametrize("clock", [1.25, 3])
+def test_a_fast_clock_trips_the_speed_check(clock):
+    assert findings_about(shooters.by_hand, clock=clock, frames=300) == {"speed"}
+
+
+INNOCENTS = {
+    "by hand": (shooters.by_hand, {"weapon": "railgun"}),
+    "half-turn bind": (shooters.half_turn_bind, {}),
+    "very high sensitivity": (shooters.high_sensitivity, {"weapon": "machinegun"}),
+    "trembling mouse": (shooters.trembling, {}),
+    "timed clicks": (shooters.timed_clicks, {}),
+    "keyboard": (shooters.keyboard, {"weapon": "shotgun"}),
+    "view forced by teleporters": (shooters.teleporting(PAD), {"weapon": "machinegun"}),
+    "respawns": (shooters.respawning, {"frames": 900}),
+    "stalls": (shooters.by_hand, {"stalls": {*range(100, 200), *range(350, 450)}}),
+    "swinging frame rate": (shooters.high_sensitivity, {"msec": shooters.swinging_fps()}),
+}
+
+
+@pytest.mark.parametrize("innocent", INNOCENTS)
+def test_innocents_trip_nothing(innocent):
+    script, options = INNOCENTS[innocent]
+    assert findings_about(script, **options) == set()

@@ -1,0 +1,227 @@
+"""Scripted players for the lab's server: cheats that the aim checks must catch, and innocents.
+
+A script is a generator of input commands. It is simulated, and says nothing of how often real
+people come near a check.
+"""
+
+import itertools
+import math
+import random
+
+from q2sentry.lab import ATTACK, Command
+
+EYE_HEIGHT, CENTRE_HEIGHT = 22, 4
+
+
+def wrapped(degrees):
+    return (degrees + 180) % 360 - 180
+
+
+def bearing(origin, point):
+    return math.degrees(math.atan2(point[1] - origin[1], point[0] - origin[0]))
+
+
+def aim_at(origin, point):
+    """The yaw and pitch from a standing player's eye to a point."""
+    drop = origin[2] + EYE_HEIGHT - point[2]
+    return bearing(origin, point), math.degrees(math.atan2(drop, math.dist(origin[:2], point[:2])))
+
+
+def centre_of(client):
+    x, y, z = client.state.origin
+    return x, y, z + CENTRE_HEIGHT
+
+
+def swinging_fps():
+    """Command lengths that swing between 125 and 20 frames a second."""
+    return (round(29 - 21 * math.cos(step / 12)) for step in itertools.count())
+
+
+class Shooter:
+    """A pilot that plays a script, sending as many commands as fit each frame."""
+
+    def __init__(self, script, target, *, msec=None, clock=1.0, stalls=(), seed=0):
+        self.random = random.Random(seed)
+        self.client = None
+        self.yaw = self.pitch = 0.0  # As sent: the game adds its own offset.
+        self.target = target
+        self.msec = msec or itertools.repeat(16)
+        self._script = script(self)
+        self._clock, self._stalls = clock, stalls
+        self._frame = self._owed_ms = 0
+
+    def __call__(self, client):
+        self.client = client
+        self._frame += 1
+        self._owed_ms += 100 * self._clock
+        commands = []
+        # After a stall, the backlog arrives at five times the pace.
+        while self._owed_ms > 0 and self._frame not in self._stalls and len(commands) < 30:
+            commands.append(next(self._script))
+            self._owed_ms -= commands[-1].msec
+        return commands
+
+    def towards(self, point):
+        pitch_offset, yaw_offset, _ = self.client.state.delta_angles
+        yaw, pitch = aim_at(self.client.state.origin, point)
+        return yaw - yaw_offset, pitch - pitch_offset
+
+    def on_target(self):
+        return self.towards(centre_of(self.target))
+
+    def half_width_deg(self):
+        distance = math.dist(self.client.state.origin, self.target.state.origin)
+        return math.degrees(16 / distance)
+
+    def command(self, *, fire=False, **moves):
+        return Command(next(self.msec), self.yaw, self.pitch, buttons=ATTACK * fire, **moves)
+
+    def rest(self, ms, *, fire=False, tremor=0.03, **moves):
+        while ms > 0:
+            self.yaw += self.random.gauss(0, tremor)
+            command = self.command(fire=fire, **moves)
+            ms -= command.msec
+            yield command
+
+    def flick(self, yaw, pitch, ms):
+        """A hand's movement: it speeds up, then slows down (minimum jerk)."""
+        start_yaw, start_pitch, turn = self.yaw, self.pitch, wrapped(yaw - self.yaw)
+        elapsed = -self.random.uniform(0, 16)
+        while elapsed < ms:
+            msec = next(self.msec)
+            elapsed += msec
+            time = min(max(elapsed / ms, 0), 1)
+            done = 10 * time**3 - 15 * time**4 + 6 * time**5
+            self.yaw = start_yaw + turn * done
+            self.pitch = start_pitch + (pitch - start_pitch) * done
+            yield Command(msec, self.yaw, self.pitch)
+
+    def look_away(self, ms=200):
+        yaw, pitch = self.on_target()
+        away = self.random.choice((-1, 1)) * self.random.uniform(25, 140)
+        yield from self.flick(yaw + away, pitch + self.random.uniform(-8, 8), ms)
+
+
+def snapping(me):
+    while True:
+        yield from me.look_away()
+        yield from me.rest(me.random.uniform(900, 1500))
+        me.yaw, me.pitch = me.on_target()
+        yield from me.rest(me.random.choice((0, 30, 100)), tremor=0)
+        yield from me.rest(250, fire=True, tremor=0)
+
+
+def zbot(me):
+    while True:
+        yield from me.look_away()
+        yield from me.rest(me.random.uniform(900, 1500))
+        own = me.yaw, me.pitch
+        me.yaw, me.pitch = me.on_target()
+        yield me.command(fire=True)
+        me.yaw, me.pitch = own
+        yield from me.rest(300)
+
+
+def _sweeps(me, deg_per_ms, delay_ms):
+    """Sweeps across the target and back, and fires `delay_ms()` after meeting it."""
+    for side in itertools.cycle((1, -1)):
+        yaw, pitch = me.on_target()
+        yield from me.flick(yaw - side * 20, pitch, 200)
+        yield from me.rest(700)
+        fire_at = (20 - me.half_width_deg()) / deg_per_ms + delay_ms()
+        elapsed = 0
+        while elapsed < 40 / deg_per_ms:
+            msec = next(me.msec)
+            elapsed += msec
+            me.yaw += side * deg_per_ms * msec
+            yield Command(msec, me.yaw, me.pitch, buttons=ATTACK * (0 <= elapsed - fire_at < 90))
+
+
+def triggerbot(me):
+    """The hand sweeps, and the program fires whenever the crosshair is on the target."""
+    for side in itertools.cycle((1, -1)):
+        yaw, pitch = me.on_target()
+        yield from me.flick(yaw - side * 20, pitch, 200)
+        yield from me.rest(1000)
+        while side * wrapped(me.yaw - yaw) < 20:
+            msec = next(me.msec)
+            me.yaw += side * 0.06 * msec
+            contact = abs(wrapped(me.on_target()[0] - me.yaw)) < me.half_width_deg()
+            yield Command(msec, me.yaw, me.pitch, buttons=ATTACK * contact)
+
+
+def timed_clicks(me):
+    """Sees the meeting coming and clicks for it, scattering by only 25 ms."""
+    return _sweeps(me, 0.06, lambda: me.random.gauss(15, 25))
+
+
+def keyboard(me):
+    """Turns at the engine's constant key speed, and fires in passing."""
+    return _sweeps(me, 0.14, lambda: me.random.gauss(20, 40))
+
+
+def by_hand(me, flick_ms=(150, 300)):
+    """Flicks, misses by some percent, and mostly corrects before firing."""
+    while True:
+        yield from me.look_away(me.random.uniform(*flick_ms))
+        yield from me.rest(me.random.uniform(500, 900))
+        yaw, pitch = me.on_target()
+        miss = wrapped(yaw - me.yaw) * me.random.gauss(0, 0.05)
+        yield from me.flick(yaw + miss, pitch, me.random.uniform(*flick_ms))
+        if me.random.random() < 0.6:
+            yield from me.flick(yaw + me.random.gauss(0, 1), pitch, me.random.uniform(60, 150))
+        yield from me.rest(me.random.uniform(0, 100))
+        yield from me.rest(100, fire=True)
+
+
+def high_sensitivity(me):
+    """Up to 140° in a twentieth of a second."""
+    return by_hand(me, flick_ms=(50, 110))
+
+
+def trembling(me):
+    """So sensitive that one count of the mouse is 3°, and every twitch returns exactly."""
+    while True:
+        yaw, me.pitch = me.on_target()
+        for fire in [False] * 30 + [True] * 5:
+            me.yaw = yaw + 3 * me.random.choice((-2, -1, 0, 0, 1, 2))
+            yield me.command(fire=fire)
+
+
+def half_turn_bind(me):
+    """With the target dead behind: turns, fires, and turns back, each in one command."""
+    while True:
+        yaw, pitch = me.on_target()
+        yield from me.flick(yaw + 180, pitch, 200)
+        yield from me.rest(700, tremor=0)
+        me.yaw += 180
+        yield from me.rest(me.random.choice((1, 100)), fire=True, tremor=0)
+        me.yaw += 180
+        yield from me.rest(300, tremor=0)
+
+
+def teleporting(pad):
+    """Walks onto a teleporter, which turns the view onto the target, and fires on arrival."""
+
+    def script(me):
+        while True:
+            yield from me.flick(me.towards(pad)[0], 0, 200)
+            offsets = me.client.state.delta_angles
+            while me.client.state.delta_angles == offsets:
+                yield me.command(forward=300)
+            yield from me.rest(200, fire=True)
+
+    return script
+
+
+def respawning(me):
+    """Looks away, dies, comes back facing the target, and fires at once."""
+    while True:
+        yield from me.look_away()
+        while not me.client.state.dead:
+            me.client.command("kill")
+            yield from me.rest(300)
+        while me.client.state.dead:
+            yield from me.rest(50, fire=True)
+            yield from me.rest(50)
+        yield from me.rest(700, fire=True)
