@@ -1,0 +1,15 @@
+"""Why a file gave no tracks."""
+
+from q2sentry.errors import Q2SentryError
+
+
+class RecordingError(Q2SentryError):
+    """One line with the cause. It starts with the file's name once it leaves this package."""
+
+
+class NotARecordingError(RecordingError):
+    """The content is neither a demo nor a track, whatever its name says."""
+
+
+class LimitError(RecordingError):
+    """The file as a whole asks for too much, so no more of it is read."""
