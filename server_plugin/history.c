@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-enum { STALL_TICKS = 3, MAX_LAG_MS = 500, TICK_MS = 100 };
+enum { STALL_TICKS = 3, MAX_LAG_TICKS = 5, TICK_MS = 100, PING_SLACK_MS = 20 };
 
 /* Large, but the system backs only the slots that are used. */
 static history_t histories[MAX_SLOTS];
@@ -31,6 +31,10 @@ const pose_t *history_pose(const history_t *history, uint32_t frame) {
     return &history->poses[(history->pose_count - 1 - age) % POSES_KEPT];
 }
 
+const pose_t *history_shown(const history_t *history, const command_t *command, bool earlier) {
+    return history_pose(history, command->frame - command->lag_frames[earlier]);
+}
+
 const command_t *history_command(const history_t *history, uint32_t number) {
     bool kept = number < history->command_count && history->command_count - number <= COMMANDS_KEPT;
     return kept ? &history->commands[number % COMMANDS_KEPT] : NULL;
@@ -50,12 +54,14 @@ static bool aims_at_anybody(const player_t *player, const command_t *command) {
     for (int slot = 0; slot < players_slot_limit(); slot++) {
         if (slot == player->slot || !player_in_slot(slot))
             continue;
-        const pose_t *pose = history_pose(&histories[slot], command->frame - command->lag_frames);
-        float x = pose->body.centre[0] - gaze->eye[0], y = pose->body.centre[1] - gaze->eye[1];
-        bool near_the_line = fabsf(x * sine - y * cosine) < 2 * pose->body.half_width;
-        if (near_the_line && pose->state != STATE_NOT_IN_PLAY &&
-            sight_aim(gaze, &pose->body).on_target)
-            return true;
+        for (int i = 0; i < 2; i++) {
+            const pose_t *pose = history_shown(&histories[slot], command, i);
+            float x = pose->body.centre[0] - gaze->eye[0], y = pose->body.centre[1] - gaze->eye[1];
+            bool near_the_line = fabsf(x * sine - y * cosine) < 2 * pose->body.half_width;
+            if (near_the_line && pose->state != STATE_NOT_IN_PLAY &&
+                sight_aim(gaze, &pose->body).on_target)
+                return true;
+        }
     }
     return false;
 }
@@ -64,14 +70,15 @@ void history_add_command(const player_t *player, const usercmd_t *sent) {
     history_t *history = &histories[player->slot];
     player_view_t view = player_view(player);
     int frames_per_tick = game_frames_per_tick();
-    int lag_ms = view.ping_ms < 0 ? 0 : view.ping_ms < MAX_LAG_MS ? view.ping_ms : MAX_LAG_MS;
+    int lag_ticks = view.ping_ms > PING_SLACK_MS ? (view.ping_ms - PING_SLACK_MS) / TICK_MS : 0;
+    int lag = (lag_ticks < MAX_LAG_TICKS ? lag_ticks : MAX_LAG_TICKS) * frames_per_tick;
     command_t command = {.gaze = gaze_of(&view),
                          .frame = last_frame,
                          .yaw = sent->angles[YAW],
                          .pitch = sent->angles[PITCH],
                          .msec = sent->msec,
                          .flags = sent->buttons & BUTTON_ATTACK ? COMMAND_ATTACK : 0,
-                         .lag_frames = (uint8_t)(lag_ms * frames_per_tick / TICK_MS)};
+                         .lag_frames = {(uint8_t)lag, (uint8_t)(lag + frames_per_tick)}};
 
     /* The hand goes on moving while commands are lost, so the next one looks like a jump. */
     const command_t *previous = history_command(history, history->command_count - 1);

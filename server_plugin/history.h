@@ -8,7 +8,12 @@
 /* Powers of two, so that the counts may wrap. */
 enum { POSES_KEPT = 256, COMMANDS_KEPT = 512 };
 
-enum { COMMAND_ATTACK = 1, COMMAND_ON_TARGET = 2, COMMAND_DISTURBED = 4 };
+enum {
+    COMMAND_ATTACK = 1,
+    COMMAND_ON_TARGET = 2,
+    COMMAND_DISTURBED = 4,
+    COMMAND_ON_EARLIER_TARGET = 8,
+};
 
 /* A player as the clients were told at the end of a frame. */
 typedef struct {
@@ -23,7 +28,8 @@ typedef struct {
     uint32_t frame;     /* The last one finished when it arrived. */
     int16_t yaw, pitch; /* As sent. */
     uint8_t msec, flags;
-    uint8_t lag_frames; /* How old the frame on the player's screen was. */
+    /* What the player saw lay between two frames, a tick apart. These are their ages. */
+    uint8_t lag_frames[2];
 } command_t;
 
 typedef struct {
@@ -48,6 +54,8 @@ uint32_t history_frame(void);
 const history_t *history_of(int slot, uint32_t connection);
 /* The nearest pose that is kept. A player who has just arrived has one that is not in play. */
 const pose_t *history_pose(const history_t *history, uint32_t frame);
+/* One of the two poses between which another player saw this one, when giving the command. */
+const pose_t *history_shown(const history_t *history, const command_t *command, bool earlier);
 /* Commands count from 0. NULL for one that has not come yet, or is no longer kept. */
 const command_t *history_command(const history_t *history, uint32_t number);
 

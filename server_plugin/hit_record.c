@@ -58,10 +58,15 @@ static uint8_t *put_angle(uint8_t *at, float degrees) {
 }
 
 static uint8_t *put_command(uint8_t *at, const command_t *command, const history_t *victim) {
-    const pose_t *shown = history_pose(victim, command->frame - command->lag_frames);
-    aim_t aim = sight_aim(&command->gaze, &shown->body);
-    bool on_target = aim.on_target && shown->state == STATE_PLAYING;
-    at = put_u8(put_u8(at, command->msec), command->flags | (on_target ? COMMAND_ON_TARGET : 0));
+    const pose_t *later = history_shown(victim, command, false);
+    const pose_t *earlier = history_shown(victim, command, true);
+    aim_t aim = sight_aim(&command->gaze, &later->body);
+    uint8_t flags = command->flags;
+    if (later->state == STATE_PLAYING && aim.on_target)
+        flags |= COMMAND_ON_TARGET;
+    if (earlier->state == STATE_PLAYING && sight_aim(&command->gaze, &earlier->body).on_target)
+        flags |= COMMAND_ON_EARLIER_TARGET;
+    at = put_u8(put_u8(at, command->msec), flags);
     at = put_u16(put_u16(at, (uint16_t)command->yaw), (uint16_t)command->pitch);
     return put_angle(put_angle(at, aim.yaw_error), aim.pitch_error);
 }

@@ -32,7 +32,20 @@ def hold_the_spot(client):
     return [client.absolute(Command(yaw=bearing((x, y), (200, 0)), forward=speed))]
 
 
-def findings_about(script, weapon="blaster", frames=FRAMES, min_hits=10, **options):
+def pacing():
+    """Crosses the line of fire every two seconds."""
+    sides = itertools.cycle([200] * 20 + [-200] * 20)
+
+    def pilot(client):
+        yaw = bearing(client.state.origin, (200, next(sides)))
+        return [client.absolute(Command(yaw=yaw, forward=100))]
+
+    return pilot
+
+
+def findings_about(
+    script, weapon="blaster", frames=FRAMES, min_hits=10, target_pilot=hold_the_spot, **options
+):
     cvars = {"cheats": 1, "dmflags": SPAWN_FARTHEST | INFINITE_AMMO}
     with mocked_server(arena=ARENA, cvars=cvars) as (server, sidecar):
         pair = [server.join(name) for name in "ab"]
@@ -40,11 +53,11 @@ def findings_about(script, weapon="blaster", frames=FRAMES, min_hits=10, **optio
         shooter, target = sorted(pair, key=lambda client: client.state.origin)
         name = "ab"[pair.index(shooter)]
         target.command("give health 30000")
-        target.pilot = hold_the_spot
         for command in ("give weapons", "give ammo", f"use {weapon}"):
             shooter.command(command)
         server.step(15)
         shooter.pilot = Shooter(script, target, **options)
+        target.pilot = target_pilot
         server.step(frames)
         hits, samples = sidecar.all(Hit), sidecar.samples(name)
 
@@ -67,6 +80,14 @@ CHEATS = {"snap": shooters.snapping, "snap_return": shooters.zbot, "trigger": sh
 @pytest.mark.parametrize("check", CHEATS)
 def test_each_cheat_trips_its_check(check, weapon, msec):
     assert check in findings_about(CHEATS[check], weapon, msec=itertools.repeat(msec))
+
+
+@pytest.mark.parametrize(
+    ("check", "script"),
+    [("snap", shooters.snapping), ("snap_return", shooters.zbot), ("trigger", shooters.ambush)],
+)
+def test_a_moving_target_is_no_cover(check, script):
+    assert check in findings_about(script, "shotgun", target_pilot=pacing())
 
 
 @pytest.mark.parametrize("clock", [1.25, 3])

@@ -212,11 +212,11 @@ def test_a_projectile_keeps_the_weapon_and_commands_of_its_shot(range_):
     [hit] = sidecar.all(Hit)
     assert (hit.weapon, hit.kind) == ("rocket_launcher", Kind.PROJECTILE)
     assert hit.tick - fired_at > 12
-    assert hit.commands["flags"][hit.shot - 1 : hit.shot + 1].tolist() == [2, 3]
+    assert hit.commands["flags"][hit.shot - 1 : hit.shot + 1].tolist() == [10, 11]
 
 
 def test_the_bfg_and_self_damage_are_left_out(range_):
-    server, sidecar, shooter, near, far = range_
+    server, sidecar, shooter, near, _ = range_
     shoot(server, shooter, "rocket launcher", (10, 0, 0))
     shoot(server, shooter, "bfg10k", centre_of(near), frames=40)
     assert max(shooter.state.health, near.state.health) < 1000

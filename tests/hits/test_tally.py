@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from q2sentry.errors import Q2SentryError
 from q2sentry.hits import Hit, HitTally, Rater
 from q2sentry.hits.tally import MAX_WEAPONS, RECENT_HITS
 
@@ -98,3 +99,30 @@ def test_memory_per_player_is_bounded():
 def test_strength_rises_with_each_difficulty(harder):
     easy = {"tick": 0, "attacker": 1, "victim": 2, "weapon": "railgun", "size_deg": 10}
     assert Hit(**easy | harder).strength > Hit(**easy).strength > 0
+
+
+def test_a_checkpoint_brings_back_the_same_summary():
+    before, after = play(players=4, rounds=150, aimbot=3), HitTally(Rater())
+    after.import_server("arena", json.loads(json.dumps(before.export_server("arena"))))
+    after.import_row(8, "arena", json.loads(json.dumps(before.export_row(3))))
+    assert after.summary(8) == before.summary(3)
+    assert after.summary(8)["compared"] > 0
+    assert after.recent(8) == before.recent(3)
+    assert before.export_row(50) is before.export_server("unheard of") is None
+
+    after.forget_server("arena")
+    assert (after.summary(8)["hits"], after.summary(8)["compared"]) == (150, 0)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        7,
+        {"unrated": -1},
+        {"grades": {"superb": 1}},
+        {"recent": [["railgun", float("nan"), 0, 0, 0, 0, "good"]]},
+    ],
+)
+def test_a_damaged_checkpoint_is_refused(data):
+    with pytest.raises(Q2SentryError, match="hits of a player are damaged"):
+        HitTally(Rater()).import_row(0, "arena", data)

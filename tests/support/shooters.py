@@ -73,6 +73,9 @@ class Shooter:
         distance = math.dist(self.client.state.origin, self.target.state.origin)
         return math.degrees(16 / distance)
 
+    def sees_target(self):
+        return abs(wrapped(self.on_target()[0] - self.yaw)) < self.half_width_deg()
+
     def command(self, *, fire=False, **moves):
         return Command(next(self.msec), self.yaw, self.pitch, buttons=ATTACK * fire, **moves)
 
@@ -146,8 +149,14 @@ def triggerbot(me):
         while side * wrapped(me.yaw - yaw) < 20:
             msec = next(me.msec)
             me.yaw += side * 0.06 * msec
-            contact = abs(wrapped(me.on_target()[0] - me.yaw)) < me.half_width_deg()
-            yield Command(msec, me.yaw, me.pitch, buttons=ATTACK * contact)
+            yield Command(msec, me.yaw, me.pitch, buttons=ATTACK * me.sees_target())
+
+
+def ambush(me):
+    """Holds still, and the program fires whenever the target walks into the crosshair."""
+    me.yaw, me.pitch = me.on_target()
+    while True:
+        yield me.command(fire=me.sees_target())
 
 
 def timed_clicks(me):

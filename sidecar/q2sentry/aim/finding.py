@@ -1,9 +1,10 @@
 """What the checks say: a clue about one shot, and a finding once clues add up."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
-CHECKS = ("snap", "snap_return", "trigger", "speed")
+Check = Literal["snap", "snap_return", "trigger", "speed"]
+CHECKS: tuple[Check, ...] = get_args(Check)
 
 
 class Clue(NamedTuple):
@@ -14,7 +15,7 @@ class Clue(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    check: str
+    check: Check
     detail: str
     tick: int
     examples: tuple[str, ...] = ()

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from q2sentry.hits.hit import ATTACK, DEGREES_PER_UNIT, DISTURBED, ON_TARGET, Hit
+from q2sentry.hits.hit import ATTACK, DEGREES_PER_UNIT, DISTURBED, ON_EARLIER_TARGET, ON_TARGET, Hit
 
 # A bind turns about this far, whatever is there. A fight from both sides puts a target there.
 HALF_TURN_DEG = 170.0
 # Below 30 frames a second, a hand's whole flick or a well-timed click fits into one command.
 SLOW_COMMAND_MS = 34
+_CONTACT_BITS = (ON_TARGET, ON_EARLIER_TARGET)
 
 
 class Shot:
@@ -20,7 +21,10 @@ class Shot:
         flags: list[int] = commands["flags"].tolist()
         self.disturbed = any(each & DISTURBED for each in flags[: self.fired + 1])
         self.attacking = [bool(each & ATTACK) for each in flags]
-        self.on_target = [bool(each & ON_TARGET) for each in flags]
+        # The attacker saw the victim at one of two moments, or in between.
+        self.contacts = [[bool(each & bit) for each in flags] for bit in _CONTACT_BITS]
+        self.on_target = list(map(any, zip(*self.contacts, strict=True)))
+        self.distance = hit.distance
         self.msec: list[int] = commands["msec"].tolist()
         self._yaw: list[int] = commands["yaw"].tolist()
         self._pitch: list[int] = commands["pitch"].tolist()

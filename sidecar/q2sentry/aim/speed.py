@@ -37,6 +37,9 @@ class SpeedCheck:
         for column in vars(self).values():
             column[row] = 0
 
+    def mark_raised(self, row: int) -> None:
+        self._raised[row] = True
+
     def observe(self, rows: Rows, ticks: Ticks, samples: Samples) -> list[tuple[int, Finding]]:
         """Each row's ticks must rise."""
         claimed_ms = samples["claimed_ms"].astype(np.int64)
@@ -66,7 +69,7 @@ class SpeedCheck:
         return [(row, self._raise(row)) for row in over[~self._raised[over]].tolist()]
 
     def _raise(self, row: int) -> Finding:
-        self._raised[row] = True
+        self.mark_raised(row)
         tick = int(self._last_tick[row])
         ticks = tick - int(self._debt_since[row]) + 1
         claimed_s = (ticks * (TICK_MS + _SLACK_MS) + int(self._balance_ms[row])) / 1000

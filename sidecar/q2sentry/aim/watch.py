@@ -1,32 +1,33 @@
 """Adds up each player's clues, and raises a finding when they pass a check's limit."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from q2sentry.aim import snap, snap_return, trigger
-from q2sentry.aim.finding import Clue, Finding
+from q2sentry.aim.finding import Check, Clue, Finding
 from q2sentry.aim.shot import Shot
 from q2sentry.aim.speed import SpeedCheck
 from q2sentry.hits import Hit
+from q2sentry.hits.checkpoint import Checkpoint
 from q2sentry.samples import TICKS_PER_SECOND, Rows, Samples, Ticks
 
 # Suspicion fades by one clue in this time, so an evening's lucky shots never add up.
 FADE_TICKS = 30 * TICKS_PER_SECOND
 _EXAMPLES = 5
+_COMMANDS_REMEMBERED = 8
 
 
-class _Check(NamedTuple):
+class _Rule(NamedTuple):
     examine: Callable[[Shot], Clue | None]
     limit: float
     detail: str
 
 
-_SHOT_CHECKS = {
-    "snap": _Check(snap.examine, snap.LIMIT, snap.DETAIL),
-    "snap_return": _Check(snap_return.examine, snap_return.LIMIT, snap_return.DETAIL),
-    "trigger": _Check(trigger.examine, trigger.LIMIT, trigger.DETAIL),
+_SHOT_CHECKS: dict[Check, _Rule] = {
+    "snap": _Rule(snap.examine, snap.LIMIT, snap.DETAIL),
+    "snap_return": _Rule(snap_return.examine, snap_return.LIMIT, snap_return.DETAIL),
+    "trigger": _Rule(trigger.examine, trigger.LIMIT, trigger.DETAIL),
 }
 
 
@@ -38,13 +39,13 @@ class _Suspicion:
     since_tick: int = 0  # and the tick of the first.
     examples: list[str] = field(default_factory=list)
     # Projectiles can land out of order, so the latest command alone would not do.
-    counted: deque[int] = field(default_factory=lambda: deque(maxlen=8))
+    counted: list[int] = field(default_factory=list)
 
     def add(self, clue: Clue, hit: Hit) -> None:
         command = hit.first_command + clue.command
         if command in self.counted:
             return
-        self.counted.append(command)
+        self.counted = [*self.counted, command][-_COMMANDS_REMEMBERED:]
         self.level -= max(hit.tick - self.tick, 0) / FADE_TICKS
         self.tick = hit.tick
         if self.level <= 0:
@@ -54,7 +55,7 @@ class _Suspicion:
             self.count += 1
             self.examples = [*self.examples, f"{hit.weapon}: {clue.example}"][-_EXAMPLES:]
 
-    def finding(self, name: str, check: _Check) -> Finding:
+    def finding(self, name: Check, check: _Rule) -> Finding:
         seconds = (self.tick - self.since_tick) / TICKS_PER_SECOND
         detail = f"{check.detail.format(count=self.count)} in {seconds:.0f} s"
         return Finding(name, detail, self.tick, tuple(self.examples))
@@ -65,6 +66,9 @@ class _Player:
     findings: dict[str, Finding] = field(default_factory=dict)
     suspicions: dict[str, _Suspicion] = field(default_factory=dict)
     stray_presses: int = 0
+
+
+_CHECKPOINT = Checkpoint(_Player, "aim findings")
 
 
 class AimWatch:
@@ -111,3 +115,14 @@ class AimWatch:
         for row, finding in raised:
             self._players[row].findings[finding.check] = finding
         return raised
+
+    def export_row(self, row: int) -> dict[str, Any] | None:
+        """Leaves out the speed balance, which means nothing across a gap in the feed."""
+        player = self._players[row]
+        suspected = any(suspicion.level > 0 for suspicion in player.suspicions.values())
+        return _CHECKPOINT.dump(player) if player.findings or suspected else None
+
+    def import_row(self, row: int, data: object) -> None:
+        self._players[row] = _CHECKPOINT.load(data)
+        if "speed" in self._players[row].findings:
+            self._speed.mark_raised(row)

@@ -16,6 +16,7 @@ DEGREES_PER_UNIT = 360 / 65536  # The engine's 16-bit angles.
 ATTACK = 1  # The trigger is held.
 ON_TARGET = 2  # The crosshair is on the victim.
 DISTURBED = 4  # The game moved the view, the attacker was out of play, or commands had stalled.
+ON_EARLIER_TARGET = 8  # On where the victim was a tick before, which the attacker may have seen.
 
 # Also the layout on the wire.
 COMMAND = np.dtype(

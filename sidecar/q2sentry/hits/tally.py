@@ -5,11 +5,14 @@ by all who use a weapon on a server, and a player stands out by earning too many
 """
 
 import math
-from collections import Counter, defaultdict, deque
+import sys
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pydantic import NonNegativeInt
+
 from q2sentry.hits.boundary import Grade
+from q2sentry.hits.checkpoint import Checkpoint
 from q2sentry.hits.hit import Hit
 from q2sentry.hits.rater import Rater
 
@@ -32,29 +35,33 @@ class _Shown(NamedTuple):
     grade: Grade
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True)
 class _Trials:
-    count: int = 0
-    graded: int = 0
+    count: NonNegativeInt = 0
+    graded: NonNegativeInt = 0
+
+
+_ByWeapon = dict[str, _Trials]
 
 
 @dataclass(slots=True)
 class _Player:
-    grades: Counter[Grade] = field(default_factory=Counter)
-    unrated: int = 0
-    recent: deque[_Shown] = field(default_factory=lambda: deque(maxlen=RECENT_HITS))
-    # From everybody's trials with a weapon to this player's part of them.
-    trials: defaultdict[_Trials, _Trials] = field(default_factory=lambda: defaultdict(_Trials))
+    grades: dict[Grade, NonNegativeInt] = field(default_factory=dict)
+    unrated: NonNegativeInt = 0
+    recent: list[_Shown] = field(default_factory=list)
+    trials: _ByWeapon = field(default_factory=dict)
     last_trial_tick: int = -TICKS_BETWEEN_TRIALS
+
+
+_PLAYER_CHECKPOINT = Checkpoint(_Player, "hits of a player")
+_SERVER_CHECKPOINT = Checkpoint(_ByWeapon, "hits of a server")
 
 
 class HitTally:
     def __init__(self, rater: Rater) -> None:
         self._rater = rater
-        self._players: dict[int, _Player] = {}
-        self._servers: defaultdict[str, defaultdict[str, _Trials]] = defaultdict(
-            lambda: defaultdict(_Trials)
-        )
+        self._players: dict[int, tuple[str, _Player]] = {}  # With the server that they play on.
+        self._servers: dict[str, _ByWeapon] = {}
 
     def open(self, row: int) -> None:
         self._players.pop(row, None)
@@ -63,48 +70,62 @@ class HitTally:
         self._servers.pop(server, None)
 
     def observe(self, row: int, server: str, hit: Hit) -> None:
-        weapons = self._servers[server]
+        weapons = self._servers.setdefault(server, {})
         weapon = hit.weapon if hit.weapon in weapons or len(weapons) < MAX_WEAPONS else "other"
-        everybody = weapons[weapon]
+        weapon = sys.intern(weapon)  # Otherwise every kept hit holds a copy.
+        everybody = weapons.setdefault(weapon, _Trials())
         context, strength = f"{server}/{weapon}", hit.strength
         points = [(hit.x, hit.y, strength)]
         [rating] = self._rater.rate(context, points)
         self._rater.learn(context, points)
 
-        player = self._players.get(row) or self._players.setdefault(row, _Player())
+        _, player = self._players.get(row) or self._players.setdefault(row, (server, _Player()))
         player.recent.append(
             _Shown(weapon, hit.x, hit.y, strength, hit.distance, hit.damage, rating.grade)
         )
-        player.grades[rating.grade] += 1
+        del player.recent[:-RECENT_HITS]
+        player.grades[rating.grade] = player.grades.get(rating.grade, 0) + 1
         if rating.learning:
             player.unrated += 1
         # Ticks start again when a player returns after the plugin was reloaded.
         elif abs(hit.tick - player.last_trial_tick) >= TICKS_BETWEEN_TRIALS:
             player.last_trial_tick = hit.tick
-            for trials in (everybody, player.trials[everybody]):
+            for trials in (everybody, player.trials.setdefault(weapon, _Trials())):
                 trials.count += 1
                 trials.graded += rating.grade is not Grade.ORDINARY
 
     def summary(self, row: int) -> dict[str, Any]:
         """docs/hits.md defines the fields."""
-        player = self._players.get(row)
-        if player is None:
+        if row not in self._players:
             return {**_NO_HITS, "grades": dict(_NO_HITS["grades"])}
-        return _summarise(player)
+        server, player = self._players[row]
+        return _summarise(player, self._servers.get(server, {}))
 
     def recent(self, row: int) -> list[dict[str, Any]]:
         """Oldest first."""
-        player = self._players.get(row)
-        shown = player.recent if player else ()
+        shown = self._players[row][1].recent if row in self._players else []
         return [{**hit._asdict(), "grade": hit.grade.value} for hit in shown]
 
+    def export_row(self, row: int) -> dict[str, Any] | None:
+        return _PLAYER_CHECKPOINT.dump(self._players[row][1]) if row in self._players else None
 
-def _summarise(player: _Player) -> dict[str, Any]:
+    def import_row(self, row: int, server: str, data: object) -> None:
+        self._players[row] = server, _PLAYER_CHECKPOINT.load(data)
+
+    def export_server(self, server: str) -> dict[str, Any] | None:
+        return _SERVER_CHECKPOINT.dump(self._servers[server]) if server in self._servers else None
+
+    def import_server(self, server: str, data: object) -> None:
+        self._servers[server] = _SERVER_CHECKPOINT.load(data)
+
+
+def _summarise(player: _Player, weapons: _ByWeapon) -> dict[str, Any]:
     compared = graded = 0
     expected = generous = 0.0
-    for everybody, own in player.trials.items():
+    for weapon, own in player.trials.items():
+        everybody = weapons.get(weapon, own)
         others, others_graded = everybody.count - own.count, everybody.graded - own.graded
-        if others >= MIN_OTHERS_TRIALS:
+        if others >= MIN_OTHERS_TRIALS and others_graded >= 0 and own.count:
             compared += own.count
             graded += own.graded
             expected += own.count * others_graded / others
@@ -112,8 +133,8 @@ def _summarise(player: _Player) -> dict[str, Any]:
             generous += own.count * (others_graded + 1 + math.sqrt(others_graded + 1)) / others
     chance = _chance_of_at_least(graded, generous)
     return {
-        "hits": player.grades.total(),
-        "grades": {grade.value: player.grades[grade] for grade in Grade},
+        "hits": sum(player.grades.values()),
+        "grades": {grade.value: player.grades.get(grade, 0) for grade in Grade},
         "unrated": player.unrated,
         "compared": compared,
         "graded_share": graded / compared if compared else None,
@@ -128,4 +149,4 @@ def _chance_of_at_least(count: int, mean: float) -> float:
     return math.exp(count - mean - count * math.log(count / mean)) if count > mean else 1.0
 
 
-_NO_HITS = _summarise(_Player())
+_NO_HITS = _summarise(_Player(), {})

@@ -1,0 +1,120 @@
+"""How clues add up, on simulated hits. The checks meet the real server in test_real_shooters."""
+
+import gzip
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from q2sentry.aim import AimWatch
+from q2sentry.errors import Q2SentryError
+from q2sentry.hits import Hit
+from q2sentry.hits.hit import ATTACK, COMMAND, DEGREES_PER_UNIT, DISTURBED, ON_TARGET
+
+SNAP = [60] * 10 + [0] * 10
+BY_HAND = [60] * 5 + [55, 40, 20, 5, 1] + [0] * 10
+
+
+def hit(tick, errors, *, shot=12, firing=None, flags=0, target_yaw=170, attacker=1):
+    """From the crosshair's sideways distance to the target at each command, in degrees."""
+    errors = np.array(errors)
+    commands = np.zeros(len(errors), COMMAND)
+    commands["msec"] = 16
+    commands["yaw"] = ((target_yaw + errors) / DEGREES_PER_UNIT).astype(int).astype("i2")
+    commands["yaw_error"] = -errors / DEGREES_PER_UNIT
+    commands["flags"] = np.where(abs(errors) < 2, ON_TARGET, 0) | flags
+    commands["flags"][firing or [shot]] |= ATTACK
+    return Hit(
+        tick=tick,
+        attacker=attacker,
+        victim=9,
+        weapon="railgun",
+        distance=400,
+        first_command=6 * tick,
+        shot=shot,
+        commands=commands,
+    )
+
+
+def raised(hits, watch=None):
+    if watch is None:
+        watch = AimWatch()
+        watch.open(0)
+    return [finding.check for each in hits for finding in watch.observe_hit(0, each)]
+
+
+def repeated(errors, every=20, count=30, **options):
+    return [hit(every * number, errors, **options) for number in range(count)]
+
+
+def test_a_finding_is_raised_once():
+    assert raised(repeated(SNAP)) == ["snap"]
+
+
+def test_a_shot_that_hits_many_counts_once():
+    assert raised([hit(5, SNAP)] * 30) == []
+
+
+def test_rare_snaps_fade():
+    assert raised(repeated(SNAP, every=400)) == []
+
+
+def test_snaps_among_as_many_flicks_by_hand_are_forgiven():
+    assert raised([hit(20 * n, SNAP if n % 2 else BY_HAND) for n in range(100)]) == []
+
+
+def test_honest_play_saves_up_no_licence():
+    assert raised([hit(20 * n, SNAP if n > 200 else BY_HAND) for n in range(210)]) == ["snap"]
+
+
+def test_a_jump_that_needs_correcting_is_no_snap():
+    assert raised(repeated([90] * 6 + [6, 4, 3, 2, 1] + [0] * 9)) == []
+
+
+def test_a_disturbed_view_is_not_judged():
+    assert raised(repeated(SNAP, flags=DISTURBED)) == []
+
+
+def test_snap_and_return_on_every_other_command():
+    errors = [0, 5] * 10
+    assert raised(repeated(errors, firing=list(range(0, 20, 2)))) == ["snap_return"]
+
+
+def test_a_return_that_is_only_close_is_no_zbot():
+    assert "snap_return" not in raised(repeated([8] * 12 + [0] + [7] * 7))
+
+
+def test_a_checkpoint_keeps_findings_and_suspicion():
+    before, after = AimWatch(), AimWatch()
+    before.open(0)
+    after.open(0)
+    assert before.export_row(0) is None
+    hits = repeated(SNAP, count=6)
+    assert raised(hits[:4], before) == []
+    after.import_row(0, json.loads(json.dumps(before.export_row(0))))
+    assert raised(hits[4:], after) == ["snap"]
+    before.import_row(0, json.loads(json.dumps(after.export_row(0))))
+    assert before.findings(0) == after.findings(0)
+    with pytest.raises(Q2SentryError, match="aim findings are damaged"):
+        after.import_row(0, {"findings": {"snap": {"check": "luck", "detail": "", "tick": 0}}})
+
+
+def test_recorded_hits_can_be_checked_from_the_command_line(tmp_path):
+    good, bad = tmp_path / "a.hits.jsonl.gz", tmp_path / "b.hits.jsonl"
+    with gzip.open(good, "wt") as stream:
+        for name, hits in {"cheat": repeated(SNAP), "fair": repeated(BY_HAND, attacker=2)}.items():
+            for each in hits:
+                print(json.dumps({**each.as_record(), "server": "s", "name": name}), file=stream)
+    bad.write_text("{}\n")
+    command = [sys.executable, "-m", "q2sentry.aim", str(bad), str(good)]
+
+    plain = subprocess.run(command, capture_output=True, text=True)
+    assert plain.returncode == 1
+    assert plain.stderr.startswith(f"{bad}: line 1: not a hit record")
+    assert "cheat on s: 30 hits" in plain.stdout and "1 of 2 attackers" in plain.stdout
+
+    lines = subprocess.run([*command, "--json"], capture_output=True).stdout.splitlines()
+    found = {each["name"]: [f["check"] for f in each["aim"]] for each in map(json.loads, lines)}
+    assert found == {"cheat": ["snap"], "fair": []}
