@@ -165,7 +165,7 @@ def test_a_short_teleport_is_marked_and_running_is_not():
     [
         ({"ip": "10.0.0.1:1"}, b"127.0.0.1"),
         ({"ip": "10.0.0.1:1\\ip\\10.0.0.2:1"}, b"127.0.0.1"),
-        ({"pad": "x" * 428, "ip": "1:1\\ip\\10.0.0.2:1"}, b""),
+        ({"pad": "x" * 415, "ip": "1:1\\ip\\10.0.0.2:1"}, b""),
     ],
     ids=["one", "two", "no room for the engine's"],
 )
@@ -177,8 +177,8 @@ def test_a_client_cannot_choose_its_address(lab, userinfo, address):
 
 def test_a_crowd_is_spread_over_datagrams():
     with mocked_server(cvars={"maxclients": 64}) as (server, sidecar):
-        crowd = [server.connect(f"player {number}") for number in range(60)]
-        server.step_until(lambda: all(client.slot >= 0 for client in crowd))
+        for number in range(60):
+            server.join(f"player {number}")
         server.step(3)
         sidecar.records.clear()
         server.step()

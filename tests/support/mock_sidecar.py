@@ -15,26 +15,33 @@ class MockSidecar:
         self.signer = Signer(key)
         self.records = []
         self.envelopes = []
-        self.answering = True
         self.plugin_address = None
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self._socket.bind(("127.0.0.1", 0))
-        self._socket.setblocking(False)
-        self.address = f"127.0.0.1:{self._socket.getsockname()[1]}"
+        self._socket, self._port = None, 0
         self.restart()
+        self.address = f"127.0.0.1:{self._port}"
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self._socket.close()
+        self.go_down()
+
+    def go_down(self):
+        if self._socket:
+            self._socket.close()
+        self._socket = None
 
     def restart(self):
         self.nonce, self.sequence = secrets.randbits(63) + 1, 0
+        if not self._socket:
+            self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+            self._socket.bind(("127.0.0.1", self._port))
+            self._socket.setblocking(False)
+            self._port = self._socket.getsockname()[1]
 
     def poll(self):
         """Takes in what has arrived. Anything wrongly signed or malformed raises."""
-        while True:
+        while self._socket:
             try:
                 datagram, self.plugin_address = self._socket.recvfrom(2048)
             except BlockingIOError:
@@ -44,7 +51,7 @@ class MockSidecar:
             self.envelopes.append(envelope)
             self.records += records
             beats = any(isinstance(record, wire.Heartbeat) for record in records)
-            if self.answering and (beats or envelope.nonce != self.nonce):
+            if beats or envelope.nonce != self.nonce:
                 self.send(wire.Hello(envelope.sequence))
 
     def seal(self, *records, signer=None, direction=Direction.FROM_SIDECAR, **changes):

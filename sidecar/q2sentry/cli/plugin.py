@@ -42,11 +42,14 @@ def install(
 ) -> None:
     """Build the plugin and install or upgrade it. Finds by itself what is not given."""
     from q2sentry import install as installer
+    from q2sentry.settings import load_settings
 
-    # An upgrade keeps the key that the running sidecar has.
-    used_before = installer.inspect(game_dir).settings.get("state_dir")
-    if state_dir is None and used_before and Path(used_before).is_dir():
-        state_dir = Path(used_before)
+    # An upgrade stays with its sidecar, whoever runs it and whatever their own settings are.
+    before = installer.inspect(game_dir).settings
+    if state_dir is None and "state_dir" in before and Path(before["state_dir"]).is_dir():
+        state_dir = Path(before["state_dir"])
+    if to is None and "to" not in before:
+        to = str(load_settings().listen)
     state = find_state_dir(state_dir)
     done = installer.install(
         game_dir, state, real_library=real_library, to=to, name=name, user=user, entry=entry

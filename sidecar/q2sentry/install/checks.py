@@ -87,9 +87,9 @@ def _inspect(folder: ModFolder, looked_in: tuple[Path, ...]) -> Installation:
                 f"install into ~/.yq2/{folder.path.name} of the user who runs it",
             )
         )
-    library = next(iter(libraries), None)
+    first = libraries[0] if libraries else None
     unique = tuple(dict.fromkeys(problems))
-    return Installation(folder.path, looked_in, tuple(plugins), library, settings, key, unique)
+    return Installation(folder.path, looked_in, tuple(plugins), first, settings, key, unique)
 
 
 def _is_shadowed(folder: Path, library: Path) -> bool:

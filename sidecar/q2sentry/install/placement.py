@@ -1,6 +1,5 @@
 """Puts the plugin in a mod folder and takes it out. The folder works at every step in between."""
 
-import ipaddress
 import itertools
 import os
 import pwd
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from q2sentry.addresses import Endpoint
 from q2sentry.errors import Q2SentryError
 from q2sentry.install import search
 from q2sentry.install.build import build_plugin
@@ -113,16 +113,15 @@ def _explained(doing: str) -> Iterator[None]:
 
 def _numeric_address(address: str) -> str:
     """The plugin looks up no names, since that could stall the server."""
-    host, _, port = address.rpartition(":")
-    if not (host and port.isascii() and port.isdigit() and 0 < int(port) < 65536):
-        raise Q2SentryError(f"--to must be HOST:PORT, such as {_DEFAULTS['to']}, not {address!r}")
+    host, port = Endpoint.parse(address).reachable()
+    if port == 0:
+        raise Q2SentryError("--to needs the port that the sidecar listens on, not 0")
     try:
-        found = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_DGRAM)
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_DGRAM)
     except (socket.gaierror, UnicodeError):
         raise Q2SentryError(f"cannot find the address of {host!r}") from None
-    # IPv4 first: that is where the sidecar listens unless told otherwise.
-    ip = min((ipaddress.ip_address(info[4][0]) for info in found), key=lambda ip: ip.version)
-    return f"{ip}:{int(port)}" if ip.version == 4 else f"[{ip}]:{int(port)}"
+    *_, numeric = min(found, key=lambda entry: entry[0] != socket.AF_INET)  # As the sidecar does.
+    return str(Endpoint(str(numeric[0]), port))
 
 
 def _server_name(name: str) -> str:

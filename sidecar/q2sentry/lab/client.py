@@ -28,6 +28,7 @@ _FRAME = 20
 _SKIPPED = {1: (3, False), 2: (3, False), 4: (0, True), 5: (512, False), 6: (0, False)}
 _SKIPPED |= {13: (2, True), 15: (0, True)}
 _RETRY_FRAMES = 10
+_USERINFO = {"skin": "male/grunt", "rate": "25000", "hand": "2", "msg": "0", "fov": "90"}
 
 
 class Phase(Enum):
@@ -59,7 +60,7 @@ class Client:
         self.state = PlayerState()
         self.printed: deque[bytes] = deque(maxlen=200)
         self.downloads: list[int] = []  # The size of each piece offered; -1 is a refusal.
-        self._userinfo = {"skin": "male/grunt", "rate": "25000", "hand": "2", **(userinfo or {})}
+        self._userinfo = {**_USERINFO, **(userinfo or {})}
         self._name = name
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind((address, 0))

@@ -53,6 +53,7 @@ class LabServer:
         self._console: Console | None = None
         self._rcon = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._rcon.bind(("127.0.0.1", 0))
+        self._rcons_sent = 0
 
         # q2ded refuses root. Its user may be unable to enter TMPDIR or the checkout, hence copies.
         account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -103,8 +104,8 @@ class LabServer:
         environment = {"HOME": str(self.home), **(environment or {})}
         self._console = Console(command, self.home, environment, self._user, self._password)
         self._console.settle()
-        lockstep = _LOCKSTEP | {"rcon_password": self._password} if self._lockstep else {}
-        for name, value in (self._cvars | lockstep).items():
+        pace = _LOCKSTEP if self._lockstep else {}
+        for name, value in {**self._cvars, **pace, "rcon_password": self._password}.items():
             self.console(f'set {name} "{value}"')
         self.console(f"map {MAPS[0]}")
         return self.log
@@ -132,6 +133,12 @@ class LabServer:
     def console(self, command: str) -> str:
         """Runs a line on the server's console, and returns what it printed."""
         return self._running.run(command)
+
+    def rcon(self, command: str) -> None:
+        """Has the server run a command at the start of its next frame. The answer is dropped."""
+        packet = b"\xff\xff\xff\xffrcon " + f"{self._password} {command}".encode()
+        self._rcon.sendto(packet, ("127.0.0.1", self.port))
+        self._rcons_sent += 1
 
     def connect(
         self,
@@ -186,13 +193,11 @@ class LabServer:
 
     def _run_one_frame(self) -> None:
         # The server reads packets only in a frame, so this one, sent first, stops it after one.
-        halt = b"\xff\xff\xff\xffrcon " + f"{self._password} {_HALT}".encode()
-        self._rcon.sendto(halt, ("127.0.0.1", self.port))
+        self.rcon(_HALT)
         for client in self.clients:
             client.act()
-        halts_seen = self._running.hidden_lines
         self._running.type(_ADVANCE)
-        self._running.wait_for_hidden_lines(halts_seen + 1)
+        self._running.wait_for_hidden_lines(self._rcons_sent)
         self._running.settle()
 
     def _wait_one_frame(self) -> None:

@@ -1,0 +1,120 @@
+/* An engine with no world, for what q2ded cannot do: API 3302, other frame rates, q2pro's extras.
+ * It obeys the lines of its standard input, and answers "sync" with "done". */
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "game_abi.h"
+
+static char *words[16];
+static int word_count;
+static void *library;
+static game_export_t *game;
+
+static struct {
+    cvar_t shared;
+    char name[64], value[128];
+} cvars[64];
+
+static cvar_t *set_cvar(const char *name, const char *value) {
+    int i = 0;
+    while (cvars[i].name[0] && strcmp(cvars[i].name, name))
+        i++;
+    strcpy(cvars[i].name, name);
+    strcpy(cvars[i].value, value);
+    cvars[i].shared = (cvar_t){cvars[i].name, cvars[i].value, .value = strtof(value, NULL)};
+    return &cvars[i].shared;
+}
+
+static cvar_t *get_cvar(const char *name, const char *value, int flags) {
+    for (int i = 0; cvars[i].name[0]; i++)
+        if (!strcmp(cvars[i].name, name))
+            return &cvars[i].shared;
+    return value ? set_cvar(name, value) : NULL;
+}
+
+static void print(edict_t *to, int level, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+}
+
+static void error(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    exit(2);
+}
+
+static void configstring(int index, const char *value) {}
+
+static void queue_command(const char *text) { printf("queued %s", text); }
+
+static const char *argument(int index) { return index < word_count ? words[index] : ""; }
+
+static edict_t *edict(int number) {
+    return (edict_t *)((char *)game->edicts + number * game->edict_size);
+}
+
+static void load(const char *path) {
+    game_import_t imports = {.cprintf = print, .error = error, .configstring = configstring,
+                             .cvar = get_cvar, .cvar_forceset = set_cvar, .argv = argument,
+                             .AddCommandString = queue_command};
+    const game_import_t before = imports;
+    library = dlopen(path, RTLD_NOW);
+    game = ((game_export_t * (*)(game_import_t *)) dlsym(library, "GetGameAPI"))(&imports);
+    const void *(*extension)(const void *) = dlsym(library, "GetGameAPIEx");
+    Dl_info frame;
+    dladdr(game->RunFrame ? (void *)game->RunFrame : (void *)load, &frame);
+    printf("api %d, extension %d, imports intact %d, frames run by %s\n", game->apiversion,
+           extension(&imports) == &imports, !memcmp(&before, &imports, sizeof imports),
+           frame.dli_fname);
+    game->Init();
+}
+
+static void obey(const char *verb) {
+    edict_t *player = game && game->edicts ? edict(atoi(argument(1)) + 1) : NULL;
+    if (!strcmp(verb, "set")) {
+        set_cvar(argument(1), argument(2));
+    } else if (!strcmp(verb, "load")) {
+        load(argument(1));
+    } else if (!strcmp(verb, "unload")) {
+        game->Shutdown();
+        dlclose(library);
+        game = NULL;
+    } else if (!strcmp(verb, "level")) {
+        game->SpawnEntities(argument(1), "", "");
+    } else if (!strcmp(verb, "connect")) { /* slot userinfo [extra userinfo] */
+        char userinfo[2 * MAX_USERINFO] = "";
+        strcpy(stpcpy(userinfo, argument(2)) + 1, argument(3));
+        game->ClientConnect(player, userinfo);
+    } else if (!strcmp(verb, "begin")) {
+        game->ClientBegin(player);
+    } else if (!strcmp(verb, "think")) {
+        game->ClientThink(player, &(usercmd_t){.msec = (uint8_t)atoi(argument(2))});
+    } else if (!strcmp(verb, "frame")) {
+        game->RunFrame();
+        for (int i = 0; i < game->num_edicts; i++)
+            edict(i)->s.event = 0;
+    } else if (!strcmp(verb, "sv")) {
+        game->ServerCommand();
+    } else if (!strcmp(verb, "sync")) {
+        puts("done");
+        fflush(stdout);
+    }
+}
+
+int main(void) {
+    char line[4096];
+    while (fgets(line, sizeof line, stdin)) {
+        word_count = 0;
+        for (char *word = strtok(line, " \n"); word && word_count < 16; word = strtok(NULL, " \n"))
+            words[word_count++] = word;
+        obey(argument(0));
+    }
+    return 0;
+}

@@ -1,0 +1,106 @@
+/* A mod with no rules: `sv` commands place its players. Build with -DAPI=3, 3302 or any other.
+ * It writes the player state at offsets of its own, as a check on the plugin's structs. */
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "game_abi.h"
+
+enum { EDICTS = 64, MAXCLIENTS = 8 };
+enum { VIEW_ANGLES = API == 3302 ? 40 : 28, PING = API == 3302 ? 352 : 184 };
+
+static game_import_t gi;
+static game_export_t exports;
+static struct {
+    edict_t shared;
+    char private[504];
+} edicts[EDICTS];
+static _Alignas(8) char clients[EDICTS][400];
+
+static float number(int index) { return strtof(gi.argv(index), NULL); }
+
+static char *client_of(const edict_t *ent) { return clients[ent->s.number]; }
+
+static void init(void) {
+    memset(edicts, 0, sizeof edicts);
+    for (int i = 0; i < EDICTS; i++) {
+        edicts[i].shared.s.number = i;
+        edicts[i].shared.client = i >= 1 && i <= MAXCLIENTS ? clients[i] : NULL;
+    }
+    exports.edicts = &edicts[0].shared;
+    exports.edict_size = sizeof edicts[0];
+    exports.num_edicts = MAXCLIENTS + 1;
+    exports.max_edicts = EDICTS;
+}
+
+static void nothing(void) {}
+
+static void spawn_entities(const char *map, const char *entities, const char *spawn_point) {
+    for (int i = 0; i < EDICTS; i++)
+        edicts[i].shared.inuse = false;
+}
+
+static int client_connect(edict_t *ent, char *userinfo) { return !strstr(userinfo, "banned"); }
+
+static void client_begin(edict_t *ent) {
+    ent->client = client_of(ent);
+    ent->inuse = true;
+    ent->solid = SOLID_BBOX;
+    ent->maxs[2] = 32;
+    if (ent->s.number >= exports.num_edicts)
+        exports.num_edicts = ent->s.number + 1;
+}
+
+static void client_disconnect(edict_t *ent) {
+    ent->inuse = false;
+    ent->solid = SOLID_NOT;
+}
+
+static void userinfo_changed(edict_t *ent, char *userinfo) {}
+
+static void client_command(edict_t *ent) {}
+
+static void client_think(edict_t *ent, usercmd_t *command) {}
+
+static void server_command(void) {
+    const char *verb = gi.argv(1);
+    edict_t *ent = &edicts[(int)number(2)].shared;
+    if (!strcmp(verb, "bot")) { /* Through the table, as some mods do. */
+        char userinfo[MAX_USERINFO] = "\\name\\bot";
+        exports.ClientConnect(ent, userinfo);
+        exports.ClientBegin(ent);
+        gi.configstring(1312 + ent->s.number - 1, gi.argv(3));
+    } else if (!strcmp(verb, "remove")) {
+        client_disconnect(ent);
+    } else if (!strcmp(verb, "body")) { /* x y z yaw */
+        for (int axis = 0; axis < 3; axis++)
+            ent->s.origin[axis] = number(3 + axis);
+        ent->s.angles[YAW] = number(6);
+    } else if (!strcmp(verb, "state")) { /* pm_type pitch yaw ping */
+        int type = (int)number(3), ping = (int)number(6);
+        vec3_t angles = {number(4), number(5), 0};
+        memcpy(client_of(ent), &type, sizeof type);
+        client_of(ent)[4] = 1; /* Any origin but 0. */
+        memcpy(client_of(ent) + VIEW_ANGLES, angles, sizeof angles);
+        memcpy(client_of(ent) + PING, &ping, sizeof ping);
+    } else if (!strcmp(verb, "pm_type")) {
+        client_of(ent)[0] = (char)number(3);
+    } else if (!strcmp(verb, "event")) {
+        ent->s.event = (int)number(3);
+    } else if (!strcmp(verb, "solid")) {
+        ent->solid = (int)number(3);
+    } else if (!strcmp(verb, "svflags")) {
+        ent->svflags = (int)number(3);
+    }
+}
+
+game_export_t *GetGameAPI(game_import_t *imports) {
+    gi = *imports;
+    exports = (game_export_t){API, init, nothing, spawn_entities, nothing, nothing, nothing, nothing,
+                              client_connect, client_begin, userinfo_changed, client_disconnect,
+                              client_command, client_think, nothing, server_command};
+    return &exports;
+}
+
+/* Hands the engine's argument back, which shows that the call came through. */
+const void *GetGameAPIEx(const void *imports) { return imports; }

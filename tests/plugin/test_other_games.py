@@ -1,0 +1,179 @@
+"""Engines and mods that Debian does not ship, played by the scripted harness."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from q2sentry.feed import wire
+from q2sentry.samples import TELEPORTED, State
+from q2sentry.state_dir import StateDir
+from support.fake_game import SANITIZE, FakeGame, fake_mod
+from support.mock_sidecar import MockSidecar
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a game under the sanitizers, leak check included."""
+    state = StateDir(tmp_path / "state")
+    with ExitStack() as stack:
+
+        def start(api=3, fps=10):
+            sidecar = stack.enter_context(MockSidecar(state.key(create=True)))
+            game = FakeGame(tmp_path / "mod", state, sidecar.address, api=api, flags=SANITIZE)
+            stack.enter_context(game)
+            game.greeting = game.start(fps)
+            return game, sidecar
+
+        yield start
+
+
+def frames(game, sidecar, *lines, count=1):
+    printed = game.run(*lines, *["frame"] * count)
+    sidecar.poll()
+    return printed
+
+
+@pytest.mark.parametrize("api", [3, 3302])
+def test_both_player_state_layouts_are_read(start, api):
+    game, sidecar = start(api)
+    assert f"api {api}, extension 1, imports intact 1" in game.greeting
+    game.join(2, "wide")
+    frames(game, sidecar, "sv body 3 9000 -20 30.5 0", "sv state 3 0 -12 77 45", "think 2 16")
+    assert sidecar.samples("wide")[-1].item()[:8] == (1, 9000, -20, 30.5, 77, -12, 0, TELEPORTED)
+    assert sidecar.samples("wide")[-1]["ping_ms"] == 45
+    assert sidecar.all(wire.Heartbeat)[-1].game_api == api
+
+
+def test_an_unknown_api_is_left_alone_and_the_sidecar_is_told(start):
+    game, sidecar = start(api=2023)
+    assert (
+        f"api 2023, extension 1, imports intact 1, frames run by {fake_mod(2023)}" in game.greeting
+    )
+    assert "not watching: the mod has game API 2023" in game.greeting
+    game.join(0, "unseen")
+    while not (sidecar.envelopes and sidecar.envelopes[-1].nonce == sidecar.nonce):
+        frames(game, sidecar)
+        time.sleep(0.05)
+    assert {(r.game_api, r.observing, r.server_name) for r in sidecar.records} == {
+        (2023, False, b"fake")
+    }
+    game.run("unload")
+    sidecar.poll()
+    assert sidecar.records[-1] == wire.Goodbye()
+    assert len(list(Path(f"/proc/{game.pid}/task").iterdir())) == 1
+
+
+@pytest.mark.parametrize("fps", [20, 40, 60])
+def test_a_teleport_between_ticks_is_not_missed(start, fps):
+    game, sidecar = start(fps=fps)
+    game.join(0, "fast")
+    frames(game, sidecar, count=fps // 10)
+    frames(game, sidecar, "sv event 1 6", "think 0 1", "think 0 1", count=2 * fps // 10)
+    assert sidecar.samples("fast")[["flags", "commands"]].tolist() == [(1, 0), (1, 2), (0, 0)]
+    assert sidecar.all(wire.Heartbeat)[-1].frames_per_second == fps
+
+
+@pytest.mark.parametrize("lacking", ["sv_features", "g_features"])
+def test_sv_fps_counts_only_when_engine_and_mod_agree(start, lacking):
+    game, sidecar = start(fps=40)
+    game.join(0, "slow")
+    frames(game, sidecar, f"set {lacking} 0", count=8)
+    assert len(sidecar.samples("slow")) == 8
+
+
+def test_bots_inside_the_mod_are_found_named_and_not_kicked(start):
+    game, sidecar = start()
+    frames(game, sidecar, "sv bot 2 Grunt\\male/grunt", "sv state 2 0 5 60 0", count=15)
+    assert sidecar.player("Grunt") == wire.Presence(1, 1, True, b"", b"Grunt")
+    assert sidecar.samples("Grunt")[-1][["yaw", "pitch", "state"]].item() == (60, 5, State.PLAYING)
+
+    sidecar.send(wire.Kick(7, 1, 1, 1000))
+    assert "queued" not in frames(game, sidecar)
+    assert sidecar.all(wire.KickResult) == [(7, wire.KickOutcome.SERVER_BOT)]
+
+
+def test_a_bot_above_maxclients_with_no_player_state_is_read_from_its_body(start):
+    game, sidecar = start()
+    frames(game, sidecar, "sv bot 40 Ice", "sv pm_type 40 2", "sv body 40 1 2 3 90")
+    frames(game, sidecar, "sv body 40 30 2 3 nan")
+    frames(game, sidecar, "sv body 40 900 2 3 90")
+    frames(game, sidecar, "sv svflags 40 2")
+    frames(game, sidecar, "sv body 40 nan 0 0 0")
+    samples = sidecar.samples("Ice")
+    assert sidecar.player("Ice").slot == 39
+    assert samples[["state", "flags"]].tolist()[:4] == [(0, 1), (0, 0), (0, 1), (1, 0)]
+    assert samples["yaw"][0] == 90
+    assert np.isnan(samples["yaw"][1])
+    assert samples[4][["x", "state"]].item() == (0, State.NOT_IN_PLAY)
+
+
+def test_a_bot_keeps_its_connection_through_a_short_absence_only(start):
+    game, sidecar = start()
+    frames(game, sidecar, "sv bot 2 Grunt")
+    frames(game, sidecar, "level second", count=20)
+    frames(game, sidecar, "sv bot 2 Grunt")
+    assert sidecar.samples("Grunt")["state"].tolist() == [0] + [2] * 20 + [0]
+
+    frames(game, sidecar, "sv remove 2")
+    frames(game, sidecar, "sv bot 2 Major")
+    assert sidecar.player("Major").connection == 2
+    frames(game, sidecar, "sv remove 2", count=110)
+    assert {leave.connection for leave in sidecar.all(wire.Leave)} == {1, 2}
+
+
+def test_a_client_replaces_the_bot_in_its_slot(start):
+    game, sidecar = start()
+    frames(game, sidecar, "sv bot 1 Grunt")
+    frames(game, sidecar, "connect 0 \\name\\person\\ip\\127.0.0.1:1", count=3)
+    assert sidecar.all(wire.Leave)[0].connection == 1
+    assert sidecar.player("person")[:3] == (2, 0, False)
+    assert set(sidecar.samples("person")["state"]) == {State.NOT_IN_PLAY}
+
+
+def test_cameras_refused_clients_and_the_demo_recorder_are_not_players(start):
+    game, sidecar = start()
+    game.run("sv bot 20 camera", "sv solid 20 0", "connect 0 \\name\\banned\\ip\\127.0.0.1:1")
+    frames(game, sidecar, "connect 7 \\name\\[MVDSPEC]\\ip\\loopback", "begin 7", count=25)
+    assert {type(record) for record in sidecar.records} == {wire.Heartbeat}
+
+
+@pytest.mark.parametrize(
+    ("written", "address"),
+    [
+        ("192.0.2.1:27901", b"192.0.2.1"),
+        ("[2001:db8::1]:27901", b"2001:db8::1"),
+        ("[fe80::1%eth0]:27901", b"fe80::1"),
+        ("[::ffff:192.0.2.1]:27901", b"192.0.2.1"),
+    ],
+)
+def test_addresses_come_from_q2pros_second_userinfo(start, written, address):
+    game, sidecar = start()
+    game.run("set sv_features 4096", "set g_features 4096")
+    name = "n" * 200
+    frames(game, sidecar, f"connect 0 \\name\\{name}\\ip\\10.0.0.1:1 \\challenge\\1\\ip\\{written}")
+    assert sidecar.player(name[:63]).address == address
+
+
+def test_a_kick_that_the_engine_ignores_is_not_reported_as_done(start):
+    game, sidecar = start()
+    game.join(0, "stubborn")
+    frames(game, sidecar)
+    sidecar.send(wire.Kick(1, 0, 1, 1000))
+    assert "queued" in frames(game, sidecar, count=15)
+    assert sidecar.all(wire.KickResult) == [(1, wire.KickOutcome.STAYED)]
+
+
+def test_reloading_leaks_no_memory_and_no_descriptors(start):
+    game, sidecar = start()
+    descriptors = Path(f"/proc/{game.pid}/fd")
+    before = len(list(descriptors.iterdir()))
+    for _ in range(100):
+        game.run("unload")
+        game.start()
+        game.join(0, "again")
+        frames(game, sidecar)
+    assert len(list(descriptors.iterdir())) == before
+    assert len({envelope.load_id for envelope in sidecar.envelopes}) == 101
