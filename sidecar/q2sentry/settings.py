@@ -39,7 +39,7 @@ def _web_address(text: str) -> str:
 
 HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
-Nu = Annotated[float, Field(gt=0, le=0.5)]
+Nu = Annotated[float, Field(gt=0, lt=1)]
 
 
 class _Section(BaseModel):
@@ -74,7 +74,7 @@ class LimitSettings(_Section):
     servers: int = Field(1024, ge=1)
     players: int = Field(16384, ge=1)
     queued_datagrams: int = Field(16384, ge=16)
-    hit_contexts: int = Field(256, ge=1)
+    hit_contexts: int = Field(1000, ge=1)
     cases: int = Field(2000, ge=1)
 
 

@@ -1,10 +1,10 @@
 """The UDP socket, and the bounded queue between it and the pipeline."""
 
-import asyncio
 import contextlib
 import socket
 import struct
 from collections import deque
+from typing import cast
 
 import asyncio_dgram
 
@@ -23,7 +23,6 @@ class Listener:
     def __init__(self, bound: socket.socket, capacity: int) -> None:
         self.capacity = capacity
         self.overflowed = 0
-        self.arrived = asyncio.Event()
         self._queue: deque[Arrival] = deque()
         self._socket = bound
         bound.setblocking(False)
@@ -40,10 +39,9 @@ class Listener:
             while True:
                 with contextlib.suppress(OSError):  # An earlier send's error surfaces here.
                     datagram, address = await stream.recv()
-                    self._put((datagram[: MAX_DATAGRAM + 1], tuple(address)))
+                    self._put((datagram[: MAX_DATAGRAM + 1], cast(SocketAddress, address)))
                 # asyncio reads one datagram per turn of the loop, too few when turns are long.
                 self.drain()
-                self.arrived.set()
         finally:
             stream.close()
 
