@@ -1,0 +1,1 @@
+"""What happens after a flag: cases, the admin's decisions, kicks, and their store."""
