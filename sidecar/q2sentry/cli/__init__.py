@@ -17,7 +17,19 @@ def _root() -> None:
     """An anti-cheat sidecar for Quake 2 servers."""
 
 
-for _name in ("serve", "status", "scan", "replay", "train", "evaluate", "doctor", "demo", "plugin"):
+for _name in (
+    "serve",
+    "status",
+    "kick",
+    "allow",
+    "scan",
+    "replay",
+    "train",
+    "evaluate",
+    "doctor",
+    "demo",
+    "plugin",
+):
     if importlib.util.find_spec(f"q2sentry.cli.{_name}"):
         _command = getattr(importlib.import_module(f"q2sentry.cli.{_name}"), _name)
         if isinstance(_command, typer.Typer):

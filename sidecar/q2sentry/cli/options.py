@@ -1,10 +1,11 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from q2sentry.addresses import Endpoint
 from q2sentry.state_dir import StateDir
 
 StateDirOption = Annotated[
@@ -21,8 +22,21 @@ ConfigOption = Annotated[
 ]
 
 
-def find_state_dir(given: Path | None) -> StateDir:
+def find_state_dir(given: Path | None, config: Path | None = None) -> StateDir:
     """The flag, or else the directory that `serve` would use."""
-    from q2sentry.state_dir import default_state_dir
+    from q2sentry.settings import load_settings
 
-    return StateDir(given or default_state_dir())
+    return StateDir(given or load_settings(config).state_dir)
+
+
+def find_endpoint(
+    given: str | None, which: Literal["listen", "http"], state: StateDir, config: Path | None = None
+) -> Endpoint:
+    """The flag, or else where the sidecar in that state directory is, or else the setting."""
+    from q2sentry.service.instance import announcement
+    from q2sentry.settings import load_settings
+
+    if given:
+        return Endpoint.parse(given)
+    found = announcement(state, which) or Endpoint.parse(getattr(load_settings(config), which))
+    return found.reachable()

@@ -1,0 +1,72 @@
+"""How commands talk to a running sidecar."""
+
+import getpass
+import http.client
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from q2sentry.cli.options import find_endpoint, find_state_dir
+from q2sentry.errors import Q2SentryError
+
+_TIMEOUT_S = 20  # A kick waits for its plugin.
+
+
+class Client:
+    """Uses `http.client`, which knows no proxies or redirects that could carry a token off."""
+
+    def __init__(self, state_dir: Path | None, address: str | None, config: Path | None) -> None:
+        self.state = find_state_dir(state_dir, config)
+        self.endpoint = find_endpoint(address, "http", self.state, config)
+
+    def read(self, path: str) -> Any:
+        """Shows a token only where one is asked for."""
+        status, answer = self._request("GET", path)
+        if status == 401:
+            status, answer = self._request("GET", path, self.state.read_token_file)
+        return self._checked(status, answer)
+
+    def act(self, method: str, path: str, body: object = None) -> Any:
+        return self._checked(*self._request(method, path, self.state.admin_token_file, body))
+
+    def _request(
+        self, method: str, path: str, token_file: Path | None = None, body: object = None
+    ) -> tuple[int, Any]:
+        headers = {"Content-Type": "application/json"}
+        if token_file:
+            headers["Authorization"] = f"Bearer {self.state.secret(token_file)}"
+            headers["X-Q2sentry-Actor"] = quote(f"{_user()} (command line)")
+        connection = http.client.HTTPConnection(*self.endpoint, timeout=_TIMEOUT_S)
+        try:
+            connection.request(method, path, None if body is None else json.dumps(body), headers)
+            response = connection.getresponse()
+            return response.status, json.loads(response.read())
+        except OSError as error:
+            raise Q2SentryError(
+                f"no sidecar answers at http://{self.endpoint} ({error.strerror or error}). "
+                "Start `q2sentry serve`, or give its address with --http."
+            ) from error
+        except (ValueError, http.client.HTTPException) as error:
+            raise Q2SentryError(f"what answers at http://{self.endpoint} is no sidecar") from error
+        finally:
+            connection.close()
+
+    def _checked(self, status: int, answer: Any) -> Any:
+        if status == 401:
+            raise Q2SentryError(
+                f"the sidecar at http://{self.endpoint} does not take the token in "
+                f"{self.state.path}. Give its own --state-dir."
+            )
+        if status != 200:
+            error = answer.get("error") if isinstance(answer, dict) else None
+            raise Q2SentryError(error or f"http://{self.endpoint} answered with status {status}")
+        return answer
+
+
+def _user() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"

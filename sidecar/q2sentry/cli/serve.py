@@ -1,0 +1,48 @@
+"""`q2sentry serve`."""
+
+import logging
+import os
+from typing import Annotated
+
+import typer
+
+from q2sentry.cli.options import ConfigOption, StateDirOption
+
+
+def serve(
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="UDP, for plugins. Default: 127.0.0.1:27970."),
+    ] = None,
+    http: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Pages, API and metrics. Default: 127.0.0.1:9970."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="F", help="A model file, `default` or `paper`.")
+    ] = None,
+    record: Annotated[
+        bool | None, typer.Option(help="Keep players' tracks and hits, within a size cap.")
+    ] = None,
+) -> None:
+    """Run the sidecar."""
+    # The other cores belong to the game. This must come before numpy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    import asyncio
+
+    from q2sentry.service import run
+    from q2sentry.settings import load_settings
+
+    settings = load_settings(
+        config,
+        state_dir=state_dir,
+        listen=listen,
+        http=http,
+        model=model,
+        record=None if record is None else {"enabled": record},
+    )
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("q2sentry").setLevel(settings.log_level.upper())
+    asyncio.run(run.serve(settings))

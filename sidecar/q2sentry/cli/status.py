@@ -1,0 +1,83 @@
+"""`q2sentry status`."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption
+
+
+def status(
+    state_dir: StateDirOption = None,
+    http: HttpOption = None,
+    config: ConfigOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+) -> None:
+    """Show the servers and their players."""
+    from q2sentry.cli.client import Client
+
+    client = Client(state_dir, http, config)
+    report = client.read("/v1/status") | client.read("/v1/players")
+    if as_json:
+        print(json.dumps(report))
+        return
+    kicking = "on" if report["automatic_kicking"] else "off"
+    print(f"Model {report['model']}. Automatic kicking is {kicking}.")
+    for problem in report["problems"]:
+        print(f"Problem: {problem}")
+    print_table(("Server", "Feed", "Map", "Players", "Lost"), map(_server_row, report["servers"]))
+    players = sorted(report["players"], key=lambda p: (not p["connected"], p["server"], p["slot"]))
+    print_table(
+        ("Id", "Server", "Slot", "Name", "Verdict", "Score", "Live", "Why"),
+        map(_player_row, players),
+    )
+    if not players:
+        print("No players.")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    # Only the last column gives way, so that an id can always be copied.
+    columns = [Column(h, no_wrap=h != headings[-1], overflow="fold") for h in headings]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))  # As Text, a name is never read as markup.
+    if table.row_count:
+        console = Console()
+        console.width = max(console.width, 110) if console.is_terminal else 1000
+        console.print()
+        console.print(table)
+
+
+def _server_row(server: dict[str, Any]) -> list[str]:
+    if server["up"]:
+        feed = "live" if server["observing"] else "unsupported mod"
+    else:
+        feed = "ended" if server["replay"] else f"silent {server['silent_s']:.0f} s"
+    lost = f"{server['feed_loss']:.0%}"
+    return [server["name"], feed, server["map"], str(server["players"]), lost]
+
+
+def _player_row(player: dict[str, Any]) -> list[str]:
+    notes = [
+        *(["left"] if not player["connected"] else []),
+        *(["the server's own bot"] if player["server_bot"] else []),
+        *(word for word in ("allowlisted", "dismissed") if player[word]),
+        *(f"aim finding: {finding['check']}" for finding in player["aim"]),
+        *([f"case {player['case']}"] if player["case"] else []),
+    ]
+    return [
+        player["id"],
+        player["server"],
+        str(player["slot"]),
+        player["name"],
+        player["verdict"],
+        "-" if player["score"] is None else f"{player['score']:+.2f}",
+        f"{player['live_s']:.0f} s",
+        player["reason"] + (f" ({', '.join(notes)})" if notes else ""),
+    ]

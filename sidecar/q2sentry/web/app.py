@@ -1,0 +1,106 @@
+"""The routes, and what every request and response passes through."""
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from q2sentry.cases.refusals import Conflict, Invalid, NotFound, Unconfirmed
+from q2sentry.errors import Q2SentryError
+from q2sentry.service.sidecar import Sidecar
+from q2sentry.web.api import Api
+from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
+from q2sentry.web.hits_route import hits_handler
+from q2sentry.web.metrics import Metrics
+from q2sentry.web.pages import Pages, error_page
+from q2sentry.web.templating import CONTENT_SECURITY_POLICY
+
+MAX_BODY_BYTES = 1 << 20
+
+_STATUS = {Invalid: 400, NotFound: 404, Conflict: 409, Unconfirmed: 504}
+_HEADERS = {
+    "Content-Security-Policy": f"{CONTENT_SECURITY_POLICY}; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_CASE = r"{id:\d{1,18}}"
+
+
+def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
+    @web.middleware
+    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        request[VISITOR] = Visitor()
+        try:
+            if request.path != "/healthz":
+                request[VISITOR] = guard.admit(request)
+            return await handler(request)
+        except Denied as error:
+            return _refuse(request, error.status, str(error))
+        except Q2SentryError as error:
+            return _refuse(request, _STATUS.get(type(error), 503), str(error))
+        except web.HTTPRequestEntityTooLarge:
+            return _refuse(request, 413, f"body: larger than {MAX_BODY_BYTES} bytes")
+        except web.RequestPayloadError:
+            return _refuse(request, 400, "body: cut short, or not in the encoding that it claims")
+        except web.HTTPClientError as error:
+            return _refuse(request, error.status, error.reason.lower())
+
+    async def healthz(_: web.Request) -> web.Response:
+        return web.json_response({"status": "ok"})
+
+    async def sign_in(request: web.Request) -> web.Response:
+        return guard.sign_in(request)
+
+    async def sign_out(_: web.Request) -> web.Response:
+        return guard.sign_out()
+
+    async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(_HEADERS)
+
+    api, pages, posted = Api(sidecar), Pages(sidecar), sidecar.posted_hits
+    app = web.Application(middlewares=[guarded], client_max_size=MAX_BODY_BYTES)
+    app.on_response_prepare.append(add_headers)
+    app.add_routes(
+        [
+            web.get("/healthz", healthz),
+            web.get("/metrics", Metrics(sidecar).scrape),
+            web.post("/v1/hits", hits_handler(posted.rater, posted.refit)),
+            web.get("/v1/status", api.status),
+            web.get("/v1/players", api.players),
+            web.get("/v1/players/{id}", api.player),
+            web.post("/v1/players/{id}/kick", api.kick_player),
+            web.get("/v1/cases", api.cases),
+            web.get(f"/v1/cases/{_CASE}", api.case),
+            web.get(f"/v1/cases/{_CASE}/track", api.case_track),
+            web.post(f"/v1/cases/{_CASE}/{{decision:confirm|dismiss}}", api.decide),
+            web.post(f"/v1/cases/{_CASE}/kick", api.kick_accused),
+            web.get("/v1/allowlist", api.allowlist),
+            web.post("/v1/allowlist", api.allow),
+            web.delete("/v1/allowlist/{network:.+}", api.disallow),
+            web.get("/v1/bans", api.bans),
+            web.delete("/v1/bans/{address}", api.lift_ban),
+            web.get("/v1/audit", api.audit),
+            web.post("/v1/automatic-kicking/resume", api.resume_automatic_kicking),
+            web.post("/v1/model/reload", api.reload_model),
+            web.post("/v1/session", sign_in),
+            web.delete("/v1/session", sign_out),
+            web.get("/", pages.players),
+            web.get("/players/{id}", pages.player),
+            web.get("/cases", pages.cases),
+            web.get(f"/cases/{_CASE}", pages.case),
+            web.get(f"/cases/{_CASE}/report", pages.case_report),
+            web.get("/admin", pages.admin),
+        ]
+    )
+    return app
+
+
+def _refuse(request: web.Request, status: int, message: str) -> web.Response:
+    if request.path.startswith("/v1/") or "text/html" not in request.headers.get("Accept", ""):
+        response = web.json_response({"error": message}, status=status)
+    else:
+        response = error_page(request, status, message)
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response

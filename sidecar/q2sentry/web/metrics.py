@@ -1,0 +1,185 @@
+"""GET /metrics. Series are made afresh at each scrape, so none outlives what it describes."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from q2sentry import __version__
+from q2sentry.cases.kicks import RESULTS
+from q2sentry.feed.envelope import Drop
+from q2sentry.feed.wire import VERDICT_WORDS
+from q2sentry.service.sidecar import Sidecar
+
+_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_SERVERS_AT_ONCE = 64
+
+Series = Mapping[tuple[str, ...], float]
+
+
+@dataclass(frozen=True)
+class _Family:
+    name: str
+    help: str
+    series: Series | float
+    labels: tuple[str, ...] = ()
+
+    def metric(self) -> Metric:
+        kind = CounterMetricFamily if self.name.endswith("_total") else GaugeMetricFamily
+        metric = kind(f"q2sentry_{self.name}", self.help, labels=self.labels)
+        series = self.series if isinstance(self.series, Mapping) else {(): self.series}
+        for labels, value in series.items():
+            metric.add_metric(labels, value)
+        return metric
+
+
+@dataclass(eq=False)
+class _Snapshot(Collector):
+    families: list[_Family]
+
+    def collect(self) -> Iterable[Metric]:
+        return (family.metric() for family in self.families)
+
+
+class Metrics:
+    def __init__(self, sidecar: Sidecar) -> None:
+        self._sidecar = sidecar
+
+    async def scrape(self, _: web.Request) -> web.Response:
+        registry = CollectorRegistry()
+        ProcessCollector(namespace="q2sentry", registry=registry)
+        registry.register(_Snapshot([*self._own(), *self._servers(), *await self._players()]))
+        body = await asyncio.to_thread(generate_latest, registry)
+        return web.Response(body=body, headers={"Content-Type": _CONTENT_TYPE})
+
+    def _own(self) -> list[_Family]:
+        sidecar = self._sidecar
+        pipeline, receiver, settings = sidecar.pipeline, sidecar.receiver, sidecar.settings
+        info = (__version__, sidecar.models.judge.model.identity, settings.external_url or "")
+        return [
+            _Family(
+                "info",
+                "The release, the model in use and the pages' external URL.",
+                {info: 1},
+                ("version", "model", "external_url"),
+            ),
+            _Family("datagrams_accepted_total", "Datagrams that were used.", receiver.accepted),
+            _Family(
+                "datagrams_dropped_total",
+                "Datagrams that were not used.",
+                {(reason.value,): receiver.dropped[reason] for reason in Drop},
+                ("reason",),
+            ),
+            _Family("queued_datagrams", "Datagrams waiting to be read.", sidecar.queued_datagrams),
+            _Family("samples_total", "Player samples that were used.", pipeline.samples_used),
+            _Family(
+                "samples_unplaced_total",
+                "Samples of players who were not yet known, or past the limit.",
+                pipeline.samples_unplaced,
+            ),
+            _Family(
+                "players_refused_total",
+                "Times that a player was announced past the limit on players.",
+                pipeline.players_refused,
+            ),
+            _Family("hits_total", "Hits reported by plugins.", pipeline.hits_seen),
+            _Family(
+                "flags_total",
+                "Movement flags and aim findings raised.",
+                {(kind,): sidecar.desk.flags[kind] for kind in ("movement", "aim")},
+                ("kind",),
+            ),
+            _Family(
+                "open_cases",
+                "Cases that wait for a decision.",
+                sum(case.status == "open" for case in sidecar.desk.cases.values()),
+            ),
+            _Family(
+                "kicks_total",
+                "Kicks asked for; `kicked` counts only those that a plugin confirmed.",
+                {(result,): sidecar.kicker.results[result] for result in RESULTS},
+                ("result",),
+            ),
+            _Family(
+                "degraded",
+                "1 while this part has a problem, which `q2sentry status` names.",
+                {(part,): bool(problem) for part, problem in sidecar.faults().items()},
+                ("part",),
+            ),
+            _Family("internal_errors_total", "Bugs survived.", sidecar.internal_errors),
+        ]
+
+    def _servers(self) -> list[_Family]:
+        now, wall = self._sidecar.clock.now(), self._sidecar.clock.wall()
+        halted = self._sidecar.enforcer.policy.halted
+        # A replay that has ended is no outage.
+        servers = [s for s in self._sidecar.pipeline.servers if s.up(now) or not s.replay]
+        columns: dict[tuple[str, str], list[float]] = {
+            ("server_up", "1 while the plugin is heard from."): [s.up(now) for s in servers],
+            ("server_observing", "0 if the plugin cannot read the mod."): [
+                s.observing for s in servers
+            ],
+            ("server_last_heard_timestamp_seconds", "When the plugin was last heard from."): [
+                round(wall - (now - s.heard_at)) for s in servers
+            ],
+            ("server_players", "Connected players."): [len(s.players()) for s in servers],
+            ("server_datagrams_received_total", "Datagrams that arrived."): [
+                s.received for s in servers
+            ],
+            ("server_datagrams_lost_total", "Datagrams that never arrived."): [
+                s.lost for s in servers
+            ],
+            ("server_automatic_kicking_halted", "1 once automatic kicking has stopped itself."): [
+                s.name in halted for s in servers
+            ],
+        }
+        names = [(server.name,) for server in servers]
+        return [
+            _Family("servers_up", "Servers that are heard from.", sum(s.up(now) for s in servers)),
+            *(
+                _Family(name, text, dict(zip(names, values, strict=True)), ("server",))
+                for (name, text), values in columns.items()
+            ),
+        ]
+
+    async def _players(self) -> list[_Family]:
+        desk, pipeline = self._sidecar.desk, self._sidecar.pipeline
+        flagged: dict[tuple[str, ...], float] = {}
+        findings: dict[tuple[str, ...], float] = {}
+        case_ids: dict[tuple[str, ...], float] = {}
+        verdicts: Counter[str] = Counter()
+        for number, server in enumerate(list(pipeline.servers), start=1):
+            for slot, player in server.slots.items():
+                labels = (server.name, str(slot))
+                flagged[labels] = 0
+                if player is None:
+                    continue
+                verdict = pipeline.judge.verdict(player.row)
+                verdicts[verdict.verdict] += 1
+                flagged[labels] = verdict.earned and desk.alerting(player)
+                if found := desk.aim_alerts(player):
+                    findings[labels] = len(found)
+                if (found or flagged[labels]) and player.case_id:
+                    case_ids[labels] = player.case_id
+            if number % _SERVERS_AT_ONCE == 0:
+                await asyncio.sleep(0)
+        seat = ("server", "slot")
+        return [
+            _Family(
+                "players",
+                "Connected players.",
+                {(word,): verdicts[word] for word in VERDICT_WORDS},
+                ("verdict",),
+            ),
+            _Family("player_flagged", "1 while this slot's player is flagged.", flagged, seat),
+            _Family(
+                "player_aim_findings", "Advisory findings, where there are any.", findings, seat
+            ),
+            # A value and not a label, so that cases add no series.
+            _Family("player_case_id", "The case behind a flag or finding.", case_ids, seat),
+        ]

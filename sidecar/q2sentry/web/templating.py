@@ -1,0 +1,66 @@
+"""Jinja, set up so that whatever a player wrote stays text, and nothing loads from outside."""
+
+import base64
+import hashlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from q2sentry.movement.blocks import BLOCK_SECONDS, WINDOW_BLOCKS
+from q2sentry.web import charts
+
+_FOLDER = Path(__file__).parent / "templates"
+# Both are written into every page: no route has to be open to those not signed in.
+_STYLE = (_FOLDER / "style.css").read_text(encoding="utf-8")
+_SCRIPT = (_FOLDER / "script.js").read_text(encoding="utf-8")
+
+
+def _source(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+CONTENT_SECURITY_POLICY = (
+    f"default-src 'none'; style-src {_source(_STYLE)}; script-src {_source(_SCRIPT)}; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
+)
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def _moment(seconds: float) -> Markup:
+    moment = datetime.fromtimestamp(seconds, UTC)
+    text = f"{moment:%Y-%m-%d %H:%M} UTC"
+    return Markup('<time datetime="{}">{}</time>').format(moment.isoformat(), text)
+
+
+_environment = Environment(
+    loader=FileSystemLoader(_FOLDER),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.filters |= {
+    "duration": _duration,
+    "moment": _moment,
+    "percent": lambda share: f"{share:.0%}",
+    "score": lambda score: "none yet" if score is None else f"{score:+.2f}",
+}
+_environment.globals |= {
+    "charts": charts,
+    "style": Markup(_STYLE),
+    "script": Markup(_SCRIPT),
+    "policy": CONTENT_SECURITY_POLICY,
+    "full_window_s": WINDOW_BLOCKS * BLOCK_SECONDS,
+}
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment.get_template(template).render(values)
