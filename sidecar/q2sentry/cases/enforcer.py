@@ -1,7 +1,6 @@
 """Carries out what needs no admin: automatic kicks, and turning banned addresses away."""
 
 import asyncio
-import contextlib
 import logging
 import sqlite3
 from collections import defaultdict
@@ -21,7 +20,7 @@ from q2sentry.live.servers import Server
 log = logging.getLogger(__name__)
 
 _AUTOMATIC = "automatic kicking"
-_RETRY_S = 10.0
+_RETRY_S = 30.0
 
 
 class Enforcer(Observer):
@@ -46,6 +45,7 @@ class Enforcer(Observer):
         self._clock = clock
         self._banned_arrivals: set[Player] = set()
         self._under_way: dict[Player, asyncio.Task[None]] = {}
+        self._retry_at: dict[Player, float] = {}
 
     def load(self, database: sqlite3.Connection) -> None:
         self.policy.halted = {row[0] for row in database.execute("SELECT * FROM halted_servers")}
@@ -57,6 +57,7 @@ class Enforcer(Observer):
 
     def left(self, player: Player) -> None:
         self._banned_arrivals.discard(player)
+        self._retry_at.pop(player, None)
 
     async def enforce(self) -> None:
         for player in list(self._banned_arrivals):
@@ -80,9 +81,10 @@ class Enforcer(Observer):
         )
         self.policy.halted.discard(server)
 
-    def cancel(self) -> None:
-        for task in self._under_way.values():
-            task.cancel()
+    async def settled(self) -> None:
+        """Returns when every kick under way has its outcome in the audit log."""
+        if self._under_way:
+            await asyncio.wait(list(self._under_way.values()))
 
     def _suspects(self) -> dict[Server, list[Player]]:
         by_server = defaultdict(list)
@@ -116,18 +118,19 @@ class Enforcer(Observer):
         )
 
     def _kickable(self, player: Player) -> bool:
-        return player not in self._under_way and self._kicker.objection(player) is None
+        resting = player in self._under_way or self._clock.now() < self._retry_at.get(player, 0)
+        return not resting and self._kicker.objection(player) is None
 
     def _start(self, player: Player, actor: str, ban_minutes: float) -> None:
         connection = player.connection
 
         async def kick() -> None:
             try:
-                with contextlib.suppress(Conflict, Unconfirmed):  # Already in the audit log.
-                    if player.connection == connection:
-                        await self._kicker.kick(player, actor, ban_minutes)
-                    return
-                await asyncio.sleep(_RETRY_S)
+                if player.connection == connection:
+                    await self._kicker.kick(player, actor, ban_minutes)
+            except (Conflict, Unconfirmed):  # Already in the audit log.
+                if player.connected:
+                    self._retry_at[player] = self._clock.now() + _RETRY_S
             finally:
                 del self._under_way[player]
 

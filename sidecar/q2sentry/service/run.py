@@ -133,13 +133,14 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
     try:
         yield
     finally:
+        stopping.set()
+        await sidecar.enforcer.settled()  # The answers come through the feed.
         for task in endless:
             task.cancel()
         await asyncio.wait(endless)
         listener.drain()
         with _surviving(sidecar):
             sidecar.pipeline.feed(listener.take(len(listener)), sidecar.clock.now())
-        stopping.set()
         sidecar.desk.work_waiting.set()
         await asyncio.wait(finishing)
 

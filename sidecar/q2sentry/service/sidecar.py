@@ -99,7 +99,6 @@ class Sidecar:
             await self.posted_hits.save()
 
     async def close(self) -> None:
-        self.enforcer.cancel()
         for player in self.desk.suspects():
             if player.case_id is None:
                 self.desk.watch(player)

@@ -1,0 +1,214 @@
+"""A simulated game server, and a sidecar that runs on a clock the test turns."""
+
+import asyncio
+import functools
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from q2sentry.clock import Clock
+from q2sentry.feed import wire
+from q2sentry.feed.sender import Sender, sample_blocks
+from q2sentry.recordings import read_recording
+from q2sentry.samples import SAMPLE
+from q2sentry.service.sidecar import Sidecar
+from q2sentry.settings import Settings
+from support.sidecar import BOT_TRACKS
+
+KEY = bytes(range(32))
+IDLE = np.zeros(1, SAMPLE)
+# Every track in tests/data/bots is flagged well within this.
+FLAGGED_WITHIN_S = 150
+
+
+@functools.cache
+def bot_samples(which=0):
+    """A real bot's recorded play."""
+    return read_recording(BOT_TRACKS[which]).tracks[0].samples
+
+
+def in_event_loop(test):
+    @functools.wraps(test)
+    def run(*args, **kwargs):
+        asyncio.run(test(*args, **kwargs))
+
+    return run
+
+
+@dataclass
+class Seat:
+    connection: int
+    name: bytes
+    address: bytes
+    samples: np.ndarray
+    server_bot: bool
+    played: int = 0
+
+
+class Game:
+    """Makes the records of one plugin load."""
+
+    def __init__(self):
+        self.seats = {}
+        self._connections = itertools.count(1)
+        self._news = []
+
+    def join(self, slot, name, samples=IDLE, address=None, server_bot=False):
+        name = name if isinstance(name, bytes) else name.encode()
+        address = f"203.0.113.{slot + 1}" if address is None else address
+        self.seats[slot] = Seat(
+            next(self._connections), name, address.encode(), samples, server_bot
+        )
+
+    def leave(self, slot, *, announced=True):
+        seat = self.seats.pop(slot)
+        if announced:
+            self._news.append(wire.Leave(seat.connection))
+
+    def records(self, tick):
+        records, self._news = self._news, []
+        samples = np.empty(len(self.seats), SAMPLE)
+        for index, (slot, seat) in enumerate(self.seats.items()):
+            if seat.played < 3 or tick % 20 == 0:
+                who = (seat.server_bot, seat.address, seat.name)
+                records.append(wire.Presence(seat.connection, slot, *who))
+            samples[index] = seat.samples[seat.played % len(seat.samples)]
+            samples["connection"][index] = seat.connection
+            seat.played += 1
+        return records + sample_blocks(tick, samples)
+
+    def play_through(self, stand_in, seconds):
+        """Over a real socket."""
+        for _ in range(round(10 * seconds)):
+            stand_in.run_tick(self.records(stand_in.tick))
+        stand_in.catch_up()
+
+
+class Plugin(Game):
+    def __init__(self, name="arena", port=27910, key=KEY, observing=True):
+        super().__init__()
+        self.name, self.port, self.observing = name, port, observing
+        self.sender = Sender(key)
+        self.tick = 0
+        self.heard = []
+        self.obeys_kicks = True
+        self._greeted = False
+
+    def heartbeat(self):
+        names = (self.name.encode(), b"box")
+        clock_ms = 100 * self.tick
+        return wire.Heartbeat(self.tick, clock_ms, 3, 10, self.port, self.observing, False, *names)
+
+    def datagrams(self):
+        beat = [self.heartbeat()] if self.tick % 10 == 0 or self._greeted else []
+        if self._greeted:
+            beat += [
+                wire.Presence(seat.connection, slot, seat.server_bot, seat.address, seat.name)
+                for slot, seat in self.seats.items()
+            ]
+        self._greeted = False
+        records = beat + self.records(self.tick)
+        self.tick += 1
+        return self.sender.seal(records)
+
+    def hear(self, datagram):
+        nonce = self.sender.nonce
+        for record in self.sender.hear(datagram):
+            self.heard = [*self.heard[-99:], record]
+            if isinstance(record, wire.Kick) and self.obeys_kicks:
+                self._obey(record)
+        self._greeted |= self.sender.nonce != nonce
+
+    def _obey(self, kick):
+        seat = self.seats.get(kick.slot)
+        there = seat is not None and seat.connection == kick.connection
+        outcome = wire.KickOutcome.KICKED if there else wire.KickOutcome.NOT_THERE
+        self._news.append(wire.KickResult(kick.kick_id, outcome))
+        if there:
+            self.leave(kick.slot)
+
+
+class TurnedClock(Clock):
+    def __init__(self):
+        self.seconds, self.offset = 1000.0, 1.8e9
+        super().__init__()
+
+    def now(self):
+        return self.seconds
+
+    def wall(self):
+        return self.seconds + self.offset
+
+
+class Rig:
+    """`async with Rig(folder, kick={"automatic": True}) as rig:`"""
+
+    def __init__(self, folder, **settings):
+        self.settings = Settings(state_dir=folder, **settings)
+        self.clock = TurnedClock()
+        self.plugins = []
+        self.network = lambda arrivals: arrivals
+
+    async def __aenter__(self):
+        self.sidecar = Sidecar(self.settings, KEY, self._reply, self.clock)
+        self.pipeline, self.desk = self.sidecar.pipeline, self.sidecar.desk
+        await self.sidecar.load()
+        return self
+
+    async def __aexit__(self, *_):
+        await self.sidecar.close()
+
+    async def restart(self, *, crash=False):
+        if crash:
+            self.sidecar.database.close()
+        else:
+            await self.sidecar.close()
+        await self.__aenter__()
+
+    def plug_in(self, *args, **kwargs):
+        """A new plugin load, with its handshake done."""
+        plugin = Plugin(*args, **kwargs)
+        self.plugins.append(plugin)
+        for _ in range(2):
+            self.feed(self._sent_by(plugin))
+        return plugin
+
+    def feed(self, arrivals):
+        self.pipeline.feed(arrivals, self.clock.now())
+
+    async def run(self, seconds):
+        for _ in range(seconds):
+            sent = [a for _ in range(10) for plugin in self.plugins for a in self._sent_by(plugin)]
+            self.feed(self.network(sent))
+            self.clock.seconds += 1
+            await self.sidecar.each_second()
+            while await self.desk.file_some():
+                pass
+            await self.sidecar.enforcer.enforce()
+            await asyncio.sleep(0)
+
+    async def during(self, action):
+        """Lets the game go on until the action is done."""
+        task = asyncio.ensure_future(action)
+        while not (await asyncio.wait([task], timeout=0.01))[0]:
+            self.feed([arrival for plugin in self.plugins for arrival in self._sent_by(plugin)])
+        return task.result()
+
+    def player(self, name):
+        return [player for player in self.pipeline.roster if player.name == name][-1]
+
+    def record(self, name):
+        return self.sidecar.record_of(self.player(name), with_address=True)
+
+    async def actions(self):
+        await self.sidecar.database.catch_up()
+        return [entry.action for entry in reversed(await self.sidecar.audit.latest(1000))]
+
+    def _sent_by(self, plugin):
+        return [(datagram, ("127.0.0.1", plugin.sender.load_id)) for datagram in plugin.datagrams()]
+
+    def _reply(self, datagram, address):
+        for plugin in self.plugins:
+            if plugin.sender.load_id == address[1]:
+                plugin.hear(datagram)
