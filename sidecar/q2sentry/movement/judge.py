@@ -106,20 +106,22 @@ class MovementJudge:
         """The play behind the verdict, and what has come in since, as a track."""
         return unpack(np.concatenate([self._windows.packed(row), self._cutter.pending(row)]))
 
+    def scores(self, row: int) -> list[list[float]]:
+        """Each scoring within the window, as [live seconds, score]."""
+        return [
+            [(age + 1) * BLOCK_SECONDS, round(score, 3)]
+            for age in self._windows.ages(row)
+            if not math.isnan(score := self._windows.scores.item(row, age % WINDOW_BLOCKS))
+        ]
+
     def evidence(self, row: int) -> dict[str, Any]:
         """What an admin needs to weigh the verdict, ready for JSON."""
-        windows = self._windows
-        scores = [
-            [(age + 1) * BLOCK_SECONDS, round(score, 3)]
-            for age in windows.ages(row)
-            if not math.isnan(score := windows.scores.item(row, age % WINDOW_BLOCKS))
-        ]
         return {
             "model": self.model.identity,
             "verdict": self.verdict(row).as_record(),
-            "scores": scores,
+            "scores": self.scores(row),
             "threshold": self.model.rules.flag_at,
-            **describe(self.model, windows.counts[row : row + 1], self.window(row)[1]),
+            **describe(self.model, self._windows.counts[row : row + 1], self.window(row)[1]),
         }
 
     def live_samples(self, row: int) -> int:

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import re
+import tokenize
 import zipfile
 import zlib
 from dataclasses import asdict, fields
@@ -28,7 +29,7 @@ MAX_BYTES = 64 << 20
 # Each array's type and axes. Axes of the same name must be equally long.
 _ARRAYS: dict[str, tuple[str, tuple[str | int, ...]]] = {
     "mean": ("<f8", ("features",)),
-    "basis": ("<f8", ("features", "projected")),
+    "direction": ("<f8", ("features",)),
     "points": ("<i2", ("points", "projected")),
     "geodesics": ("<f4", ("points", "landmarks")),
     "mean_squares": ("<f8", ("landmarks",)),
@@ -36,18 +37,22 @@ _ARRAYS: dict[str, tuple[str, tuple[str | int, ...]]] = {
     "centres": ("<f8", ("centres", "dimensions")),
     "weights": ("<f8", ("centres",)),
     "bands": ("<f4", (2, 2, "counts")),
-    "examples": ("<u2", ("examples", "counts")),
-    "example_is_bot": ("|b1", ("examples",)),
-    "example_group": ("<i4", ("examples",)),
-    "example_family": ("<i4", ("examples",)),
-    "example_is_varied": ("|b1", ("examples",)),
 }
+# The windows that the model was fitted to, so that more can be added without the recordings.
+_EXAMPLES: dict[str, tuple[str, tuple[str | int, ...]]] = {
+    "example_counts": ("<u2", ("features", "examples")),
+    "example_is_bot": ("|b1", ("examples",)),
+    "example_is_varied": ("|b1", ("examples",)),
+    "example_group": ("<i4", ("examples",)),
+}
+Arrays = dict[str, NDArray[Any]]
 # These bound what one verdict can cost.
-_LONGEST = {"points": 20_000, "centres": 5_000, "landmarks": 2_000, "projected": 1_000}
+_LONGEST = {"points": 20_000, "centres": 5_000, "landmarks": 2_000}
 _LARGEST_VALUE = 1e12
 _SETTINGS = {
     "name": str,
     "roots": bool,
+    "scale": float,
     "neighbours": int,
     "humans": int,
     "gamma": float,
@@ -56,13 +61,18 @@ _SETTINGS = {
 }
 # What zipfile, zlib, json and numpy raise between them on damaged input.
 _DAMAGE = (
-    *(ValueError, KeyError, TypeError, EOFError, OverflowError, RuntimeError, SyntaxError),
-    *(zipfile.BadZipFile, zlib.error),
+    *(ValueError, LookupError, TypeError, EOFError, OverflowError, RuntimeError, SyntaxError),
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError),
 )
 
 
 def load_model(source: str | Path | None = None) -> Model:
     """The shipped model "default" (also for None) or "paper", or else the model in that file."""
+    return read_model(source)[0]
+
+
+def read_model(source: str | Path | None) -> tuple[Model, Arrays]:
+    """The model, and the examples that it was fitted to."""
     if source is None or source in SHIPPED:
         source = bundled("models") / f"{source or 'default'}.npz"
     path = Path(source)
@@ -83,9 +93,9 @@ def load_model(source: str | Path | None = None) -> Model:
         ) from error
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: Model, examples: Arrays, path: Path) -> None:
     """Replaces the file in one step, so a sidecar that watches it never reads half a model."""
-    data = _encode(model)
+    data = _encode(model, examples)
     try:
         _decode(data, path)
     except _DAMAGE as error:
@@ -104,7 +114,7 @@ def save_model(model: Model, path: Path) -> None:
         raise Q2SentryError(f"cannot write the model {path}: {error.strerror}") from error
 
 
-def _encode(model: Model) -> bytes:
+def _encode(model: Model, examples: Arrays) -> bytes:
     metadata = {name: getattr(model, name) for name in _SETTINGS}
     metadata |= {"format": FORMAT_VERSION, "histograms": model.histograms}
     metadata["rules"] = asdict(model.rules)
@@ -112,7 +122,7 @@ def _encode(model: Model) -> bytes:
     buffer = io.BytesIO()
     # Not numpy's savez: without time stamps, the same model is the same file.
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, array in {"metadata": text, **model.arrays}.items():
+        for name, array in {"metadata": text, **model.arrays, **examples}.items():
             member = io.BytesIO()
             np.save(member, np.ascontiguousarray(array), allow_pickle=False)
             archive.writestr(
@@ -121,7 +131,7 @@ def _encode(model: Model) -> bytes:
     return buffer.getvalue()
 
 
-def _decode(data: bytes, path: Path) -> Model:
+def _decode(data: bytes, path: Path) -> tuple[Model, Arrays]:
     _require(len(data) <= MAX_BYTES, f"larger than {MAX_BYTES >> 20} MB")
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
@@ -131,18 +141,19 @@ def _decode(data: bytes, path: Path) -> Model:
         if version > FORMAT_VERSION:
             raise Q2SentryError(
                 f"{path} is a model of format {version}, newer than the format {FORMAT_VERSION} "
-                "that this q2sentry reads. Upgrade q2sentry, or train the model again with this one."
+                "that this q2sentry reads. Upgrade q2sentry, or train the model again."
             )
         _require(version == FORMAT_VERSION, f"unknown format {version}")
         arrays = {name: _read_array(archive, name, kind) for name, (kind, _) in _ARRAYS.items()}
+        examples = {name: _read_array(archive, name, kind) for name, (kind, _) in _EXAMPLES.items()}
     model = Model(
         histograms=tuple(_typed(metadata, "histograms", list)),
         rules=Rules(**{f.name: _typed(metadata["rules"], f.name, f.type) for f in fields(Rules)}),
         arrays=arrays,
         **{name: _typed(metadata, name, kind) for name, kind in _SETTINGS.items()},
     )
-    _check(model)
-    return model
+    _check(model, examples)
+    return model, examples
 
 
 def _read_array(archive: zipfile.ZipFile, name: str, kind: str) -> NDArray[Any]:
@@ -166,17 +177,18 @@ def _typed(metadata: dict[str, Any], name: str, kind: Any) -> Any:
     return value
 
 
-def _check(model: Model) -> None:
+def _check(model: Model, examples: Arrays) -> None:
     _require(re.fullmatch(r"[\w.-]{1,40}", model.name, re.ASCII), "its name is not a plain word")
-    _require(model.histograms, "it uses no histogram")
+    _require(0 < len(model.histograms) == len(set(model.histograms)), "wrong list of histograms")
     spans = [features.SPANS[name] for name in model.histograms]
     lengths: dict[str | int, int] = {
         2: 2,
         "counts": features.WIDTH,
         "features": sum(span.stop - span.start for span in spans),
     }
-    for name, (_, axes) in _ARRAYS.items():
-        array = model.arrays[name]
+    lengths["projected"] = lengths["features"] + 1
+    for name, array in (model.arrays | examples).items():
+        _, axes = (_ARRAYS | _EXAMPLES)[name]
         _require(array.ndim == len(axes) and array.size, f"{name} has the wrong shape")
         for axis, length in zip(axes, array.shape, strict=True):
             _require(lengths.setdefault(axis, length) == length, f"{name} has the wrong shape")
@@ -188,7 +200,7 @@ def _check(model: Model) -> None:
     _require(2 <= lengths["dimensions"] <= lengths["landmarks"], "wrong number of dimensions")
     _require(0 < model.humans < lengths["points"], "it needs both people and bots")
     _require(0 < model.neighbours <= min(lengths["points"], 100), "wrong number of neighbours")
-    _require(model.gamma > 0, "gamma is not positive")
+    _require(model.gamma > 0 and model.scale > 0, "gamma or scale is not positive")
     _require(rules.human_at <= rules.release_at <= rules.flag_at, "its thresholds are out of order")
     _require(0 < rules.confirmations <= 100, "wrong number of confirmations")
     _require(rules.least_s > 0 and rules.half_trust_s >= 0, "its times are negative")

@@ -77,8 +77,8 @@ Standings = NDArray[np.void]
 
 POOR_FEED_LOSS = 0.4
 _LOSS_MEMORY = 0.8  # Per block, so the last half minute counts most.
-# A scoring confirms the one before only if this many steps of new movement came between them.
-_NEW_STEPS = 5
+# A scoring confirms the one before only if this much new movement came between them.
+_NEW_MOVEMENT_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -114,16 +114,16 @@ def advance(
     near_bots = (to_human >= rules.gate * to_bot) & (to_bot <= rules.farthest)
 
     bot_like = (score >= rules.flag_at) & near_bots
-    moved = (features.viewed_steps(scoring.newest) >= _NEW_STEPS) | (not rules.guarded)
+    moved = (features.stride_s(scoring.newest) >= _NEW_MOVEMENT_S) | (not rules.guarded)
     streak = np.minimum(standings["streak"] * same_model + moved, rules.confirmations)
     streak = np.where(bot_like & ~poor_feed, streak, 0)
     held = was_bot & (bot_like | (same_model & (score >= rules.release_at)))
     human_at = np.where(was_human, (rules.human_at + rules.release_at) / 2, rules.human_at)
 
     unscored = np.isnan(score)
-    moving = features.moving_steps(scoring.counts)
-    blind = (moving >= 10 * rules.least_s) & (2 * features.viewed_steps(scoring.counts) < moving)
-    idle = (scoring.window_s >= 2 * rules.least_s) & (moving < 2 * scoring.window_s)
+    moving = features.moving_s(scoring.counts)
+    blind = (moving >= rules.least_s) & (features.stride_s(scoring.counts) < moving / 2)
+    idle = (scoring.window_s >= 2 * rules.least_s) & (moving < scoring.window_s / 5)
     first_that_holds = {
         Finding.BOT: held | (streak >= rules.confirmations),
         Finding.POOR_FEED: poor_feed,
