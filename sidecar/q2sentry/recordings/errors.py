@@ -13,3 +13,7 @@ class NotARecordingError(RecordingError):
 
 class LimitError(RecordingError):
     """The file as a whole asks for too much, so no more of it is read."""
+
+
+class UnsupportedError(RecordingError):
+    """A real demo, of a protocol that is not read."""

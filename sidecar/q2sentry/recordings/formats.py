@@ -1,5 +1,6 @@
 """Tells from a member's first bytes, never from its name, what it holds."""
 
+from q2sentry.recordings.demos import DemoFormat, demo_format
 from q2sentry.recordings.errors import NotARecordingError, RecordingError
 from q2sentry.recordings.file_names import named_like_demo, named_like_table
 from q2sentry.recordings.track_header import Header, find_header
@@ -14,11 +15,11 @@ _OTHER_ARCHIVES = {
 }
 
 
-def identify(content: Content, name: str) -> Header:
+def identify(content: Content, name: str) -> DemoFormat | Header:
     """The name decides only whether foreign content is an error or is plainly no recording."""
     head = content.head
-    if header := find_header(head):
-        return header
+    if kind := demo_format(head) or find_header(head):
+        return kind
 
     if not head.strip():
         cause = "is cut short before its first sample" if content.cut_short else "is empty"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from q2sentry.names import printable
+from q2sentry.recordings.demos import DemoFormat, read_demo
 from q2sentry.recordings.errors import LimitError, NotARecordingError, RecordingError
 from q2sentry.recordings.file_names import less_extensions
 from q2sentry.recordings.formats import identify
@@ -62,10 +63,15 @@ def _read_member(member: Member, path: Path, name: str) -> Recording:
     if isinstance(member.content, RecordingError):
         raise member.content
     stem = less_extensions(member.inside[-1] if member.inside else path.name)
-    header = identify(member.content, name)
+    kind = identify(member.content, name)
     warnings: list[str] = []
-    member.budget.spend_track()
-    tracks = [read_track(member.content, header, printable(stem), member.budget, warnings)]
+    if isinstance(kind, DemoFormat):
+        tracks = read_demo(member.content, kind, member.budget, warnings)
+        if not tracks:
+            warnings.append("shows nobody in play")
+    else:
+        member.budget.spend_track()
+        tracks = [read_track(member.content, kind, printable(stem), member.budget, warnings)]
     return Recording(name, stem, tracks, [printable(f"{name}: {line}") for line in warnings])
 
 
