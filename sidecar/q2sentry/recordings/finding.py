@@ -31,7 +31,7 @@ def find_recordings(paths: Iterable[Path]) -> FoundFiles:
             if real in seen:
                 continue
             seen.add(real)
-            if real in named or _may_be_recording(file):
+            if real in named or may_be_recording(file):
                 files.append(file)
             else:
                 passed_over += 1
@@ -50,7 +50,7 @@ def _walk(path: Path, entered: set[str]) -> Iterator[Path]:
             yield from _walk(entry, entered)
 
 
-def _may_be_recording(path: Path) -> bool:
+def may_be_recording(path: Path) -> bool:
     try:
         # The twins that macOS leaves on other disks, and pipes or sockets.
         if path.name.startswith("._") or (path.exists() and not (path.is_file() or path.is_dir())):

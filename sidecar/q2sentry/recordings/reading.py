@@ -67,8 +67,6 @@ def _read_member(member: Member, path: Path, name: str) -> Recording:
     warnings: list[str] = []
     if isinstance(kind, DemoFormat):
         tracks = read_demo(member.content, kind, member.budget, warnings)
-        if not tracks:
-            warnings.append("shows nobody in play")
     else:
         member.budget.spend_track()
         tracks = [read_track(member.content, kind, printable(stem), member.budget, warnings)]

@@ -1,4 +1,4 @@
-"""Quake 2 demos: `dm2` and `mvd2` decode messages into levels, and `players` makes tracks of them."""
+"""Quake 2 demos: `dm2` and `mvd2` decode messages into levels, and `players` makes tracks."""
 
 from q2sentry.recordings.demos.container import DemoFormat, demo_format, read_demo
 

@@ -19,7 +19,7 @@ Plan = tuple[Step, ...]
 
 class Fixed(NamedTuple):
     code: str  # As the struct module spells it.
-    index: int | None = None  # Where the value goes. None for padding.
+    target: int | None = None  # Where the value goes. None for padding.
     scale: int = 1
 
 
@@ -89,7 +89,7 @@ def after_string(data: bytes, at: int) -> int:
 def _fixed_step(fields: list[Fixed]) -> Step:
     layout = struct.Struct("<" + "".join(field.code for field in fields))
     unpack, size = layout.unpack_from, layout.size
-    targets = [(field.index, field.scale) for field in fields if field.index is not None]
+    targets = [(field.target, field.scale) for field in fields if field.target is not None]
 
     def store(data: bytes, at: int, values: Values) -> int:
         for (index, scale), value in zip(targets, unpack(data, at), strict=False):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.recordings.demos.level import SIGHTING, Level
+from q2sentry.recordings.demos.level import Level
 from q2sentry.samples import TICKS_PER_SECOND, State
 
 # Servers run at multiples of ten, but a frame lasts whole milliseconds, so "60" is often 62.5.
@@ -15,7 +15,7 @@ _NO_STEP = 300 * 8
 
 def frame_rate(level: Level) -> float:
     numbers = np.asarray(level.frames)
-    seen = [np.frombuffer(occupant.sightings, SIGHTING) for occupant in level.occupants]
+    seen = [occupant.rows() for occupant in level.occupants]
     rate = _from_speed(seen, numbers) or level.stated_rate or _from_animation(seen, numbers)
     return rate or TICKS_PER_SECOND
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from q2sentry.names import display_name
 from q2sentry.recordings.demos import entity_state as entity
@@ -26,12 +27,13 @@ SIGHTING = np.dtype(
         *[(name, "<u2") for name in ("pitch", "yaw", "speed", "animation")],
         ("state", "u1"),
         ("teleport", "u1"),
+        ("bodiless", "?"),
     ]
 )
-_pack_sighting = struct.Struct("<4i4H2B").pack
+_pack_sighting = struct.Struct("<4i4H3B").pack
 
 _TELEPORT_EVENTS = (6, 7)
-_HELD_AFTER_TELEPORT = 32
+_HELD_AFTER_TELEPORT, _CARRIED = 32, 64
 _DEATH_FRAMES = range(173, 198)
 _STATE_BY_MOVE_TYPE = {0: State.PLAYING, 2: State.DEAD, 3: State.DEAD}
 
@@ -46,6 +48,9 @@ class Occupant:
     sightings: bytearray = field(default_factory=bytearray)
     last_frame: int = _LONG_AGO
     was_held: bool = False
+
+    def rows(self) -> NDArray[np.void]:
+        return np.frombuffer(self.sightings, SIGHTING)
 
 
 class Level:
@@ -86,8 +91,8 @@ class Level:
         """A player state, and the entity of the same slot if that is in the frame."""
         state = _STATE_BY_MOVE_TYPE.get(view[player.MOVE_TYPE], State.NOT_IN_PLAY)
         body = body or entity.BLANK
-        # Cameras and observers of some mods move as players do, but have no body.
-        if state is State.PLAYING and not body[entity.MODEL]:
+        # Some mods leave a chase camera the ordinary movement type, and only stop its prediction.
+        if state is State.PLAYING and view[player.MOVE_FLAGS] & _CARRIED and not body[entity.SOLID]:
             state = State.NOT_IN_PLAY
         occupant = self._occupant(slot, self._names.get(slot, ""), by_body=False)
         held = bool(view[player.MOVE_FLAGS] & _HELD_AFTER_TELEPORT)
@@ -95,7 +100,13 @@ class Level:
         occupant.was_held = held
         speed = min(int(abs(complex(view[player.SPEED_X], view[player.SPEED_Y]))), 0xFFFF)
         occupant.sightings += _pack_sighting(
-            occupant.last_frame, *view[:5], speed, body[entity.FRAME], state, teleport
+            occupant.last_frame,
+            *view[:5],
+            speed,
+            body[entity.FRAME],
+            state,
+            teleport,
+            not body[entity.MODEL],
         )
 
     def see_body(self, number: int, body: Sequence[int]) -> None:
@@ -120,6 +131,7 @@ class Level:
             body[entity.FRAME],
             State.PLAYING if alive else State.DEAD,
             body[entity.EVENT] in _TELEPORT_EVENTS,
+            False,
         )
 
     def _occupant(self, slot: int, name: str, *, by_body: bool) -> Occupant:

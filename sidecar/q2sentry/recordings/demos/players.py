@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.recordings.demos.frame_rate import frame_rate
-from q2sentry.recordings.demos.level import SIGHTING, Level, Occupant
+from q2sentry.recordings.demos.level import Level, Occupant
 from q2sentry.recordings.grid import jumps, to_grid
 from q2sentry.samples import SAMPLE, TELEPORTED, Samples, State, Track
 
@@ -21,8 +21,11 @@ def level_tracks(level: Level, level_number: int) -> Iterator[Track]:
     rate = frame_rate(level)
     seconds = (np.asarray(level.frames) - level.frames[0]) / rate
     owners: Counter[int] = Counter()
+    has_bodies = not all(occupant.rows()["bodiless"].all() for occupant in level.occupants)
     for occupant in sorted(level.occupants, key=lambda occupant: occupant.slot):
-        rows = np.frombuffer(occupant.sightings, SIGHTING)
+        rows = occupant.rows()
+        if has_bodies:  # Then whoever is alive without one is an observer.
+            rows["state"][rows["bodiless"] & (rows["state"] == State.PLAYING)] = State.NOT_IN_PLAY
         first, last = int(rows["frame"][0]), int(rows["frame"][-1])
         level.budget.spend_samples(last - first + 1 - len(rows))
         samples = _samples(rows)

@@ -1,0 +1,108 @@
+"""`q2sentry scan`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from q2sentry.errors import Q2SentryError
+from q2sentry.names import printable
+
+if TYPE_CHECKING:
+    from q2sentry.scan.judging import Judged
+
+
+def scan(
+    paths: Annotated[
+        list[Path],
+        # An unreadable path gets a line like any other bad file, and the rest are still judged.
+        typer.Argument(metavar="PATH...", help="Demos, tracks, zips or folders.", readable=False),
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON record a line.")] = False,
+    model: Annotated[
+        str, typer.Option(metavar="F", help="A model file, or a shipped one: default or paper.")
+    ] = "default",
+    export: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each player's track there.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the evidence as one HTML file.")
+    ] = None,
+) -> None:
+    """Judge recordings offline. Exits 1 if any file could not be read."""
+    from q2sentry.recordings import RecordingError, find_recordings
+    from q2sentry.scan import display
+    from q2sentry.scan.export import Export
+    from q2sentry.scan.judging import Request, judge_files
+
+    found = find_recordings(paths)
+    if report:
+        _prepare_report(report)
+    recordings, unread = [], 0
+    with ExitStack() as stack:
+        exported = stack.enter_context(Export(export, found.files)) if export else None
+        request = Request(model, bool(report), exported.draft_folder if exported else None)
+        advance = stack.enter_context(display.progress(len(found.files), streaming=as_json))
+        for outcomes in stack.enter_context(closing(judge_files(found.files, request))):
+            for outcome in outcomes:
+                if isinstance(outcome, RecordingError):
+                    print(f"q2sentry: {outcome}", file=sys.stderr)
+                    unread += 1
+                    continue
+                recordings.append(outcome)
+                _announce(outcome, as_json)
+                if exported:
+                    exported.keep(outcome.drafts)
+            advance()
+
+    if not as_json:
+        display.print_table(recordings)
+    notes = sys.stderr if as_json else sys.stdout
+    print(display.summary(recordings, unread, found.passed_over), file=notes)
+    if exported:
+        tracks = display.counted(exported.written, "track")
+        print(printable(f"Wrote {tracks} to {export}."), file=notes)
+    if report:
+        _write_report(report, recordings)
+        print(printable(f"Wrote the evidence to {report}."), file=notes)
+    if unread:
+        raise typer.Exit(1)
+
+
+def _announce(judged: "Judged", as_json: bool) -> None:
+    for warning in judged.warnings:
+        print(f"q2sentry: warning: {warning}", file=sys.stderr)
+    if as_json:
+        for record in judged.records:
+            print(json.dumps(record), flush=True)
+
+
+def _prepare_report(report: Path) -> None:
+    """Fails before the scan rather than after it."""
+    from q2sentry.recordings.finding import may_be_recording
+
+    if report.is_dir():
+        raise Q2SentryError(f"cannot write the report to {report}: it is a folder")
+    # `--report *.dm2` puts a demo's name here.
+    if report.exists() and may_be_recording(report):
+        raise Q2SentryError(f"{report} is a recording. --report takes the HTML file to write.")
+    try:
+        report.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Q2SentryError(f"cannot create {report.parent}: {error.strerror}") from error
+
+
+def _write_report(report: Path, recordings: Sequence["Judged"]) -> None:
+    from q2sentry.web.report import render_report
+
+    players = [
+        pair for judged in recordings for pair in zip(judged.records, judged.evidence, strict=True)
+    ]
+    try:
+        report.write_text(render_report(players), encoding="utf-8")
+    except OSError as error:
+        raise Q2SentryError(f"cannot write {report}: {error.strerror}") from error

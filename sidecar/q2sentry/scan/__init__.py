@@ -1,0 +1,1 @@
+"""Judges recordings offline, with the judge that live traffic meets."""
