@@ -1,7 +1,8 @@
 /* A game library can only kick by queueing console text, and the engine may run that much later:
  * q2ded holds whatever follows `gamemap` until somebody enters the new level, by when the slot can
  * have a new owner. So the queued text is not `kick 3` but a cvar's name, `$q2sentry_kick_3`, which
- * the engine expands as it runs the line. The cvar holds `kick 3` only while that is still right. */
+ * the engine expands as it runs the line. The cvar holds `kick 3` only while that is still right.
+ */
 #include "kicks.h"
 
 #include <stdio.h>

@@ -113,7 +113,8 @@ void link_heartbeat(const heartbeat_t *heartbeat) {
 static bool transmit(size_t size) {
     /* Connecting keeps strangers' datagrams out. It fails while the network is still down. */
     if (!state.connected)
-        state.connected = !connect(socket_fd, (struct sockaddr *)&state.sidecar, state.sidecar_size);
+        state.connected =
+            !connect(socket_fd, (struct sockaddr *)&state.sidecar, state.sidecar_size);
     if (!state.connected)
         return false;
     if (send(socket_fd, state.datagram, size, 0) >= 0)

@@ -97,28 +97,30 @@ static bool is_recorder(const player_t *player) {
     return game_is_dedicated() && !strcmp(player->address, "loopback");
 }
 
-void players_connected(const edict_t *ent, const text_t address, const text_t name) {
+void players_connected(const edict_t *ent, const char *address, const char *name) {
     player_t *player = slot_of_edict(ent);
     if (!player)
         return;
     vacate(player);
     player->network = true;
-    strcpy(player->address, address);
-    strcpy(player->name, name);
+    userinfo_copy_field(address, player->address);
+    userinfo_copy_field(name, player->name);
     if (!is_recorder(player))
         start_connection(player);
 }
 
 void players_began(const edict_t *ent) {
     player_t *player = slot_of_edict(ent);
-    if (!player || !player->network || is_recorder(player))
+    if (!player || is_recorder(player))
         return;
+    if (!player->network) /* A proxy in front has kept ClientConnect to itself. */
+        players_connected(ent, "", "");
     if (!player->connection)
         start_connection(player);
     enter_game(player);
 }
 
-static void rename_player(player_t *player, const text_t name) {
+static void rename_player(player_t *player, const char *name) {
     if (strcmp(player->name, name)) {
         strcpy(player->name, name);
         player->announcements_due = REPEATS;
@@ -167,12 +169,10 @@ static void find_bots(void) {
         if (!holds_player(slot) || game_edict(slot + 1)->solid != SOLID_BBOX)
             continue;
         player_t *player = &roster.slots[slot];
-        if (player->connection || player->in_game)
-            continue;
-        if (player->network && is_recorder(player))
-            continue;
-        *player = (player_t){.mod_bot = true};
-        start_connection(player);
+        if (!player->network && !player->mod_bot) {
+            player->mod_bot = true;
+            start_connection(player);
+        }
     }
 }
 

@@ -42,7 +42,7 @@ edict_t *player_edict(const player_t *player);
 player_view_t player_view(const player_t *player);
 
 /* What the engine and the mod report. */
-void players_connected(const edict_t *ent, const text_t address, const text_t name);
+void players_connected(const edict_t *ent, const char *address, const char *name);
 void players_began(const edict_t *ent);
 void players_renamed(const edict_t *ent, const char *userinfo);
 void players_disconnected(const edict_t *ent);

@@ -2,8 +2,8 @@
  * and forwards every call unchanged.
  *
  * Both function tables are hooked in place rather than copied. The engine then reads the mod's
- * entity count as it is even in the middle of a call, and entries that a fork has appended to either
- * table get through. */
+ * entity count as it is even in the middle of a call, and entries that a fork has appended to
+ * either table get through. */
 #include <stdio.h>
 #include <strings.h>
 
@@ -16,8 +16,8 @@
 
 static game_export_t *hooked; /* The mod's table. */
 static game_export_t real;    /* Its functions as they were. */
-static bool watching;
-static char problem[PROBLEM_SIZE]; /* Why not. */
+static bool configured, watching;
+static char problem[PROBLEM_SIZE]; /* Why not, for either. */
 /* Above 0 inside the mod. One that calls its own table from there is driving a bot. */
 static int depth;
 
@@ -31,28 +31,32 @@ static void on_configstring(int index, const char *value) {
     engine.configstring(index, value);
 }
 
+static void say_why_not(void) {
+    engine.cprintf(NULL, PRINT_HIGH, "q2sentry: not watching: %s\n", problem);
+}
+
 static void on_init(void) {
     FORWARD(Init());
     game_find_cvars();
     settings_apply_cvars();
     settings_default_name(game_port());
-    watching = settings.enabled ? session_open(problem) : fail(problem, "q2sentry_enable is 0");
+    if (configured)
+        watching = settings.enabled ? session_open(problem) : fail(problem, "it is switched off");
     /* Whatever is wrong with the link, the game goes on. */
     if (watching)
         engine.cprintf(NULL, PRINT_HIGH, "q2sentry: watching, sidecar %s\n", settings.to);
     else
-        engine.cprintf(NULL, PRINT_HIGH, "q2sentry: not watching: %s\n", problem);
+        say_why_not();
 }
 
-static void set_functions(game_export_t *table, const game_export_t *from) {
-    memcpy(&table->Init, &from->Init, offsetof(game_export_t, edicts) - offsetof(game_export_t, Init));
-}
+/* In case the library stays in memory, and hands out the same table again. */
+static void unhook(void) { memcpy(hooked, &real, offsetof(game_export_t, edicts)); }
 
 static void on_shutdown(void) {
     if (watching)
         session_close();
     watching = false;
-    set_functions(hooked, &real);
+    unhook();
     real.Shutdown();
 }
 
@@ -127,7 +131,7 @@ static void on_server_command(void) {
     else if (watching)
         console_report();
     else
-        engine.cprintf(NULL, PRINT_HIGH, "q2sentry: not watching: %s\n", problem);
+        say_why_not();
 }
 
 static game_export_t *hook(game_export_t *exports) {
@@ -178,12 +182,13 @@ game_export_t *GetGameAPI(game_import_t *imports) {
     mod = NULL;
     watching = looped = false;
     depth = 0;
-    if (!settings_read(problem))
-        return failing_table();
+    configured = settings_read(problem); /* Without them, the displaced library may still load. */
 
     starting = true;
     game_export_t *exports = start_wrapped(imports);
     starting = false;
+    if (!exports && !configured)
+        settings_read(problem); /* That is the first cause. */
     if (!exports || looped)
         return failing_table();
     if (exports->apiversion == GAME_API_CLASSIC || exports->apiversion == GAME_API_WIDE)

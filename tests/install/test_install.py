@@ -218,7 +218,10 @@ def test_inspect_says_where_it_looked(home):
 def test_a_data_directory_that_yamagi_would_ignore_is_pointed_out(tmp_path, put):
     mod_folder(tmp_path / "system/baseq2", "game.so")
     (tmp_path / "system/q2ded").touch()
-    assert "would ignore this folder" in complaints(put(tmp_path / "data/baseq2"))[0]
+    for folder in (tmp_path / "data/baseq2", mod_folder(tmp_path / "other/baseq2", "game.so")):
+        assert "would ignore this folder" in complaints(put(folder))[0]
+    assert complaints(put(mod_folder(tmp_path / "q2pro/baseq2"))) == []
+    assert complaints(put(tmp_path / "system/baseq2")) == []
 
 
 @as_root

@@ -9,9 +9,10 @@ from q2sentry.install.mod_folder import ModFolder
 from q2sentry.lab import MAPS, Arena, Brawler, LabServer
 from q2sentry.lab.protocol import STAT_FRAGS
 from q2sentry.state_dir import StateDir
-from support.fake_game import HARNESS, PLUGIN_SOURCES, SANITIZE, compile_harness
+from support.fake_game import HARNESS, PLUGIN_SOURCES, compile_harness, sanitizer_flags
 from support.lab import built_plugin, need_q2ded
 from support.mock_sidecar import MockSidecar
+from support.needs import missing
 
 
 def small_server():
@@ -49,10 +50,12 @@ def test_a_seeded_game_is_the_same_with_and_without_the_plugin(tmp_path):
 def test_a_hundred_map_changes_and_reloads_under_the_sanitizers(tmp_path):
     """Scenario 15."""
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
+    if not Path(runtime).is_absolute():
+        missing("GCC's libasan.so")
     state = StateDir(tmp_path)
     chance = random.Random(15)
     with MockSidecar(state.key(create=True)) as sidecar, small_server() as server:
-        server.install_plugin(state, sidecar.address, built=built_plugin(*SANITIZE))
+        server.install_plugin(state, sidecar.address, built=built_plugin(*sanitizer_flags()))
         # The engine itself leaks, so test_other_games.py checks the plugin for that.
         server.start({"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"})
         server.after_frame = sidecar.poll
@@ -84,7 +87,7 @@ def test_a_hundred_map_changes_and_reloads_under_the_sanitizers(tmp_path):
 
 def test_the_command_decoder_survives_fuzzing(tmp_path):
     sources = [HARNESS / "fuzz_commands.c", *PLUGIN_SOURCES.glob("*.c")]
-    fuzzer = compile_harness("fuzz_commands", *SANITIZE, *sources)
+    fuzzer = compile_harness("fuzz_commands", *sanitizer_flags(), *sources)
     ModFolder(tmp_path).write_key(bytes(32), None)
     with MockSidecar(bytes(32)) as sink:
         printed = subprocess.check_output([fuzzer, tmp_path, sink.address, "1", "100000"])

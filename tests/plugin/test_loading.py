@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from q2sentry.install.mod_folder import ModFolder
+from q2sentry.install.mod_folder import ModFolder, displaced
 from q2sentry.lab import LabServer
 from q2sentry.state_dir import StateDir
 from support.fake_game import compile_harness, fake_mod
@@ -79,6 +79,14 @@ def test_the_game_goes_on_when_the_link_cannot_be_set_up(server, spoil, message)
     assert message in server.start()
     assert server.join("player").in_game
     assert message in server.console("sv q2sentry")
+
+
+def test_without_its_settings_the_plugin_still_runs_the_library_that_it_displaced(server):
+    ModFolder(server.game_dir).settings_file.unlink()
+    assert "ERROR: q2sentry: cannot read" in server.start()
+    shutil.copy(server.real_library, displaced(server.game_dir / "game.so"))
+    assert "not watching: cannot read" in server.console("map arena")
+    assert server.join("player").in_game
 
 
 def test_the_key_can_be_neither_downloaded_nor_printed(server):

@@ -10,7 +10,7 @@ import pytest
 from q2sentry.feed import wire
 from q2sentry.samples import TELEPORTED, State
 from q2sentry.state_dir import StateDir
-from support.fake_game import SANITIZE, FakeGame, fake_mod
+from support.fake_game import FakeGame, fake_mod, sanitizer_flags
 from support.mock_sidecar import MockSidecar
 
 
@@ -22,7 +22,9 @@ def start(tmp_path):
 
         def start(api=3, fps=10):
             sidecar = stack.enter_context(MockSidecar(state.key(create=True)))
-            game = FakeGame(tmp_path / "mod", state, sidecar.address, api=api, flags=SANITIZE)
+            game = FakeGame(
+                tmp_path / "mod", state, sidecar.address, api=api, flags=sanitizer_flags()
+            )
             stack.enter_context(game)
             game.greeting = game.start(fps)
             return game, sidecar
@@ -82,6 +84,15 @@ def test_sv_fps_counts_only_when_engine_and_mod_agree(start, lacking):
     game.join(0, "slow")
     frames(game, sidecar, f"set {lacking} 0", count=8)
     assert len(sidecar.samples("slow")) == 8
+
+
+def test_time_claimed_while_the_server_stalls_is_not_held_against_the_client(start):
+    game, sidecar = start()
+    game.join(0, "honest")
+    frames(game, sidecar)
+    time.sleep(0.25)
+    frames(game, sidecar, "think 0 250")
+    assert sidecar.samples("honest")[-1]["claimed_ms"] <= 100
 
 
 def test_bots_inside_the_mod_are_found_named_and_not_kicked(start):

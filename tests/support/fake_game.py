@@ -5,11 +5,11 @@ import subprocess
 
 from q2sentry.install import install
 from support.lab import build_folder, built_plugin
-from support.needs import ROOT
+from support.needs import ROOT, missing
 
 PLUGIN_SOURCES = ROOT / "server_plugin"
 HARNESS = ROOT / "tests" / "plugin" / "harness"
-SANITIZE = ("-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+_SANITIZE = ("-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
 
 def compile_harness(name, *arguments):
@@ -18,6 +18,18 @@ def compile_harness(name, *arguments):
     command = ["cc", *flags, "-Wall", "-Werror", f"-I{PLUGIN_SOURCES}", "-o", output, *arguments]
     subprocess.run([*command, "-ldl", "-lm"], check=True)
     return output
+
+
+@functools.cache
+def _sanitizers_work():
+    probe = build_folder() / "probe"
+    command = ["cc", *_SANITIZE, "-xc", "-o", probe, "-"]
+    built = subprocess.run(command, input=b"int main(void) { return 0; }").returncode == 0
+    return built and subprocess.run([probe]).returncode == 0
+
+
+def sanitizer_flags():
+    return _SANITIZE if _sanitizers_work() else missing("a C compiler with ASan and UBSan")
 
 
 @functools.cache

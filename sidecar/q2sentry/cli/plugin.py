@@ -1,11 +1,12 @@
 """`q2sentry plugin install` and `uninstall`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from q2sentry.cli.options import StateDirOption, find_state_dir
+from q2sentry.cli.options import StateDirOption, find_endpoint, find_state_dir
 from q2sentry.names import printable
 
 plugin = typer.Typer(
@@ -42,15 +43,15 @@ def install(
 ) -> None:
     """Build the plugin and install or upgrade it. Finds by itself what is not given."""
     from q2sentry import install as installer
-    from q2sentry.settings import load_settings
 
     # An upgrade stays with its sidecar, whoever runs it and whatever their own settings are.
     before = installer.inspect(game_dir).settings
     if state_dir is None and "state_dir" in before and Path(before["state_dir"]).is_dir():
         state_dir = Path(before["state_dir"])
-    if to is None and "to" not in before:
-        to = str(load_settings().listen)
     state = find_state_dir(state_dir)
+    if to is None and "to" not in before:
+        to = str(find_endpoint(None, "listen", state))
+    had_key = os.access(state.key_file, os.F_OK)
     done = installer.install(
         game_dir, state, real_library=real_library, to=to, name=name, user=user, entry=entry
     )
@@ -58,6 +59,8 @@ def install(
         _say(f"Installed {file}")
     _say(f"  game library: {done.real_library}")
     _say(f"  sidecar:      {done.settings['to']}, with the key from {state.path}")
+    if not had_key:
+        _say(f"That key is new: the sidecar must run with --state-dir {state.path}")
     for problem in done.problems:
         _say(f"Warning: {problem.what}. To mend it, {problem.cure}.", err=True)
     _say("Restart the game server, then type `sv q2sentry` on its console to check.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from q2sentry.errors import Q2SentryError
 from q2sentry.install import search
 from q2sentry.install.libraries import check_real_library, is_plugin
-from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder
+from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder, displaced
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,10 @@ def _inspect(folder: ModFolder, looked_in: tuple[Path, ...]) -> Installation:
     except (OSError, ValueError):
         problems.append(Problem(f"{folder.key_file} is missing or damaged", again))
 
-    if libraries and _is_shadowed(folder.path, libraries[0]):
+    if rival := _found_first(folder.path, libraries):
         problems.append(
             Problem(
-                f"Yamagi's server finds {libraries[0]} first and would ignore this folder",
+                f"Yamagi's server finds {rival} first and would ignore this folder",
                 f"install into ~/.yq2/{folder.path.name} of the user who runs it",
             )
         )
@@ -92,10 +92,17 @@ def _inspect(folder: ModFolder, looked_in: tuple[Path, ...]) -> Installation:
     return Installation(folder.path, looked_in, tuple(plugins), first, settings, key, unique)
 
 
-def _is_shadowed(folder: Path, library: Path) -> bool:
-    beside_q2ded = os.access(library.parent.parent / "q2ded", os.F_OK)
-    same_mod_elsewhere = library.parent.name == folder.name and library.parent != folder
-    return beside_q2ded and same_mod_elsewhere and not search.is_in_yamagi_home(folder)
+def _found_first(folder: Path, libraries: list[Path]) -> Path | None:
+    """Yamagi searches its home, then beside its program, and only then its data directory."""
+    for_q2pro = displaced(folder / search.Q2PRO_ENTRY).exists()
+    if for_q2pro or search.is_in_yamagi_home(folder) or not is_plugin(folder / search.YAMAGI_ENTRY):
+        return None
+    if os.access(folder.parent / "q2ded", os.F_OK):
+        return None
+    for library in filter(None, [*libraries, search.find_real_library(folder.name)]):
+        if library.parent.name == folder.name and os.access(library.parents[1] / "q2ded", os.F_OK):
+            return library
+    return None
 
 
 def _access_problems(folder: ModFolder, libraries: list[Path], again: str) -> list[Problem]:

@@ -61,8 +61,12 @@ static edict_t *edict(int number) {
 }
 
 static void load(const char *path) {
-    game_import_t imports = {.cprintf = print, .error = error, .configstring = configstring,
-                             .cvar = get_cvar, .cvar_forceset = set_cvar, .argv = argument,
+    game_import_t imports = {.cprintf = print,
+                             .error = error,
+                             .configstring = configstring,
+                             .cvar = get_cvar,
+                             .cvar_forceset = set_cvar,
+                             .argv = argument,
                              .AddCommandString = queue_command};
     const game_import_t before = imports;
     library = dlopen(path, RTLD_NOW);

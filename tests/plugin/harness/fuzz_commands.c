@@ -44,15 +44,15 @@ static void start(const char *folder, const char *sink) {
     char problem[PROBLEM_SIZE];
     snprintf(settings.folder, sizeof settings.folder, "%s", folder);
     snprintf(settings.to, sizeof settings.to, "%s", sink);
-    engine = (game_import_t){.cprintf = discard, .cvar_forceset = check_trigger,
-                             .AddCommandString = check_command};
+    engine = (game_import_t){
+        .cprintf = discard, .cvar_forceset = check_trigger, .AddCommandString = check_command};
     mod = &exports;
     key = mac_prepare((uint8_t[WIRE_KEY]){0});
     if (!session_open(problem))
         abort();
     for (int slot = 0; slot < PLAYERS; slot++) {
         edicts[slot + 1] = (edict_t){.client = &client, .inuse = slot != LOADING_SLOT};
-        players_connected(&edicts[slot + 1], (text_t){"127.0.0.1"}, (text_t){"x;quit\n"});
+        players_connected(&edicts[slot + 1], "127.0.0.1", "x;quit\n");
         if (slot != LOADING_SLOT)
             players_began(&edicts[slot + 1]);
     }

@@ -96,9 +96,22 @@ static void server_command(void) {
 
 game_export_t *GetGameAPI(game_import_t *imports) {
     gi = *imports;
-    exports = (game_export_t){API, init, nothing, spawn_entities, nothing, nothing, nothing, nothing,
-                              client_connect, client_begin, userinfo_changed, client_disconnect,
-                              client_command, client_think, nothing, server_command};
+    exports = (game_export_t){API,
+                              init,
+                              nothing,
+                              spawn_entities,
+                              nothing,
+                              nothing,
+                              nothing,
+                              nothing,
+                              client_connect,
+                              client_begin,
+                              userinfo_changed,
+                              client_disconnect,
+                              client_command,
+                              client_think,
+                              nothing,
+                              server_command};
     return &exports;
 }
 

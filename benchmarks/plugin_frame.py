@@ -1,0 +1,105 @@
+"""What the plugin adds to a frame of the real q2ded while 32 players fight.
+
+Its wrappers run inside the mod's own calls, so they cannot be timed apart. Instead the same seeded
+game is played in lockstep with and without the plugin, behind a stopwatch. Each frame counts with
+its best time of a few plays, which leaves out what other processes took.
+"""
+
+import socket
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.bundled import bundled
+from q2sentry.errors import Q2SentryError
+from q2sentry.feed import wire
+from q2sentry.feed.envelope import Direction, Signer
+from q2sentry.hits import Hit
+from q2sentry.install import build_plugin, install
+from q2sentry.lab import Arena, Brawler, LabServer, find_q2ded
+from q2sentry.lab.engines import HOW_TO_GET
+from q2sentry.state_dir import StateDir
+
+PLAYERS = 32
+FRAMES = 300
+PLAYS = 3
+FRAME_NS = 100e6
+
+
+class Sidecar:
+    """Answers as a real one would, and counts records."""
+
+    def __init__(self, key: bytes) -> None:
+        self.seen: Counter[type] = Counter()
+        self._signer = Signer(key)
+        self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.socket.bind(("127.0.0.1", 0))
+        self.socket.setblocking(False)
+
+    def poll(self) -> None:
+        while True:
+            try:
+                datagram, plugin = self.socket.recvfrom(2048)
+            except BlockingIOError:
+                return
+            envelope = self._signer.open(Direction.FROM_PLUGIN, datagram)
+            kinds = [type(record) for record in wire.decode(envelope.body)]
+            self.seen.update(kinds)
+            if wire.Heartbeat in kinds:
+                hello = envelope._replace(nonce=1, body=wire.encode(wire.Hello(envelope.sequence)))
+                self.socket.sendto(self._signer.seal(Direction.FROM_SIDECAR, hello), plugin)
+
+
+def play(q2ded: Path, builds: Path, *, watched: bool) -> tuple[NDArray[np.float64], int]:
+    """Each frame's nanoseconds in the game library, and the number of hits reported."""
+    state = StateDir(builds / "state")
+    sidecar = Sidecar(state.key(create=True))
+    cvars = {"maxclients": PLAYERS, "cheats": 1}
+    with sidecar.socket, LabServer(q2ded, arena=Arena(half_width=600), cvars=cvars) as server:
+        library = server.real_library
+        if watched:
+            to = f"127.0.0.1:{sidecar.socket.getsockname()[1]}"
+            built = builds / "plugin.so"
+            done = install(server.game_dir, state, real_library=library, to=to, built=built)
+            library = done.plugins[0].rename(server.game_dir / "plugin.so")
+        (server.game_dir / "game.so").write_bytes((builds / "stopwatch.so").read_bytes())
+        times = server.home / "times"
+        server.start({"STOPWATCH_LIBRARY": str(library), "STOPWATCH_OUTPUT": str(times)})
+        server.after_frame = sidecar.poll
+        for seed in range(PLAYERS):
+            server.join(f"fighter {seed}", Brawler(server.clients, seed))
+        sidecar.seen.clear()
+        server.step(FRAMES)
+        if not all(client.in_game for client in server.clients):
+            raise Q2SentryError("the server dropped a fighter, so the figure would be too low")
+        return np.loadtxt(times)[-FRAMES:], sidecar.seen[Hit]
+
+
+def run() -> dict[str, float]:
+    q2ded = find_q2ded()
+    if q2ded is None:
+        raise Q2SentryError(f"this benchmark needs q2ded: {HOW_TO_GET}")
+    with tempfile.TemporaryDirectory() as folder:
+        builds = Path(folder)
+        build_plugin(builds / "plugin.so")
+        source = Path(__file__).with_name("stopwatch.c")
+        flags = ["-O2", "-Wall", "-Werror", "-shared", "-fPIC", f"-I{bundled('server_plugin')}"]
+        subprocess.run(["cc", *flags, "-o", builds / "stopwatch.so", source, "-ldl"], check=True)
+        plays = [play(q2ded, builds, watched=bool(turn % 2)) for turn in range(2 * PLAYS)]
+    plain, watched = (np.min([times for times, _ in plays[side::2]], axis=0) for side in (0, 1))
+    added = watched - plain
+    return {
+        "plugin_frame_share": float(added.mean() / FRAME_NS),
+        "plugin_frame_share_p99": float(np.quantile(added, 0.99) / FRAME_NS),
+        "plugin_to_mod_time": float(added.mean() / plain.mean()),
+        "plugin_hits_per_frame": plays[1][1] / FRAMES,
+    }
+
+
+if __name__ == "__main__":
+    for key, value in run().items():
+        print(f"{key}: {value:.3g}")
