@@ -83,7 +83,7 @@ def test_the_game_goes_on_when_the_link_cannot_be_set_up(server, spoil, message)
 
 def test_without_its_settings_the_plugin_still_runs_the_library_that_it_displaced(server):
     ModFolder(server.game_dir).settings_file.unlink()
-    assert "ERROR: q2sentry: cannot read" in server.start()
+    assert "q2sentry.conf: No such file" in server.start()
     shutil.copy(server.real_library, displaced(server.game_dir / "game.so"))
     assert "not watching: cannot read" in server.console("map arena")
     assert server.join("player").in_game
