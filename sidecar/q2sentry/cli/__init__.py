@@ -1,41 +1,57 @@
 """The `q2sentry` command. Each command imports what it needs late, to keep start-up quick."""
 
-import importlib
-import importlib.util
 import sys
+from typing import Annotated
 
 import typer
 
+from q2sentry import __version__
+from q2sentry.cli import (
+    allow,
+    demo,
+    doctor,
+    evaluate,
+    kick,
+    plugin,
+    replay,
+    scan,
+    serve,
+    status,
+    train,
+)
 from q2sentry.errors import Q2SentryError
 from q2sentry.names import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _command in (
+    serve.serve,
+    status.status,
+    kick.kick,
+    allow.allow,
+    scan.scan,
+    replay.replay,
+    train.train,
+    evaluate.evaluate,
+    doctor.doctor,
+    demo.demo,
+):
+    app.command()(_command)
+app.add_typer(plugin.plugin, name="plugin")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"q2sentry {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def _root() -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
     """An anti-cheat sidecar for Quake 2 servers."""
-
-
-for _name in (
-    "serve",
-    "status",
-    "kick",
-    "allow",
-    "scan",
-    "replay",
-    "train",
-    "evaluate",
-    "doctor",
-    "demo",
-    "plugin",
-):
-    if importlib.util.find_spec(f"q2sentry.cli.{_name}"):
-        _command = getattr(importlib.import_module(f"q2sentry.cli.{_name}"), _name)
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command()(_command)
 
 
 def main() -> None:

@@ -14,11 +14,15 @@ def status(
     http: HttpOption = None,
     config: ConfigOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+    ping: Annotated[bool, typer.Option("--ping", help="Only check that it answers.")] = False,
 ) -> None:
     """Show the servers and their players."""
     from q2sentry.cli.client import Client
 
     client = Client(state_dir, http, config)
+    if ping:
+        print(client.read("/healthz")["status"])
+        return
     report = client.read("/v1/status") | client.read("/v1/players")
     if as_json:
         print(json.dumps(report))

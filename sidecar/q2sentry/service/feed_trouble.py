@@ -20,6 +20,7 @@ _ADVICE = {
     Drop.QUEUE_FULL: "overload: the queue is full, and datagrams are dropped",
     Drop.KERNEL: "overload: the kernel is dropping datagrams; raise net.core.rmem_max",
 }
+_WAKE_IT = "start it with the plugin installed, and type `sv q2sentry` on its console"
 _NO_ROOM = "players are refused: the limit on players is reached; raise limits.players"
 
 
@@ -47,19 +48,22 @@ class FeedTrouble:
         problems = [message for _, message in self._recent.values()]
         servers = [s for s in self._pipeline.servers if s.up(now) or not s.replay]
         if not servers:
-            problems.append("no game server is feeding this sidecar; run `q2sentry doctor`")
+            problems.append(f"no game server is feeding this sidecar; {_WAKE_IT}")
         for server in servers:
             if not server.up(now):
                 silent_s = now - server.heard_at
-                problems.append(f"server {server.name!r} has been silent for {silent_s:.0f} s")
+                problems.append(
+                    f"server {server.name!r} has been silent for {silent_s:.0f} s; {_WAKE_IT}"
+                )
             elif not server.observing:
                 problems.append(
                     f"server {server.name!r} runs a mod that the plugin cannot read, "
-                    "so nobody there is watched"
+                    "so nobody there is watched; use a build with game API 3 or 3302"
                 )
             elif server.recent_loss > _HIGH_LOSS:
                 problems.append(
-                    f"server {server.name!r} loses {server.recent_loss:.0%} of its feed"
+                    f"server {server.name!r} loses {server.recent_loss:.0%} of its feed; "
+                    "run the sidecar on its host"
                 )
         return problems
 

@@ -1,0 +1,35 @@
+"""`q2sentry demo`."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    http: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where the pages are; port 0 is any free one.")
+    ] = "127.0.0.1:0",
+    report: Annotated[
+        Path, typer.Option(metavar="F", help="Where to save the evidence page.")
+    ] = Path("q2sentry-demo.html"),
+    simulate: Annotated[
+        bool, typer.Option("--simulate", help="Use no q2ded, even if there is one.")
+    ] = False,
+    linger: Annotated[
+        bool | None, typer.Option(help="Keep the pages up afterwards. Default: at a terminal.")
+    ] = None,
+) -> None:
+    """Show a flag, its evidence and a kick, with simulated players and no game data."""
+    import asyncio
+    import logging
+
+    from q2sentry.demo.tour import tour
+
+    logging.basicConfig(level=logging.ERROR)  # The tour tells the rest itself.
+    if linger is None:
+        linger = sys.stdin.isatty() and sys.stdout.isatty()
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(tour(http, report, simulate=simulate, linger=linger))

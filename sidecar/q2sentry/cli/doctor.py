@@ -1,0 +1,31 @@
+"""`q2sentry doctor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption
+from q2sentry.names import printable
+
+
+def doctor(
+    state_dir: StateDirOption = None,
+    http: HttpOption = None,
+    config: ConfigOption = None,
+    game_dir: Annotated[
+        Path | None, typer.Option(metavar="D", help="The mod folder that holds the plugin.")
+    ] = None,
+) -> None:
+    """Check the whole chain, and say how to mend each fault. Changes nothing."""
+    from q2sentry.cli.diagnosis import diagnose
+
+    healthy = True
+    for result in diagnose(state_dir, http, config, game_dir):
+        healthy &= result.cure is None
+        mark = "ok  " if result.cure is None else "FAIL"
+        print(f"{mark}  {result.part:<9} {printable(' '.join(result.finding.split()))}")
+        if result.cure:
+            print(f"{'':16}To mend it: {printable(result.cure)}")
+    if not healthy:
+        raise typer.Exit(1)

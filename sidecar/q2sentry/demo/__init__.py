@@ -1,0 +1,1 @@
+"""`q2sentry demo`: a short tour, with no game data."""
