@@ -132,7 +132,7 @@ class SSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             active = curvature > 1e-12
             scaled = design[active] * np.sqrt(curvature[active])[:, None]
             hessian = scaled.T @ scaled + np.eye(len(solution))
-            direction = -linalg.cho_solve(linalg.cho_factor(hessian), gradient)
+            direction: Floats = -linalg.cho_solve(linalg.cho_factor(hessian), gradient)
             decrease = float(-gradient @ direction)
             if decrease <= self.tol * value:
                 return solution + direction

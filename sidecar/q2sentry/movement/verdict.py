@@ -56,7 +56,7 @@ class Finding(IntEnum):
     BOT = 9
 
 
-REASONS = {
+REASONS: dict[int, str] = {
     Finding.TOO_LITTLE: "not enough play yet",
     Finding.IDLE: "not enough play: idle or hardly moving",
     Finding.NO_VIEW: "view angles are missing, and a path alone is not enough to judge",
@@ -100,7 +100,8 @@ def lost_samples(packed: blocks.Packed) -> NDArray[np.int64]:
 def recent_loss(previous: Floats, lost: NDArray[np.int64], age: NDArray[np.int64]) -> Floats:
     """The share of samples lost lately, after a block that had `age` blocks before it."""
     memory = np.minimum(_LOSS_MEMORY, age / (age + 1))
-    return memory * previous + (1 - memory) * lost / (lost + blocks.BLOCK_SAMPLES)
+    loss: Floats = memory * previous + (1 - memory) * lost / (lost + blocks.BLOCK_SAMPLES)
+    return loss
 
 
 def advance(

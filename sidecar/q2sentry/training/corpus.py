@@ -1,0 +1,143 @@
+"""Reads labelled recordings, from an index or from folders, and groups them by who played."""
+
+import csv
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from q2sentry.errors import Q2SentryError
+from q2sentry.recordings import RecordingError, find_recordings, read_each
+from q2sentry.recordings.file_names import named_like_demo
+from q2sentry.samples import Track
+
+INDEX_NAME = "index.csv"
+_LABELS = ("human", "bot")
+_RECORDED_BOTS = "server-bots"
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A file to read, and what is known about it."""
+
+    path: Path
+    label: str
+    group: str = ""  # Empty where the content must decide.
+    family: str = ""
+    game: str = ""
+    map: str = ""
+    note: str = ""
+    slot: str = ""
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    track: Track
+    is_bot: bool
+    group: str  # One person or one bot game. Never on both sides of a split.
+    family: str = ""
+    game: str = "q2"
+    map: str = ""
+    note: str = ""
+
+    @property
+    def stuck(self) -> bool:
+        return self.is_bot and "stuck" in self.note.split()
+
+
+@dataclass
+class Corpus:
+    entries: list[Entry] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def by_group(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.group, []).append(entry)
+    return groups
+
+
+def list_index(index: Path) -> list[Listed]:
+    try:
+        with index.open(encoding="utf-8-sig", newline="") as stream:
+            reader = csv.DictReader(stream, restval="")
+            if not {"file", "label"} <= set(reader.fieldnames or ()):
+                raise Q2SentryError(f"{index} is no index: it needs the columns file and label")
+            rows = [(reader.line_num, row) for row in reader]
+    except OSError as error:
+        raise Q2SentryError(f"cannot read {index}: {error.strerror}") from error
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise Q2SentryError(
+            f"{index} is no CSV index. Give recordings with --human and --bot."
+        ) from error
+    listed = []
+    for line, row in rows:
+        known = ("label", "group", "family", "game", "map", "note", "slot")
+        cells = {name: row.get(name, "").strip() for name in known}
+        if cells["label"] not in _LABELS:
+            raise Q2SentryError(f"{index}, line {line}: the label must be human or bot")
+        if not row["file"].strip() or "\0" in row["file"]:
+            raise Q2SentryError(f"{index}, line {line}: the file's name is missing or unusable")
+        listed.append(Listed(index.parent / row["file"].strip(), **cells, required=True))
+    return listed
+
+
+def list_folder(root: Path, label: str) -> list[Listed]:
+    """A first-level subfolder is one group. `root` may also be a single file."""
+    if not root.exists():
+        raise Q2SentryError(f"{root} does not exist")
+    if label == "human" and _RECORDED_BOTS in (root.name, *(p.name for p in root.glob("*"))):
+        raise Q2SentryError(
+            f"{root} holds the server's own bots. Give recordings/players as --human, "
+            f"and recordings/{_RECORDED_BOTS} as --bot."
+        )
+    listed = []
+    for path in find_recordings([root]).files:
+        parts = path.relative_to(root).parts
+        listed.append(Listed(path, label, parts[0] if len(parts) > 1 else "", required=not parts))
+    return listed
+
+
+def read_corpus(listed: Sequence[Listed], step: Callable[[], None] = lambda: None) -> Corpus:
+    """A bad file is an error if it was named, and a warning if it was only found in a folder."""
+    corpus = Corpus()
+    labels: dict[tuple[Path, str], str] = {}
+    for item in listed:
+        key = (item.path.resolve(), item.slot)
+        if key not in labels:
+            _read(item, corpus)
+        if labels.setdefault(key, item.label) != item.label:
+            raise Q2SentryError(f"{item.path} is labelled both human and bot")
+        step()
+    return corpus
+
+
+def _read(item: Listed, corpus: Corpus) -> None:
+    for recording in read_each(item.path):
+        if isinstance(recording, RecordingError):
+            if item.required:
+                raise recording
+            corpus.warnings.append(f"{recording}; left out")
+            continue
+        corpus.warnings += recording.warnings
+        is_demo = named_like_demo(recording.name)
+        for track in recording.tracks:
+            if track.caveat or (is_demo and item.slot not in ("", str(track.slot))):
+                continue
+            if item.label == "bot":
+                # `scan --export` names the tracks of one game <game>__<slot>.
+                group = item.group or recording.stem.rsplit("__", 1)[0]
+            else:
+                group = item.group or (track.name if is_demo else recording.stem)
+            corpus.entries.append(
+                Entry(
+                    track,
+                    item.label == "bot",
+                    f"{item.label}/{group}",
+                    item.family,
+                    item.game or "q2",
+                    item.map,
+                    item.note,
+                )
+            )
