@@ -46,9 +46,8 @@ static shot_t *launch_of(const edict_t *ent) {
     return number > 0 && number < MAX_EDICTS && !ent->client ? &launches[number] : NULL;
 }
 
-void blame_link(const edict_t *ent) {
-    /* Freeing an entity clears its count, so 0 marks a new one. */
-    shot_t *launch = ent->linkcount ? NULL : launch_of(ent);
+void blame_new_entity(const edict_t *ent) {
+    shot_t *launch = launch_of(ent);
     if (launch)
         *launch = shot_now(ent->owner, ent->s.modelindex);
 }
@@ -120,9 +119,10 @@ void blame_wound(const vec3_t point) {
             wound_by_projectile(trace->ignored, HIT_SPLASH, player_seen_by_blast(trace->end));
     } else if (trace->struck && same_point(trace->stop, point)) {
         const player_t *victim = player_of_edict(trace->struck);
-        shot_t shot = shot_now(trace->shooter, 0);
-        if (victim)
+        if (victim) {
+            shot_t shot = shot_now(trace->shooter, 0);
             hits_wound(&shot, HIT_INSTANT, victim, point);
+        }
     } else if (thinker) {
         wound_by_walking_into(point);
     }

@@ -19,15 +19,17 @@ static int last_bytes[2];
 
 static trace_t on_trace(const float *start, const float *mins, const float *maxs, const float *end,
                         edict_t *ignored, int content_mask) {
+    /* Nearly all traces are players' steps, which wound nobody. */
+    if (!listening || (mins && mins[0] != 0 && ignored && ignored->client))
+        return engine.trace(start, mins, maxs, end, ignored, content_mask);
     trace_t result = engine.trace(start, mins, maxs, end, ignored, content_mask);
-    if (listening)
-        blame_trace(start, mins, end, ignored, &result);
+    blame_trace(start, mins, end, ignored, &result);
     return result;
 }
 
 static void on_link(edict_t *ent) {
-    if (listening && ent)
-        blame_link(ent);
+    if (listening && ent && !ent->linkcount) /* Freeing an entity clears its count. */
+        blame_new_entity(ent);
     engine.linkentity(ent);
 }
 

@@ -66,29 +66,36 @@ static bool aims_at_anybody(const player_t *player, const command_t *command) {
     return false;
 }
 
+static int lag_ticks(int ping_ms) {
+    int ticks = ping_ms > PING_SLACK_MS ? (ping_ms - PING_SLACK_MS) / TICK_MS : 0;
+    return ticks < MAX_LAG_TICKS ? ticks : MAX_LAG_TICKS;
+}
+
 void history_add_command(const player_t *player, const usercmd_t *sent) {
     history_t *history = &histories[player->slot];
     player_view_t view = player_view(player);
-    int frames_per_tick = game_frames_per_tick();
-    int lag_ticks = view.ping_ms > PING_SLACK_MS ? (view.ping_ms - PING_SLACK_MS) / TICK_MS : 0;
-    int lag = (lag_ticks < MAX_LAG_TICKS ? lag_ticks : MAX_LAG_TICKS) * frames_per_tick;
-    command_t command = {.gaze = gaze_of(&view),
-                         .frame = last_frame,
-                         .yaw = sent->angles[YAW],
-                         .pitch = sent->angles[PITCH],
-                         .msec = sent->msec,
-                         .flags = sent->buttons & BUTTON_ATTACK ? COMMAND_ATTACK : 0,
-                         .lag_frames = {(uint8_t)lag, (uint8_t)(lag + frames_per_tick)}};
-
+    int frames_per_tick = game_frames_per_tick(), lag = lag_ticks(view.ping_ms) * frames_per_tick;
+    bool attacking = sent->buttons & BUTTON_ATTACK;
     /* The hand goes on moving while commands are lost, so the next one looks like a jump. */
-    const command_t *previous = history_command(history, history->command_count - 1);
-    bool stalled =
-        !previous || last_frame - previous->frame >= (uint32_t)(STALL_TICKS * frames_per_tick);
-    if (disturbed(&view, history->command_delta) || stalled)
-        command.flags |= COMMAND_DISTURBED;
-    else if (command.flags & ~previous->flags & COMMAND_ATTACK)
-        history->stray_presses += !aims_at_anybody(player, &command);
-    history->commands[history->command_count++ % COMMANDS_KEPT] = command;
+    bool stalled = last_frame - history->command_frame >= (uint32_t)(STALL_TICKS * frames_per_tick);
+    bool unsteady = disturbed(&view, history->command_delta) || stalled;
+
+    command_t *command = &history->commands[history->command_count++ % COMMANDS_KEPT];
+    command->gaze = gaze_of(&view);
+    command->frame = last_frame;
+    command->yaw = sent->angles[YAW];
+    command->pitch = sent->angles[PITCH];
+    command->msec = sent->msec;
+    command->flags = (attacking ? COMMAND_ATTACK : 0) | (unsteady ? COMMAND_DISTURBED : 0);
+    command->lag_frames[0] = (uint8_t)lag;
+    command->lag_frames[1] = (uint8_t)(lag + frames_per_tick);
+
+    if (attacking && !history->attacking && !unsteady) {
+        history->presses++;
+        history->stray_presses += !aims_at_anybody(player, command);
+    }
+    history->attacking = attacking;
+    history->command_frame = last_frame;
 }
 
 static int fall(int before, int after) { return before > after ? before - after : 0; }

@@ -35,7 +35,10 @@ typedef struct {
 typedef struct {
     uint32_t connection;
     uint32_t pose_count, command_count;
-    uint32_t stray_presses; /* Of the trigger, with nobody under the crosshair. */
+    uint32_t presses, stray_presses; /* Of the trigger: all, and those with nobody in the sights. */
+    /* Of the last command. Its place in the ring has left the cache by the next frame. */
+    uint32_t command_frame;
+    bool attacking;
     int health, armor;
     int loss; /* Of health and armour, in the last frame. */
     int16_t pose_delta[3], command_delta[3];

@@ -11,6 +11,7 @@ enum {
     MAX_BEFORE = 60,
     MAX_AFTER = 40,
     QUIET_TICKS = 4,
+    HELD_QUIET_TICKS = 10,
 };
 
 _Static_assert(FIXED_SIZE + WEAPON_NAME_SIZE + (MAX_BEFORE + 1 + MAX_AFTER) * COMMAND_SIZE <=
@@ -21,18 +22,18 @@ typedef struct {
     uint32_t first, count;
 } span_t;
 
-/* A held trigger hits every tick, and the commands around one hit cover the next few. */
+/* A held trigger hits every tick. Commands with each hit would be most of the feed. */
 static bool repeats_a_recent_span(const hit_t *hit) {
-    static struct {
-        uint32_t attacker, victim, frame;
-    } spans[MAX_SLOTS];
+    static struct last_span {
+        uint32_t attacker, victim, frame, presses;
+    } last_spans[MAX_SLOTS];
     const shot_t *shot = &hit->shot;
-    if (spans[shot->slot].attacker == shot->connection && spans[shot->slot].victim == hit->victim &&
-        shot->frame - spans[shot->slot].frame < (uint32_t)(QUIET_TICKS * game_frames_per_tick()))
+    struct last_span *last = &last_spans[shot->slot];
+    int quiet_ticks = shot->presses == last->presses ? HELD_QUIET_TICKS : QUIET_TICKS;
+    if (last->attacker == shot->connection && last->victim == hit->victim &&
+        shot->frame - last->frame < (uint32_t)(quiet_ticks * game_frames_per_tick()))
         return true;
-    spans[shot->slot].attacker = shot->connection;
-    spans[shot->slot].victim = hit->victim;
-    spans[shot->slot].frame = shot->frame;
+    *last = (struct last_span){shot->connection, hit->victim, shot->frame, shot->presses};
     return false;
 }
 
@@ -64,7 +65,9 @@ static uint8_t *put_command(uint8_t *at, const command_t *command, const history
     uint8_t flags = command->flags;
     if (later->state == STATE_PLAYING && aim.on_target)
         flags |= COMMAND_ON_TARGET;
-    if (earlier->state == STATE_PLAYING && sight_aim(&command->gaze, &earlier->body).on_target)
+    bool moved = memcmp(&earlier->body, &later->body, sizeof(body_t));
+    if (earlier->state == STATE_PLAYING &&
+        (moved ? sight_aim(&command->gaze, &earlier->body) : aim).on_target)
         flags |= COMMAND_ON_EARLIER_TARGET;
     at = put_u8(put_u8(at, command->msec), flags);
     at = put_u16(put_u16(at, (uint16_t)command->yaw), (uint16_t)command->pitch);

@@ -32,6 +32,7 @@ shot_t hits_shot(const player_t *attacker, bool in_command, int projectile_model
                    .slot = attacker->slot,
                    .frame = history_frame(),
                    .command = history->command_count - !in_command,
+                   .presses = history->presses + in_command, /* Only a press fires there. */
                    .stray_presses = history->stray_presses,
                    .gaze = gaze_of(&view)};
     weapons_name(view.gun_index, projectile_model, shot.weapon);

@@ -12,7 +12,7 @@ typedef struct {
     uint32_t connection; /* 0 for no shot. */
     int slot;
     uint32_t frame, command; /* The last of each before it. */
-    uint32_t stray_presses;
+    uint32_t presses, stray_presses;
     gaze_t gaze;
     char weapon[WEAPON_NAME_SIZE];
 } shot_t;

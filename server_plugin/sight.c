@@ -13,7 +13,7 @@ typedef struct {
 
 static float at_least(float low, float value) { return value > low ? value : low; }
 
-static line_t line_to(const vec3_t eye, const body_t *body) {
+static inline line_t line_to(const vec3_t eye, const body_t *body) {
     float x = body->centre[0] - eye[0], y = body->centre[1] - eye[1], z = body->centre[2] - eye[2];
     line_t line = {.offset = {x, y, z}};
     line.level_length = at_least(1, sqrtf(x * x + y * y));
@@ -25,14 +25,26 @@ static line_t line_to(const vec3_t eye, const body_t *body) {
     return line;
 }
 
-static gaze_t along(const vec3_t eye, const line_t *line) {
+/* atan2 in degrees, to a thousandth of one. A frame needs thousands, and libm's is much slower. */
+static inline float angle_of(float y, float x) {
+    float across = fabsf(y), ahead = fabsf(x);
+    /* The tangent of the angle's distance from the quadrant's diagonal, then a fitted series. */
+    float t = (across - ahead) / at_least(1e-6f, across + ahead), s = t * t;
+    float tail = 10.28109f + s * (-4.82407f + s * 1.16988f);
+    float angle = 45 + t * (57.28726f + s * (-18.91360f + s * tail));
+    return copysignf(x < 0 ? 180 - angle : angle, y);
+}
+
+static inline gaze_t along(const vec3_t eye, const line_t *line) {
     return (gaze_t){{eye[0], eye[1], eye[2]},
-                    .yaw = atan2f(line->offset[1], line->offset[0]) * DEGREES,
-                    .pitch = -atan2f(line->offset[2], line->level_length) * DEGREES};
+                    .yaw = angle_of(line->offset[1], line->offset[0]),
+                    .pitch = -angle_of(line->offset[2], line->level_length)};
 }
 
 /* Into -180..180. A bot's NaN becomes 0. */
-static float wrapped(float degrees) {
+static inline float wrapped(float degrees) {
+    if (fabsf(degrees) <= 180)
+        return degrees;
     if (!(fabsf(degrees) < 1e6f))
         return 0;
     return degrees - 360 * (float)(int)(degrees / 360 + (degrees < 0 ? -0.5f : 0.5f));

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     float yaw_error, pitch_error; /* The turn that would put the crosshair on the centre. */
-    bool on_target;
+    int on_target;
 } aim_t;
 
 gaze_t gaze_of(const player_view_t *view);

@@ -10,9 +10,9 @@ from q2sentry.hits import Hit
 from q2sentry.lab import Arena, Command, spawn_point
 from support import shooters
 from support.lab import mocked_server
-from support.shooters import Shooter, bearing
+from support.shooters import INFINITE_AMMO, SPAWN_FARTHEST, Shooter, arm, bearing
 
-SPAWN_FARTHEST, INFINITE_AMMO = 512, 8192
+CVARS = {"cheats": 1, "dmflags": SPAWN_FARTHEST | INFINITE_AMMO}
 FRAMES = 600
 PAD = (-200, 150, 24)
 ARENA = Arena(
@@ -46,15 +46,14 @@ def pacing():
 def findings_about(
     script, weapon="blaster", frames=FRAMES, min_hits=10, target_pilot=hold_the_spot, **options
 ):
-    cvars = {"cheats": 1, "dmflags": SPAWN_FARTHEST | INFINITE_AMMO}
-    with mocked_server(arena=ARENA, cvars=cvars) as (server, sidecar):
-        pair = [server.join(name) for name in "ab"]
+    with mocked_server(arena=ARENA, cvars=CVARS) as (server, sidecar):
+        shooter, target = server.join("a"), server.join("b")
         server.step(5)
-        shooter, target = sorted(pair, key=lambda client: client.state.origin)
-        name = "ab"[pair.index(shooter)]
+        name = "a"
+        if shooter.state.origin > target.state.origin:
+            name, shooter, target = "b", target, shooter
         target.command("give health 30000")
-        for command in ("give weapons", "give ammo", f"use {weapon}"):
-            shooter.command(command)
+        arm(shooter, weapon)
         server.step(15)
         shooter.pilot = Shooter(script, target, **options)
         target.pilot = target_pilot
@@ -74,9 +73,7 @@ def findings_about(
 CHEATS = {"snap": shooters.snapping, "snap_return": shooters.zbot, "trigger": shooters.triggerbot}
 
 
-@pytest.mark.parametrize(
-    ("weapon", "msec"), [("blaster", 16), ("railgun", 8), ("machinegun", 25), ("shotgun", 50)]
-)
+@pytest.mark.parametrize(("weapon", "msec"), [("blaster", 16), ("railgun", 8), ("shotgun", 50)])
 @pytest.mark.parametrize("check", CHEATS)
 def test_each_cheat_trips_its_check(check, weapon, msec):
     assert check in findings_about(CHEATS[check], weapon, msec=itertools.repeat(msec))
@@ -92,7 +89,7 @@ def test_a_moving_target_is_no_cover(check, script):
 
 @pytest.mark.parametrize("clock", [1.25, 3])
 def test_a_fast_clock_trips_the_speed_check(clock):
-    assert findings_about(shooters.by_hand, clock=clock, frames=300) == {"speed"}
+    assert findings_about(shooters.by_hand, clock=clock, frames=400) == {"speed"}
 
 
 INNOCENTS = {

@@ -7,13 +7,20 @@ import pytest
 
 from q2sentry.hits import Hit
 from q2sentry.hits.hit import Kind
-from q2sentry.lab import ATTACK, Arena, Command, spawn_point
+from q2sentry.lab import ATTACK, Arena, Command, spawn_point, stand_still
 from support.lab import mocked_server
-from support.shooters import aim_at, centre_of
+from support.shooters import (
+    FORCE_RESPAWN,
+    INFINITE_AMMO,
+    NO_FALLING,
+    SPAWN_FARTHEST,
+    aim_at,
+    arm,
+    centre_of,
+)
 
-NO_FALLING, SPAWN_FARTHEST, FORCE_RESPAWN, INFINITE_AMMO = 8, 512, 1024, 8192
 CVARS = {"cheats": 1, "dmflags": NO_FALLING | SPAWN_FARTHEST | FORCE_RESPAWN | INFINITE_AMMO}
-# The plugin's name, the game's, and the frames that some hundred hits take.
+# The plugin's name, the game's, and the frames that some dozens of hits take.
 WEAPONS = {
     "blaster": ("blaster", 700),
     "shotgun": ("shotgun", 700),
@@ -28,19 +35,14 @@ WEAPONS = {
 }
 
 
-def arm(client, weapon):
-    for command in ("give weapons", "give ammo", f"use {weapon}"):
-        client.command(command)
-
-
-def runner(seed, armour=True):
+def runner(seed):
     """Runs, jumps and crouches at random. Every other life begins with armour."""
     chance = random.Random(seed)
     move, was_dead = Command(msec=25), True
 
     def pilot(client):
         nonlocal move, was_dead
-        if armour and was_dead and not client.state.dead and chance.random() < 0.5:
+        if was_dead and not client.state.dead and chance.random() < 0.5:
             client.command("give armor")
         was_dead = client.state.dead
         if chance.random() < 0.15:
@@ -234,3 +236,24 @@ def test_a_corpse_is_left_out(range_):
     shoot(server, shooter, "railgun", (x, y, 16))
     assert near.state.health < -40
     assert sidecar.all(Hit) == []
+
+
+def test_power_armour_that_takes_most_of_a_shot_is_still_one_hit(range_):
+    server, sidecar, shooter, near, _ = range_
+    for command in ("give cells", "give power shield", "use power shield", "give armor"):
+        near.command(command)
+    shoot(server, shooter, "machinegun", centre_of(near))
+    assert near.state.health >= 999 and near.state.armor < 200
+    assert [hit.weapon for hit in sidecar.all(Hit)] == ["machinegun"]
+
+
+def test_hits_go_on_after_a_map_change_and_a_reload(range_):
+    server, sidecar, *clients = range_
+    for reload in (False, True):
+        server.change_map(reload=reload)
+        server.step(10)
+        shooter, near, _ = sorted(clients, key=lambda client: client.state.origin)
+        sidecar.records.clear()
+        shoot(server, shooter, "blaster", centre_of(near))
+        shooter.pilot = stand_still
+        assert [(hit.weapon, hit.damage) for hit in sidecar.all(Hit)] == [("blaster", 15)]

@@ -11,6 +11,12 @@ import random
 from q2sentry.lab import ATTACK, Command
 
 EYE_HEIGHT, CENTRE_HEIGHT = 22, 4
+NO_FALLING, SPAWN_FARTHEST, FORCE_RESPAWN, INFINITE_AMMO = 8, 512, 1024, 8192  # dmflags
+
+
+def arm(client, weapon):
+    for command in ("give weapons", "give ammo", f"use {weapon}"):
+        client.command(command)
 
 
 def wrapped(degrees):

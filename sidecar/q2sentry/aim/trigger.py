@@ -2,7 +2,7 @@
 
 No person reacts that fast, but one who sees the meeting coming can time a click to it. Such
 clicks scatter by tens of milliseconds: the late ones hit late, and the early ones are presses with
-nobody under the crosshair. Both count for the player, twice as much as an instant shot against.
+nobody under the crosshair. Each of those outweighs three instant shots.
 """
 
 import math
@@ -21,7 +21,8 @@ _CORE_UNITS = 12
 _PAST_THE_RIM_MS = 60
 _TWIN_MS = 50
 _FLICKER_COMMANDS = 4
-_BY_HAND = -2.0
+_BY_HAND = -3.0
+_FLICKERING = -0.5
 _MAX_STRAYS = 3
 
 
@@ -31,7 +32,7 @@ def examine(shot: Shot) -> Clue | None:
     press = start_of_run(shot.attacking, held)
     if press == 0:  # The trigger was held all along.
         return None
-    if not shot.on_target[press]:  # Then it is among the stray presses itself.
+    if not shot.on_target[press]:
         return Clue(press, _BY_HAND * min(max(shot.stray_presses, 1), _MAX_STRAYS))
     strays = _BY_HAND * min(shot.stray_presses, _MAX_STRAYS)
     meeting = max(start_of_run(contact, press) for contact in shot.contacts if contact[press])
@@ -42,7 +43,7 @@ def examine(shot: Shot) -> Clue | None:
     if shot.turn[meeting] >= MIN_JUMP_DEG:  # A bind that turns and fires, or a snap.
         return None
     if _flickers(shot, meeting):
-        return Clue(press, strays + _BY_HAND / 4)
+        return Clue(press, strays + _FLICKERING)
     # Each doubt widens the span that a well-timed click can fall into.
     doubt = not instant or shot.msec[meeting] > SLOW_COMMAND_MS or _has_near_twin(shot, meeting)
     return Clue(
