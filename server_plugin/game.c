@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
-enum { MAX_FRAMES_PER_TICK = 6, DEFAULT_PORT = 27910 };
+enum { MAX_FRAMES_PER_TICK = 6 };
 
 game_import_t engine;
 const game_export_t *mod;
@@ -22,11 +22,10 @@ void game_find_cvars(void) {
     cvars.engine_features = engine.cvar("sv_features", NULL, 0);
     cvars.fps = engine.cvar("sv_fps", NULL, 0);
     cvars.dedicated = engine.cvar("dedicated", NULL, 0);
-    /* q2pro's name for it, then the original engine's two. */
-    static const char *const port_names[] = {"net_port", "hostport", "port"};
-    cvars.port = NULL;
-    for (size_t i = 0; i < sizeof port_names / sizeof *port_names && !whole(cvars.port); i++)
-        cvars.port = engine.cvar(port_names[i], NULL, 0);
+    cvars.port = engine.cvar("net_port", NULL, 0); /* q2pro's name for it */
+    /* Yamagi's newer servers answer only when given a default. Nothing above matters there. */
+    if (!whole(cvars.port))
+        cvars.port = engine.cvar("port", "27910", 0);
 }
 
 bool game_has_feature(int bit) {
@@ -41,7 +40,7 @@ int game_frames_per_tick(void) {
     return frames < 1 ? 1 : frames > MAX_FRAMES_PER_TICK ? MAX_FRAMES_PER_TICK : frames;
 }
 
-int game_port(void) { return whole(cvars.port) ? whole(cvars.port) : DEFAULT_PORT; }
+int game_port(void) { return whole(cvars.port); }
 
 edict_t *game_edict(int number) {
     return (edict_t *)((char *)mod->edicts + (size_t)number * (size_t)mod->edict_size);
