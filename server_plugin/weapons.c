@@ -8,8 +8,8 @@ enum { MAX_MODELS = 8192 };
 static const struct {
     const char *folder, *name;
 } STOCK[] = {
-    {"v_blast", "blaster"},       {"v_shotg", "shotgun"},          {"v_shotg2", "super_shotgun"},
-    {"v_machn", "machinegun"},    {"v_chain", "chaingun"},         {"v_handgr", "grenade"},
+    {"v_blast", "blaster"},       {"v_shotg", "shotgun"},           {"v_shotg2", "super_shotgun"},
+    {"v_machn", "machinegun"},    {"v_chain", "chaingun"},          {"v_handgr", "grenade"},
     {"v_hyperb", "hyperblaster"}, {"v_launch", "grenade_launcher"}, {"v_rocket", "rocket_launcher"},
     {"v_rail", "railgun"},
 };

@@ -118,3 +118,9 @@ def test_recorded_hits_can_be_checked_from_the_command_line(tmp_path):
     lines = subprocess.run([*command, "--json"], capture_output=True).stdout.splitlines()
     found = {each["name"]: [f["check"] for f in each["aim"]] for each in map(json.loads, lines)}
     assert found == {"cheat": ["snap"], "fair": []}
+
+
+def test_a_constant_trigger_delay_counts_for_more_than_a_scattered_one():
+    sweep = list(range(13, -7, -1))  # Meets the target at command 12.
+    assert raised(repeated(sweep, count=15, shot=13)) == ["trigger"]
+    assert raised([hit(20 * n, sweep, shot=12 + n % 2) for n in range(15)]) == []

@@ -50,6 +50,7 @@ def examine(shot: Shot) -> Clue | None:
         press,
         strays + (0.5 if doubt else 1.0),
         f"fired {delay_ms} ms after the crosshair met the target",
+        habit=press - meeting,
     )
 
 

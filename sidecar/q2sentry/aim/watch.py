@@ -14,6 +14,7 @@ from q2sentry.samples import TICKS_PER_SECOND, Rows, Samples, Ticks
 
 # Suspicion fades by one clue in this time, so an evening's lucky shots never add up.
 FADE_TICKS = 30 * TICKS_PER_SECOND
+_CHANGED_HABIT_SHARE = 1 / 3
 _EXAMPLES = 5
 _COMMANDS_REMEMBERED = 8
 
@@ -37,6 +38,7 @@ class _Suspicion:
     tick: int = 0
     count: int = 0  # Clues against the player since the level was last 0,
     since_tick: int = 0  # and the tick of the first.
+    habit: int = 0
     examples: list[str] = field(default_factory=list)
     # Projectiles can land out of order, so the latest command alone would not do.
     counted: list[int] = field(default_factory=list)
@@ -50,8 +52,10 @@ class _Suspicion:
         self.tick = hit.tick
         if self.level <= 0:
             self.level, self.count, self.since_tick, self.examples = 0.0, 0, hit.tick, []
-        self.level += clue.weight
+        changed_habit = clue.weight > 0 and clue.habit != self.habit
+        self.level += clue.weight * (_CHANGED_HABIT_SHARE if changed_habit else 1)
         if clue.weight > 0:
+            self.habit = clue.habit
             self.count += 1
             self.examples = [*self.examples, f"{hit.weapon}: {clue.example}"][-_EXAMPLES:]
 
