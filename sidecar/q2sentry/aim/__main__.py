@@ -1,4 +1,4 @@
-"""`python -m q2sentry.aim FILE...` runs the checks on shots over recorded hits."""
+"""`python -m q2sentry.aim PATH...` runs the checks on shots over recorded hits."""
 
 import gzip
 import json
@@ -28,14 +28,14 @@ class _Attacker:
 
 
 def main(
-    files: Annotated[list[Path], typer.Argument(help="*.hits.jsonl.gz files, oldest first.")],
+    paths: Annotated[list[Path], typer.Argument(help="*.hits.jsonl.gz files, or folders of them.")],
     as_json: Annotated[bool, typer.Option("--json", help="One JSON line per attacker.")] = False,
 ) -> None:
     """Run the snap, snap_return and trigger checks over recorded hits."""
     watch = AimWatch()
     attackers: dict[tuple[str, str, int], _Attacker] = {}
     failed = False
-    for file in files:
+    for file in _files_in(paths):
         try:
             for record, hit in _read(file):
                 server = str(record.get("server", ""))
@@ -54,6 +54,11 @@ def main(
             failed = True
     _report(watch, list(attackers.values()), as_json)
     raise typer.Exit(int(failed))
+
+
+def _files_in(paths: list[Path]) -> Iterator[Path]:
+    for path in paths:  # The recorder's file names begin with the time.
+        yield from sorted(path.rglob("*.hits.jsonl.gz")) if path.is_dir() else [path]
 
 
 def _read(file: Path) -> Iterator[tuple[dict[str, Any], Hit]]:
