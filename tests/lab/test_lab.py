@@ -1,6 +1,9 @@
 """The lab's own promises, which the other real-server tests rest on."""
 
 import os
+import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from q2sentry.lab.debian import unpack_q2ded
 from q2sentry.recordings import read_recording
 from support.lab import mocked_server, need_q2ded
 from support.needs import ROOT
+from support.sidecar import wait_for
 
 
 def test_lockstep_runs_one_frame_a_step_and_none_in_between():
@@ -76,6 +80,17 @@ def test_a_server_that_dies_is_reported_with_its_last_words():
         server.start()
         with pytest.raises(Q2SentryError, match=r"(?s)stopped answering.*shutting down"):
             server.console("quit")
+
+
+def test_the_server_does_not_outlive_a_killed_test_run():
+    script = (
+        "import os; from q2sentry.lab import *; server = LabServer(find_q2ded()); "
+        "server.start(); print(server.pid, server.home, flush=True); os._exit(0)"
+    )
+    need_q2ded()
+    pid, home = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    wait_for(lambda: not Path(f"/proc/{pid}/exe").exists(), what="q2ded to end")
+    shutil.rmtree(home)
 
 
 def test_q2ded_is_found_where_it_is_named_or_unpacked(tmp_path, monkeypatch):

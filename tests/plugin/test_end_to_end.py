@@ -54,7 +54,7 @@ def test_a_client_steered_by_a_real_bots_track_is_flagged_and_then_kicked(tmp_pa
         chaser = server.join("chaser", lambda _: [Command(buttons=ATTACK)], {"spectator": "1"})
         idler = server.join("idler")
         play_until(server, lambda: len(connected(sidecar)) == 3)
-        # A map lasts less than a window, so the flag needs play from both.
+        # Each map lasts less than a window, so the window has to span them.
         for _ in range(2):
             server.step(3900)
             assert math.dist(chaser.state.origin, bot.state.origin) < 100

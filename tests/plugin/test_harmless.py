@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from q2sentry.feed import wire
+from q2sentry.hits import Hit
 from q2sentry.install.mod_folder import ModFolder
 from q2sentry.lab import MAPS, Arena, Brawler, LabServer
 from q2sentry.lab.protocol import STAT_FRAGS
@@ -43,7 +44,7 @@ def test_a_seeded_game_is_the_same_with_and_without_the_plugin(tmp_path):
         watched = play(server)
 
     assert sum(abs(state.stats[STAT_FRAGS]) for state in without[0][399]) > 10
-    assert len(sidecar.samples("p0")) > 500
+    assert len(sidecar.all(Hit)) > 20
     assert watched == without
 
 
@@ -68,7 +69,7 @@ def test_a_hundred_map_changes_and_reloads_under_the_sanitizers(tmp_path):
             elif change % 10 in (9, 3):
                 sidecar.restart()
             server.change_map(MAPS[change % 2], reload=chance.random() < 0.5)
-            server.step(8)
+            server.step(60 if change % 10 == 0 else 4)
             if change % 10 == 4:
                 visitor = server.join("visitor")
                 player = sidecar.player("visitor")
@@ -78,6 +79,7 @@ def test_a_hundred_map_changes_and_reloads_under_the_sanitizers(tmp_path):
                 server.console("sv q2sentry")
 
         assert [client.levels_entered for client in clients] == [101] * 4
+        assert len(sidecar.all(Hit)) > 20
         assert sidecar.envelopes[-1].nonce == sidecar.nonce
         assert len(list(Path(f"/proc/{server.pid}/fd").iterdir())) == descriptors
         assert server.stop() == 0
