@@ -4,34 +4,42 @@ from q2sentry.recordings.errors import LimitError
 
 MIB = 1 << 20
 MAX_UNPACKED_BYTES = 2048 * MIB
-# A small file may unpack to the allowance plus this many times its own size.
+# Judged on what has been read so far, so a bomb is stopped in its first few megabytes.
 MAX_PACKING_RATIO = 300
-UNPACKED_ALLOWANCE = 16 * MIB
+UNPACKED_ALLOWANCE = 4 * MIB
 MAX_NESTING = 4
 MAX_MEMBERS = 50_000
-MAX_SAMPLES = 10_000_000
 MAX_TRACKS = 10_000
+MAX_SAMPLES = 10_000_000
+# A demo's players cost no bytes while nothing changes. Beyond this, a sample needs a byte.
+SAMPLE_ALLOWANCE = 500_000
+# Lines of a track file that are neither blank nor a sample, beyond one for each sample.
+MAX_USELESS_LINES = 100_000
+
+
+def size_problem(unpacked: int, packed: int) -> str | None:
+    if unpacked > MAX_UNPACKED_BYTES:
+        return f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // MIB:,} MiB"
+    if unpacked > UNPACKED_ALLOWANCE + MAX_PACKING_RATIO * packed:
+        return f"unpacks to more than the limit of {MAX_PACKING_RATIO} times its size"
+    return None
 
 
 class Budget:
-    """Counts what a file has unpacked to so far, over all its layers and members."""
+    """Counts what a file has given so far, over all its layers and members."""
 
     def __init__(self, file_bytes: int) -> None:
-        self._byte_limit = min(
-            MAX_UNPACKED_BYTES, UNPACKED_ALLOWANCE + MAX_PACKING_RATIO * file_bytes
-        )
-        self._bytes = self._members = self._samples = self._tracks = 0
+        self._file_bytes = file_bytes
+        self._read = self._unpacked = self._members = self._samples = self._tracks = 0
 
-    def expect_bytes(self, count: int) -> None:
-        if self._bytes + count > self._byte_limit:
-            raise LimitError(
-                f"unpacks to more than {self._byte_limit // MIB} MiB, "
-                "the limit for a file of its size"
-            )
+    def note_read(self, count: int) -> None:
+        """Bytes of the file itself. A zip's members may overlap, so the file's size caps them."""
+        self._read = min(self._read + count, self._file_bytes)
 
-    def spend_bytes(self, count: int) -> None:
-        self.expect_bytes(count)
-        self._bytes += count
+    def spend_unpacked(self, count: int) -> None:
+        self._unpacked += count
+        if problem := size_problem(self._unpacked, self._read):
+            raise LimitError(problem)
 
     def spend_members(self, count: int) -> None:
         self._members += count
@@ -42,8 +50,10 @@ class Budget:
         self._samples += count
         if self._samples > MAX_SAMPLES:
             raise LimitError(f"holds more than the limit of {MAX_SAMPLES:,} samples")
+        if self._samples > SAMPLE_ALLOWANCE + self._read + self._unpacked:
+            raise LimitError("holds more than the limit of one sample for each of its bytes")
 
     def spend_track(self) -> None:
         self._tracks += 1
         if self._tracks > MAX_TRACKS:
-            raise LimitError(f"holds more than the limit of {MAX_TRACKS:,} players")
+            raise LimitError(f"holds more than the limit of {MAX_TRACKS:,} players and levels")

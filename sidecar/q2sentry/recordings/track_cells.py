@@ -16,7 +16,12 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, ]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. ]\d{3})+(,\d*)?"),
 }
+_NUMERIC = re.compile(r"\W*\d[\W\d]*([eE][+-]?\d+)?")
 _OTHER = {".": ",", ",": "."}
+
+
+def looks_numeric(cell: str) -> bool:
+    return bool(_NUMERIC.fullmatch(cell.strip()))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

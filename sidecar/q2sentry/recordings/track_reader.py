@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.recordings.errors import RecordingError
+from q2sentry.recordings.errors import LimitError, RecordingError
 from q2sentry.recordings.grid import Seconds, rate_caveat, to_grid
-from q2sentry.recordings.limits import Budget
-from q2sentry.recordings.track_cells import decimal_mark, read_cell
-from q2sentry.recordings.track_header import COLUMNS, Header, split
+from q2sentry.recordings.limits import MAX_USELESS_LINES, Budget
+from q2sentry.recordings.track_cells import decimal_mark, looks_numeric, read_cell
+from q2sentry.recordings.track_header import COLUMNS, REQUIRED, Header, split
 from q2sentry.recordings.unpacking import Content
 from q2sentry.samples import SAMPLE, TELEPORTED, Samples, State, Track
 
@@ -20,17 +20,23 @@ Table = NDArray[np.float64]
 
 _CHUNK_CHARACTERS = 1 << 18
 _MAX_SECONDS = 1e11  # Leaves room for Unix time.
-_MAX_VALUE = float(np.finfo(np.float32).max)
+_MAX_VALUE = 3.4028235e38  # The largest float32, as it is written.
 
 
 def read_track(
     content: Content, header: Header, name: str, budget: Budget, warnings: list[str]
 ) -> Track:
     rows = _RowReader(header, warnings)
-    parts = []
+    parts, useless = [], 0
     for first_line, lines in _chunks(content, header, warnings):
         table = rows.read(lines, first_line)
         budget.spend_samples(len(table))
+        complete = int(np.isfinite(table[:, : len(REQUIRED)]).all(axis=1).sum())
+        useless += len(table) - 2 * complete
+        if useless + rows.text_lines > MAX_USELESS_LINES:
+            raise LimitError(
+                f"has more than the limit of {MAX_USELESS_LINES:,} lines with no sample"
+            )
         parts.append((table[:, 0].copy(), _samples(table), table[:, -1].astype(np.int64)))
     if not any(len(part[0]) for part in parts):
         raise RecordingError("has a track's header but no samples")
@@ -61,7 +67,7 @@ def _chunks(
     while chunk := text.read(_CHUNK_CHARACTERS):
         *lines, rest = (rest + chunk).split("\n")
         # A quoted cell may span lines. Keep such a row for the next chunk.
-        if sum(line.count('"') for line in lines) % 2:
+        if "".join(lines).count('"') % 2:
             opening = max(index for index, line in enumerate(lines) if line.count('"') % 2)
             lines, rest = lines[:opening], "\n".join([*lines[opening:], rest])
         if len(rest) > _CHUNK_CHARACTERS:
@@ -82,11 +88,11 @@ class _RowReader:
         self._header = header
         self._warnings = warnings
         self._mark: str | None = None
-        self._met_text = False
+        self.text_lines = 0
         self._wanted = [COLUMNS.index(name) for name in header.columns]
 
     def read(self, lines: list[str], first_line: int) -> Table:
-        if not any(map(str.strip, lines)):
+        if not "".join(lines).replace(self._header.separator, "").strip():
             return self._table(np.empty((0, len(self._wanted))), [])
         plain = self._read_plain(lines) if self._mark != "," else None
         if plain is not None:
@@ -97,9 +103,14 @@ class _RowReader:
             raise RecordingError(f"is no valid table below line {first_line}: {error}") from error
 
     def _read_plain(self, lines: list[str]) -> Table | None:
-        """Twenty times quicker, where every cell is a number with a decimal point."""
+        """Much quicker, where every cell is a number with a decimal point, or an empty angle."""
+        separator = self._header.separator
+        if separator != " ":
+            empty, filled = 2 * separator, f"{separator}nan{separator}"
+            # Twice, because neighbours share a separator.
+            lines = "\n".join(lines).replace(empty, filled).replace(empty, filled).split("\n")
         try:
-            values = np.loadtxt(lines, delimiter=self._header.separator, comments=None, ndmin=2)
+            values = np.loadtxt(lines, delimiter=separator, comments=None, ndmin=2)
         except ValueError:
             return None
         if values.shape != (len(lines), self._header.width):
@@ -138,12 +149,12 @@ class _RowReader:
             yield start, cells
 
     def _is_text(self, cells: list[str], number: int) -> bool:
-        """A repeated header, a line of units or a footer: neither t nor the place is a number."""
-        if any(cell.strip()[-1:].isdigit() and not any(map(str.isalpha, cell)) for cell in cells):
+        """A repeated header, a line of units or a footer: no wanted cell is a number."""
+        if any(map(looks_numeric, cells)):
             return False
-        if not self._met_text:
+        if not self.text_lines:
             self._warnings.append(f"left out lines without numbers, the first on line {number}")
-            self._met_text = True
+        self.text_lines += 1
         return True
 
     def _table(self, values: Table, line_numbers: range | list[int]) -> Table:

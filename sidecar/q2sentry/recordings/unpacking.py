@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from q2sentry.recordings.errors import LimitError, RecordingError
-from q2sentry.recordings.limits import MAX_NESTING, Budget
+from q2sentry.recordings.limits import MAX_NESTING, Budget, size_problem
 
 HEAD_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"
@@ -25,9 +25,9 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError)
 class Content(io.RawIOBase):
     """Unpacked bytes whose head is known in advance. Packing that stops short just ends them."""
 
-    def __init__(self, read: Callable[[int], bytes], budget: Budget | None) -> None:
+    def __init__(self, read: Callable[[int], bytes], count: Callable[[int], None]) -> None:
         self._read = read
-        self._budget = budget
+        self._count = count
         self._cut_short = False
         self.packed_in: Content | None = None
         self.head = b""
@@ -49,19 +49,18 @@ class Content(io.RawIOBase):
         buffer[:count], self._unread = self._unread[:count], self._unread[count:]
         return count
 
-    def _more(self, count: int) -> bytes:
+    def _more(self, size: int) -> bytes:
         if self._cut_short:
             return b""
         try:
-            data = self._read(count)
+            data = self._read(size)
         except _DAMAGE as error:
             # A gzip member that breaks off inside its two magic bytes is reported as foreign.
             if isinstance(error, EOFError) or str(error).startswith("Not a gzipped file"):
                 self._cut_short = True
                 return b""
             raise _unreadable(error) from error
-        if self._budget:
-            self._budget.spend_bytes(len(data))
+        self._count(len(data))
         return data
 
 
@@ -84,7 +83,7 @@ def unpack(path: Path) -> Iterator[Member]:
         raise _unreadable(error) from error
     with file:
         member = Member(Budget(path.stat().st_size))
-        yield from _peel(member, lambda: Content(file.read, None), 0, file)
+        yield from _peel(member, lambda: Content(file.read, member.budget.note_read), 0, file)
 
 
 def _peel(
@@ -108,7 +107,7 @@ def _peel(
 
 def _gunzip(packed: Content, budget: Budget) -> Content:
     # read1 hands over everything that it has before it meets a cut; read would lose a buffer.
-    content = Content(gzip.GzipFile(fileobj=io.BufferedReader(packed)).read1, budget)
+    content = Content(gzip.GzipFile(fileobj=io.BufferedReader(packed)).read1, budget.spend_unpacked)
     content.packed_in = packed
     return content
 
@@ -130,14 +129,17 @@ def _unzip(parent: Member, packed: Content, depth: int, file: IO[bytes] | None) 
                 continue
 
             def open_entry(entry: zipfile.ZipInfo = entry) -> Content:
-                parent.budget.expect_bytes(entry.file_size)
-                return Content(_open_entry(archive, entry).read, parent.budget)
+                stream = _open_entry(archive, entry)
+                parent.budget.note_read(entry.compress_size)
+                return Content(stream.read, parent.budget.spend_unpacked)
 
             member = replace(parent, inside=(*parent.inside, entry.filename))
             yield from _peel(member, open_entry, depth)
 
 
 def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    if problem := size_problem(entry.file_size, entry.compress_size):
+        raise RecordingError(problem)
     if entry.flag_bits & 1:
         raise RecordingError("is locked with a password; unpack it first")
     # zipfile unpacks the other methods a whole block at once, which no limit could stop in time.

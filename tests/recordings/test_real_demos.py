@@ -1,0 +1,75 @@
+"""The readers against demos that real engines wrote, and tracks from another parser."""
+
+import csv
+import gzip
+from functools import cache
+
+import numpy as np
+
+from q2sentry.recordings import find_recordings, read_recording
+from q2sentry.samples import State
+
+read = cache(read_recording)
+
+
+def assert_same_play(track, expected, first_tick=0):
+    _, ours, theirs = np.intersect1d(track.ticks + first_tick, expected.ticks, return_indices=True)
+    ours, theirs = track.samples[ours], expected.samples[theirs]
+    both = (ours["state"] == State.PLAYING) & (theirs["state"] == State.PLAYING)
+    ours, theirs = ours[both], theirs[both]
+
+    for samples in (track.samples, expected.samples):
+        assert both.sum() >= 0.98 * (samples["state"] == State.PLAYING).sum(), expected.name
+    fields = ["x", "y", "z", "flags"]
+    assert ours[fields].tolist() == theirs[fields].tolist(), expected.name
+    assert np.abs((ours["yaw"] - theirs["yaw"] + 180) % 360 - 180).max() < 1.41, expected.name
+    assert track.caveat is None
+
+
+def test_every_quake_2_human_track_is_reproduced(shared):
+    with (shared / "corpus/index.csv").open() as index:
+        rows = [
+            row for row in csv.DictReader(index) if (row["label"], row["game"]) == ("human", "q2")
+        ]
+
+    assert len(rows) >= 43
+    for row in rows:
+        recording = read(shared / "demos" / row["recording"])
+        (track,) = (
+            track
+            for track in recording.tracks
+            if track.slot == int(row["slot"])
+            and (not track.level or f"-L{track.level}__" in row["file"])
+        )
+        assert_same_play(track, read(shared / "corpus" / row["file"]).tracks[0])
+        assert recording.warnings == []
+
+
+def test_serverrecord_gives_the_bots_true_tracks(shared):
+    demos = sorted((shared / "demos/serverrecord").glob("*.dm2"))
+
+    assert [len(read(demo).tracks) for demo in demos] == [4, 4]
+    for demo in demos:
+        for track in read(demo).tracks:
+            (expected,) = read(demo.with_name(f"{demo.stem}__{track.slot + 1}.csv.gz")).tracks
+            assert_same_play(track, expected, expected.ticks[0])
+
+
+def test_a_duel_opponent_and_a_chase_view_are_not_judged(shared):
+    opponent, _ = read(shared / "demos/opentdm_duel_q2rdm2_2022-03-02.dm2").tracks
+    chaser, chased = read(shared / "demos/3zb2_city3.dm2").tracks
+
+    assert "seen only in part" in opponent.caveat
+    assert "seen only in part" in chased.caveat
+    assert (chaser.samples["state"] == State.PLAYING).mean() < 0.05
+
+
+def test_the_corpus_comes_through_sample_for_sample(shared):
+    found = find_recordings([shared / "corpus"])
+
+    assert {file.parent.name for file in found.files} == {"bot", "human"}
+    assert len(found.files) == len((shared / "corpus/index.csv").read_text().splitlines()) - 1
+    for file in found.files[::-7]:
+        with gzip.open(file, "rt") as stream:
+            expected = np.loadtxt(stream, np.float32, delimiter=",", skiprows=1, usecols=1)
+        assert np.array_equal(read_recording(file).tracks[0].samples["x"], expected), file
