@@ -107,6 +107,7 @@ def test_a_folder_gives_recordings_by_content_and_broken_ones_by_name(tmp_path):
     for name, content in (kept | others).items():
         saved(tmp_path, name, content)
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
+    saved(tmp_path, ".left-behind.part/a.csv", TRACK)
     os.mkfifo(tmp_path / "pipe")
 
     found = find_recordings([tmp_path, tmp_path / "b"])

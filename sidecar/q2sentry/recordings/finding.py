@@ -47,7 +47,8 @@ def _walk(path: Path, entered: set[str]) -> Iterator[Path]:
     if (real := os.path.realpath(path)) not in entered:
         entered.add(real)
         for entry in entries:
-            yield from _walk(entry, entered)
+            if not entry.match(".*.part"):  # Drafts that a killed writer left.
+                yield from _walk(entry, entered)
 
 
 def may_be_recording(path: Path) -> bool:

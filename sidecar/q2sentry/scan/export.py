@@ -40,7 +40,7 @@ class Export:
     def __init__(self, folder: Path, inputs: Iterable[Path]) -> None:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            self._drafts = tempfile.TemporaryDirectory(prefix=".drafts-", dir=folder)
+            self._drafts = tempfile.TemporaryDirectory(prefix=".", suffix=".part", dir=folder)
         except OSError as error:
             cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
             raise Q2SentryError(f"cannot export to {folder}: {cause}") from error

@@ -104,7 +104,8 @@ def _judge(model: Model, request: Request, recording: Recording) -> Judged:
             who = {"slot": track.slot, "name": track.name, "level": track.level or 1}
             judged.records.append({"file": judged.name, **who, "owner": track.owner, **verdict})
             if request.with_evidence:
-                judged.evidence.append(judge.evidence(row) | {"verdict": verdict})
+                evidence = judge.evidence(row) | {"verdict": verdict}
+                judged.evidence.append(evidence | {"sentences": []} if track.caveat else evidence)
     if request.draft_folder:
         judged.drafts.extend(write_drafts(recording, request.draft_folder))
     return judged
