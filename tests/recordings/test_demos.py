@@ -81,6 +81,14 @@ def test_an_unstated_frame_rate_is_worked_out(read, rate, server_record):
     assert fast.samples["x"] == pytest.approx(plain.samples["x"], abs=0.15)
 
 
+def test_a_long_stall_is_not_taken_for_a_higher_frame_rate(read):
+    writer = duel(Dm2Writer(), 100)
+    for tick in range(200):
+        writer.frame({0: circling(10, animation=40 + tick % 6)})
+
+    assert len(read(writer).tracks[0].ticks) == 300
+
+
 def test_a_stated_frame_rate_serves_where_nobody_moves(read):
     writer = play(Dm2Writer(), (200, Pose()))
     writer.blocks.insert(1, struct.pack("<Bii", 24, 1, 20))

@@ -16,8 +16,11 @@ _NO_STEP = 300 * 8
 def frame_rate(level: Level) -> float:
     numbers = np.asarray(level.frames)
     seen = [occupant.rows() for occupant in level.occupants]
-    rate = _from_speed(seen, numbers) or level.stated_rate or _from_animation(seen, numbers)
-    return rate or TICKS_PER_SECOND
+    animated = _from_animation(seen, numbers)
+    # Speed tells 60 from 62.5, but a stalled client keeps its speed and covers no ground.
+    if animated == TICKS_PER_SECOND:
+        return animated
+    return _from_speed(seen, numbers) or level.stated_rate or animated or TICKS_PER_SECOND
 
 
 def _from_speed(seen: list[NDArray[np.void]], numbers: NDArray[np.int64]) -> float | None:
