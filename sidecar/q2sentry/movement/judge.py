@@ -159,7 +159,8 @@ class MovementJudge:
         # Until an earlier connection's play has left the window, fresh play is judged apart too.
         fresh_blocks = age - players["fresh_from"]
         mixed = (players["fresh_from"] > 0) & (fresh_blocks < WINDOW_BLOCKS)
-        players["fresh"][~mixed] = players["whole"][~mixed]
+        unmixed = advance(players["fresh"], scoring, model.rules, same_model=same_model)
+        players["fresh"][~mixed] = unmixed[~mixed]
         if (apart := mixed & (fresh_blocks > 0)).any():
             windows.fresh_counts[rows[apart]] += newest[apart]
             counts, fresh_s = windows.fresh_counts[rows[apart]], fresh_blocks[apart] * BLOCK_SECONDS

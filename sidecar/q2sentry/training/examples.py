@@ -104,6 +104,7 @@ _STYLES: tuple[Variation, ...] = (
     _keys,
     _beginner,
     _steered,
+    lambda track, rng: vary.steered(track, rng.uniform(1.5, 2.5)),
     lambda track, rng: _beginner(_keys(track, rng), rng),
     lambda track, rng: _keys(_beginner(track, rng), rng),
     lambda track, rng: vary.keyboard(track, _key_rate(rng), rng.uniform(0, 0.4)),

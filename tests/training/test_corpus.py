@@ -1,0 +1,84 @@
+import gzip
+
+import pytest
+
+from q2sentry.errors import Q2SentryError
+from q2sentry.recordings import write_track
+from q2sentry.training.corpus import list_folder, list_index, read_corpus
+from q2sentry.training.sources import list_sources
+from support.tracks import standing
+
+
+def groups(listed):
+    return sorted(entry.group for entry in read_corpus(listed).entries)
+
+
+@pytest.fixture
+def tree(tmp_path):
+    for name in ("ann/1.csv", "ann/old/2.csv.gz", "duel__0.csv", "duel__1.csv"):
+        write_track(tmp_path / name, standing(1))
+    (tmp_path / "ann" / "1.hits.jsonl.gz").write_bytes(gzip.compress(b'{"x": 1}\n'))
+    return tmp_path
+
+
+def test_subfolders_and_loose_files_are_grouped(tree):
+    assert groups(list_folder(tree, "human")) == [
+        "human/ann",
+        "human/ann",
+        "human/duel__0",
+        "human/duel__1",
+    ]
+    assert groups(list_folder(tree, "bot")) == ["bot/ann", "bot/ann", "bot/duel", "bot/duel"]
+
+
+def test_a_demo_is_one_bot_game_or_a_person_per_name(shared):
+    duel = shared / "demos" / "opentdm_duel_q2dm1_2022-10-14.mvd2"
+    assert len(set(groups(list_folder(duel, "human")))) >= 2
+    assert len(set(groups(list_folder(duel, "bot")))) == 1
+
+
+def test_a_broken_file_is_a_warning_in_a_folder_and_an_error_when_named(tree):
+    (broken := tree / "broken.csv.gz").write_bytes(b"\x1f\x8b nonsense")
+    corpus = read_corpus(list_folder(tree, "human"))
+    assert len(corpus.entries) == 4
+    assert ["broken.csv.gz" in warning for warning in corpus.warnings] == [True]
+    with pytest.raises(Q2SentryError, match=r"broken\.csv\.gz"):
+        read_corpus(list_folder(broken, "human"))
+
+
+def test_a_file_counts_once_and_has_one_label(tree):
+    assert len(groups(list_sources(None, [tree, tree], []))) == 4
+    with pytest.raises(Q2SentryError, match="both human and bot"):
+        read_corpus(list_sources(None, [tree], [tree / "ann"]))
+
+
+def test_the_servers_own_bots_are_not_taken_for_people(tmp_path):
+    write_track(tmp_path / "server-bots" / "game" / "1.csv", standing(1))
+    with pytest.raises(Q2SentryError, match="recordings/players"):
+        list_folder(tmp_path, "human")
+
+
+def test_an_index_gives_the_facts(tree):
+    (index := tree / "index.csv").write_text(
+        "file,label,group,family,note\nduel__0.csv,bot,g1,ace,netjitter stuck\nann/1.csv,human\n"
+    )
+    stuck, person = read_corpus(list_index(index)).entries
+    assert (stuck.group, stuck.family, stuck.stuck) == ("bot/g1", "ace", True)
+    assert (person.group, person.game, person.is_bot) == ("human/1", "q2", False)
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (b"", "needs the columns"),
+        (b"\xff\xfe\x00", "no CSV index"),
+        (b"file,label\n", "lists no recordings"),
+        (b"file,label\na.csv,cyborg\n", "line 2: the label"),
+        (b"file,label\n,bot\n", "line 2: the file"),
+        (b"file,label\nabsent.csv,bot\n", "absent.csv"),
+    ],
+)
+def test_a_bad_index_is_refused_with_the_cause(tmp_path, content, complaint):
+    (tmp_path / "index.csv").write_bytes(content)
+    with pytest.raises(Q2SentryError, match=complaint):
+        read_corpus(list_sources(tmp_path, [], []))

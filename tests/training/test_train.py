@@ -1,0 +1,93 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from q2sentry.errors import Q2SentryError
+from q2sentry.movement import judge_tracks, load_model
+from q2sentry.movement.model_file import read_model
+from q2sentry.recordings import write_track
+from q2sentry.state_dir import StateDir
+from q2sentry.training import jobs, learning
+from q2sentry.training.corpus import Entry
+from q2sentry.training.examples import draw_examples
+from q2sentry.training.fitting import fit_model
+from q2sentry.training.recipes import DEFAULT
+from support.tracks import bot, part, simulated_person, standing
+
+
+def words(model, *tracks):
+    judge = judge_tracks(load_model(model), tracks)
+    return [judge.verdict(row).verdict for row in range(len(tracks))]
+
+
+def test_from_scratch_is_repeatable(run, folders, tmp_path):
+    for name in ("a.npz", "b.npz"):
+        result = run("train", folders, "--from-scratch", "--out", tmp_path / name)
+    assert "Held-out people flagged, of 3" in result.stdout
+    assert (tmp_path / "a.npz").read_bytes() == (tmp_path / "b.npz").read_bytes()
+    assert words(tmp_path / "a.npz", simulated_person(200, 9), bot()) == ["human", "bot"]
+
+
+def test_a_dismissed_case_is_added_to_what_the_shipped_model_knows(run, tmp_path):
+    state = StateDir(tmp_path)
+    write_track(state.labelled("human") / "secret-name" / "1.csv.gz", simulated_person(200))
+    state.model_file.write_bytes(b"the earlier model")
+    result = run("train", "--state-dir", tmp_path)
+    model, examples = read_model(state.model_file)
+    assert model.identity in result.stdout
+    assert model.about["people"] == load_model().about["people"] + 1
+    assert "secret-name" not in repr(model.about)
+    assert all(array.dtype.kind in "biu" for array in examples.values())
+    assert words(state.model_file, simulated_person(200), bot("jabot")) == ["human", "bot"]
+    assert (tmp_path / "model.previous.npz").read_bytes() == b"the earlier model"
+
+
+def test_a_model_that_flags_held_out_people_is_not_installed(run, folders, tmp_path):
+    # People labelled as bots: a model without the one true person takes him for one of them.
+    for name in ("person1", "person2"):
+        shutil.move(folders / "human" / name, folders / "bot" / name)
+    for seed in (3, 4):
+        wanderer = simulated_person(130, seed)
+        wanderer.samples["yaw"] = np.cumsum(np.random.default_rng(seed).normal(0, 2, 1300))
+        write_track(folders / "human" / f"other{seed}" / "a.csv", wanderer)
+    arguments = ("train", folders, "--from-scratch", "--state-dir", tmp_path)
+    with pytest.raises(Q2SentryError, match=r"not installed.*held-out people.*human/person0"):
+        run(*arguments)
+    assert not StateDir(tmp_path).model_file.exists()
+    assert "warning: it flags held-out people" in run(*arguments, "--force").stdout
+    assert load_model(StateDir(tmp_path).model_file).about["people"] == 3
+
+
+def test_a_bot_labelled_human_raises_the_threshold_and_is_named(tmp_path, capsys):
+    entries = [Entry(simulated_person(130, seed), False, f"human/{seed}") for seed in range(3)]
+    entries += [Entry(part(bot(), 200 * n, 200 * n + 200), True, f"bot/{n}") for n in range(3)]
+    entries.append(Entry(part(bot(), 600, 900), False, "human/impostor"))
+    with pytest.raises(Q2SentryError, match="Check that human/impostor is a person"):
+        jobs.train_own(
+            entries, learning.Knowledge(DEFAULT), tmp_path / "m.npz", 0, live=True, force=False
+        )
+    assert "The threshold rose" in capsys.readouterr().out
+
+
+def test_a_groups_examples_do_not_depend_on_the_others():
+    one, other = (Entry(simulated_person(60, seed), False, f"human/{seed}") for seed in (0, 1))
+    stuck = Entry(bot(), True, "bot/0", note="stuck")
+    together = draw_examples([other, stuck, one], DEFAULT, 0)
+    assert not together.is_bot.any()
+    alone = draw_examples([one], DEFAULT, 0)
+    np.testing.assert_array_equal(together.without([other.group]).counts, alone.counts)
+    with pytest.raises(Q2SentryError, match="too little bot play"):
+        fit_model(together, replace(DEFAULT, clearance=None))
+
+
+def test_it_says_what_to_give(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("q2sentry.training.sources.bundled", lambda name: tmp_path / "a" / name)
+    with pytest.raises(Q2SentryError, match="--human DIR and --bot DIR"):
+        run("train")
+    with pytest.raises(Q2SentryError, match="holds no demo or track"):
+        run("train", "--human", tmp_path)
+    write_track(tmp_path / "idle.csv", standing(100))
+    with pytest.raises(Q2SentryError, match="too little play"):
+        run("train", "--human", tmp_path)
