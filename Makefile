@@ -11,7 +11,7 @@ demo: $(VENV)/.run
 	$(BIN)/q2sentry demo $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

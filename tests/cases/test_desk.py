@@ -41,6 +41,22 @@ async def test_evidence_outlasts_the_player_and_the_sidecar(tmp_path):
 
 
 @in_event_loop
+async def test_evidence_grows_until_the_admin_has_decided_on_it(tmp_path):
+    async def seen_s():
+        evidence = await rig.desk.evidence(await rig.desk.bring_up_to_date(case))
+        return evidence.details["player"]["live_s"]
+
+    async with Rig(tmp_path) as rig:
+        _, case = await flagged_bot(rig)
+        await rig.run(5)
+        decided_on_s = await seen_s()
+        assert decided_on_s > rig.record("bot")["live_s"] - 3
+        await rig.desk.decide(case.id, "confirmed", "admin")
+        await rig.run(100)
+        assert await seen_s() == decided_on_s
+
+
+@in_event_loop
 async def test_a_dismissal_silences_that_player_on_later_evenings_too(tmp_path):
     async with Rig(tmp_path) as rig:
         game, case = await flagged_bot(rig)

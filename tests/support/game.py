@@ -64,15 +64,22 @@ class Game:
     def leave(self, slot, *, announced=True):
         seat = self.seats.pop(slot)
         if announced:
-            self._news.append(wire.Leave(seat.connection))
+            self.tell(wire.Leave(seat.connection))
+
+    def tell(self, record):
+        self._news.append(record)
+
+    def presences(self, *, only_new=False):
+        return [
+            wire.Presence(seat.connection, slot, seat.server_bot, seat.address, seat.name)
+            for slot, seat in self.seats.items()
+            if seat.played < 3 or not only_new
+        ]
 
     def records(self, tick):
-        records, self._news = self._news, []
+        records, self._news = self._news + self.presences(only_new=tick % 20 > 0), []
         samples = np.empty(len(self.seats), SAMPLE)
-        for index, (slot, seat) in enumerate(self.seats.items()):
-            if seat.played < 3 or tick % 20 == 0:
-                who = (seat.server_bot, seat.address, seat.name)
-                records.append(wire.Presence(seat.connection, slot, *who))
+        for index, seat in enumerate(self.seats.values()):
             samples[index] = seat.samples[seat.played % len(seat.samples)]
             samples["connection"][index] = seat.connection
             seat.played += 1
@@ -102,11 +109,7 @@ class Plugin(Game):
 
     def datagrams(self):
         beat = [self.heartbeat()] if self.tick % 10 == 0 or self._greeted else []
-        if self._greeted:
-            beat += [
-                wire.Presence(seat.connection, slot, seat.server_bot, seat.address, seat.name)
-                for slot, seat in self.seats.items()
-            ]
+        beat += self.presences() if self._greeted else []
         self._greeted = False
         records = beat + self.records(self.tick)
         self.tick += 1
@@ -124,7 +127,7 @@ class Plugin(Game):
         seat = self.seats.get(kick.slot)
         there = seat is not None and seat.connection == kick.connection
         outcome = wire.KickOutcome.KICKED if there else wire.KickOutcome.NOT_THERE
-        self._news.append(wire.KickResult(kick.kick_id, outcome))
+        self.tell(wire.KickResult(kick.kick_id, outcome))
         if there:
             self.leave(kick.slot)
 

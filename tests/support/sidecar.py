@@ -16,7 +16,7 @@ from q2sentry.state_dir import StateDir
 
 BOT_TRACKS = sorted((Path(__file__).parents[1] / "data" / "bots").glob("*.csv.gz"))
 
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def wait_for(condition, timeout=60, what=None):
@@ -98,7 +98,7 @@ class SidecarProcess:
         headers = dict(headers) | ({"Authorization": f"Bearer {token}"} if token else {})
         request = urllib.request.Request(f"http://{self.http}{path}", data, headers, method=method)
         try:
-            response = _DIRECT.open(request, timeout=60)
+            response = DIRECT.open(request, timeout=60)
         except urllib.error.HTTPError as error:
             response = error
         with response:

@@ -1,10 +1,11 @@
 """The one SQLite file. All work on it runs in one thread, so the event loop never waits."""
 
 import asyncio
+import contextlib
 import logging
 import sqlite3
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -31,6 +32,7 @@ class Database:
         self.file = file
         self.problem: str | None = None
         self.on_disk = True
+        self._failures = 0
         self._backlog: deque[Work[object]] = deque(maxlen=_MAX_BACKLOG)
         self._catching_up = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
@@ -75,29 +77,34 @@ class Database:
             self._stand_in(error.__cause__ or error)
             return await self.read(work)
 
+    @contextlib.contextmanager
+    def trial(self) -> Iterator[None]:
+        """Calls a problem over once all the writes inside succeed. One small one proves little."""
+        failures = self._failures
+        with contextlib.suppress(StorageError):  # Already logged.
+            yield
+        if self.problem and self.on_disk and self._failures == failures:
+            log.info("%s takes writes again", self.file)
+            self.problem = None
+
     def close(self) -> None:
         self._thread.shutdown()
         self._connection.close()
 
     async def _run(self, work: Work[T], *, writes: bool) -> T:
-        def transaction() -> tuple[T, bool]:
-            before = self._connection.total_changes
+        def transaction() -> T:
             with self._connection:
-                return work(self._connection), self._connection.total_changes > before
+                return work(self._connection)
 
         try:
-            loop = asyncio.get_running_loop()
-            result, changed = await loop.run_in_executor(self._thread, transaction)
+            return await asyncio.get_running_loop().run_in_executor(self._thread, transaction)
         except (sqlite3.Error, OSError) as error:
             problem = f"cannot {'write to' if writes else 'read'} {self.file}: {_cause(error)}"
             if problem != self.problem:
                 log.error("%s. Detection goes on.", problem)
             self.problem = problem
+            self._failures += 1
             raise StorageError(problem) from error
-        if changed and self.problem and self.on_disk:
-            log.info("%s takes writes again", self.file)
-            self.problem = None
-        return result
 
     def _stand_in(self, error: BaseException) -> None:
         self.on_disk = False

@@ -26,6 +26,7 @@ from q2sentry.state_dir import StateDir
 log = logging.getLogger(__name__)
 
 _REFRESH_S = 60.0
+_FRESH_S = 2.0
 # Evidence costs milliseconds, so a flood of flags is worked off a few at a time.
 _FILED_AT_ONCE = 4
 _MAX_UNSAVED = 100
@@ -127,7 +128,20 @@ class Desk(Observer):
                     player = next(iter(self._to_file))
                     del self._to_file[player]
                     await self._file(player)
+        # With a little slack, since a purge reads every case.
+        if len(self.cases) > 1.05 * self._settings.limits.cases:
+            await self.purge()
         return bool(self._to_file)
+
+    async def bring_up_to_date(self, case: Case) -> Case:
+        """For an admin who is about to look: the evidence should hold the play since the flag."""
+        player = self._pipeline.roster.by_id.get(case.player_id)
+        async with self._changing:
+            now = self._clock.now()
+            if player and player.connected and now - self._filed_at.get(player, now) > _FRESH_S:
+                self._filed_at[player] = now
+                await self._file(player)
+        return self.case(case.id)
 
     async def save_unsaved(self) -> None:
         async with self._changing:

@@ -13,14 +13,18 @@ _TICKS = 3000
 
 
 def cast() -> list[Track]:
-    # Five minutes of a real JABot, recorded for this project: no script is tuned until it trips.
-    [bot] = read_recording(Path(__file__).with_name("jabot.csv.gz")).tracks
     idler = Track("simulated-idler", 0, np.arange(_TICKS), np.zeros(_TICKS, SAMPLE))
-    runners = [_runner(f"simulated-{number}", seed=number) for number in (1, 2)]
-    return [*runners, replace(bot, name=BOT_NAME), idler]
+    runners = [simulated_runner(f"simulated-{number}", seed=number) for number in (1, 2)]
+    return [*runners, recorded_bot(), idler]
 
 
-def _runner(name: str, seed: int) -> Track:
+def recorded_bot() -> Track:
+    """Five minutes of a real JABot, recorded for this project: no script tuned until it trips."""
+    [bot] = read_recording(Path(__file__).with_name("jabot.csv.gz")).tracks
+    return replace(bot, name=BOT_NAME)
+
+
+def simulated_runner(name: str, seed: int) -> Track:
     """Sweeps the view about as a hand does, and leans into each turn."""
     chance = np.random.default_rng(seed)
 

@@ -22,13 +22,10 @@ _ASK_EVERY_S = 0.25
 class StandIn:
     """Unlike a plugin it waits for the sidecar, so that no speed makes it lose samples."""
 
-    def __init__(
-        self, to: Endpoint, key: bytes, name: str, *, map_name: str = "", replay: bool = True
-    ) -> None:
+    def __init__(self, to: Endpoint, key: bytes, name: str, *, map_name: str = "") -> None:
         self.tick = 0
         self.kicked: set[int] = set()
         self._to = to
-        self._replay = replay
         self._names = name.encode(), map_name.encode()
         self._sender = Sender(key)
         self._socket = connect_udp(to)
@@ -93,9 +90,7 @@ class StandIn:
     def _beat(self) -> None:
         self._beat_at = time.monotonic()
         clock_ms = int(1000 * self._beat_at)
-        beat = wire.Heartbeat(
-            self.tick, clock_ms, 3, TICKS_PER_SECOND, 0, True, self._replay, *self._names
-        )
+        beat = wire.Heartbeat(self.tick, clock_ms, 3, TICKS_PER_SECOND, 0, True, True, *self._names)
         self.send([beat])
 
     def _listen(self, timeout_s: float) -> None:

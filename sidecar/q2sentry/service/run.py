@@ -6,6 +6,7 @@ import gc
 import logging
 import signal
 import socket
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass
 
@@ -114,8 +115,12 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
             await sidecar.desk.work_waiting.wait()
             sidecar.desk.work_waiting.clear()
             with _surviving(sidecar):
-                while await sidecar.desk.file_some() and not stopping.is_set():
-                    await asyncio.sleep(0.05)
+                while not stopping.is_set():
+                    cpu_s = time.process_time()
+                    if not await sidecar.desk.file_some():
+                        break
+                    # However many are flagged at once, most of the core stays with the feed.
+                    await asyncio.sleep(min(1.0, 4 * (time.process_time() - cpu_s)))
 
     chores: list[Coroutine[None, None, None]] = [
         repeat(1.0, sidecar.each_second),

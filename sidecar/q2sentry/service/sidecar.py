@@ -1,13 +1,12 @@
 """Builds every stage and joins them. Sockets and timers are `run`'s, so tests can be both."""
 
-import contextlib
 import logging
 from typing import Any
 
 from q2sentry import __version__
 from q2sentry.cases.access import Allowlist, Bans
 from q2sentry.cases.audit import Audit
-from q2sentry.cases.database import Database, StorageError
+from q2sentry.cases.database import Database
 from q2sentry.cases.desk import Desk
 from q2sentry.cases.enforcer import Enforcer
 from q2sentry.cases.kicks import Kicker
@@ -91,9 +90,9 @@ class Sidecar:
             )
 
     async def save(self) -> None:
-        await self.database.catch_up()
-        await self.desk.save_unsaved()
-        with contextlib.suppress(StorageError):  # The database has said why.
+        with self.database.trial():
+            await self.database.catch_up()
+            await self.desk.save_unsaved()
             await self.checkpoints.save()
             await self.game_hits.save()
             await self.posted_hits.save()

@@ -96,7 +96,7 @@ class Api:
         return web.json_response({"cases": [c.as_record(with_address=admin) for c in newest_first]})
 
     async def case(self, request: web.Request) -> web.Response:
-        case = case_in(self._sidecar, request)
+        case = await self._sidecar.desk.bring_up_to_date(case_in(self._sidecar, request))
         evidence = await self._sidecar.desk.evidence(case)
         record = case.as_record(with_address=request[VISITOR].admin)
         return web.json_response(record | {"evidence": evidence.details})

@@ -1,5 +1,6 @@
 """Places evidence on SVG canvases. The templates draw what this measures out."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -50,7 +51,7 @@ def over_time(scores: Sequence[Point], threshold: float) -> Canvas:
     times, values = [time for time, _ in scores], [score for _, score in scores]
     return Canvas(
         Scale(min(times), max(times), 34, WIDTH - _MARGIN),
-        Scale(min(*values, -1), max(*values, threshold + 0.2, 1), 130, _MARGIN),
+        Scale(math.floor(min(*values, -1)), math.ceil(max(*values, threshold + 0.2)), 130, _MARGIN),
     )
 
 
@@ -58,10 +59,11 @@ def histogram(data: dict[str, Any]) -> dict[str, Any]:
     """The player's outline over the two bands, a step for each bin."""
     bins = len(data["labels"])
     tallest = max(*data["player"], *data["human"]["high"], *data["bot"]["high"], 0.01)
-    canvas = Canvas(Scale(0, bins, 34, WIDTH - _MARGIN), Scale(0, tallest, 110, _MARGIN))
+    canvas = Canvas(Scale(0, bins, 34, WIDTH - _MARGIN), Scale(0, tallest**0.5, 110, _MARGIN))
 
     def steps(shares: Sequence[float]) -> list[Point]:
-        return [(index + side, share) for index, share in enumerate(shares) for side in (0, 1)]
+        # Square roots, since much of what gives a bot away is in the rare bins.
+        return [(index + side, share**0.5) for index, share in enumerate(shares) for side in (0, 1)]
 
     def band(kind: str) -> str:
         return canvas.points(steps(data[kind]["high"]) + steps(data[kind]["low"])[::-1])

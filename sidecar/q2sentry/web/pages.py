@@ -49,7 +49,8 @@ class Pages:
         return await _page(request, "cases.html", cases=cases[:_MOST_ROWS], total=len(cases))
 
     async def case(self, request: web.Request) -> web.Response:
-        sidecar, case = self._sidecar, case_in(self._sidecar, request)
+        sidecar = self._sidecar
+        case = await sidecar.desk.bring_up_to_date(case_in(sidecar, request))
         evidence = await sidecar.desk.evidence(case)
         history = await sidecar.audit.latest(_MOST_ROWS, case.id)
         try:

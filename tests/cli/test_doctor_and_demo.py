@@ -1,0 +1,55 @@
+import pytest
+
+from q2sentry.state_dir import StateDir
+from support.lab import need_q2ded, real_server
+from support.sidecar import SidecarProcess, q2sentry, wait_for
+
+
+def failures(done):
+    assert done.returncode == 1, done.stderr
+    return " ".join(line for line in done.stdout.splitlines() if not line.startswith("ok"))
+
+
+def test_doctor_names_what_is_missing_and_creates_nothing(tmp_path):
+    state = tmp_path / "state"
+    with SidecarProcess(tmp_path / "stopped") as stopped:
+        pass
+    found = failures(
+        q2sentry("doctor", "--state-dir", state, "--game-dir", tmp_path, "--http", stopped.http)
+    )
+    assert all(words in found for words in ("key does not exist", "plugin install", "no sidecar"))
+    assert not state.exists()
+
+
+def test_doctor_names_a_bad_setting_and_a_damaged_model(tmp_path):
+    (tmp_path / "s.toml").write_text("lisen = 1")
+    assert "lisen: no such setting" in failures(q2sentry("doctor", "--config", tmp_path / "s.toml"))
+    with SidecarProcess(tmp_path / "state") as sidecar:
+        sidecar.state.model_file.write_text("no model")
+        assert "model.npz is damaged" in failures(sidecar.cli("doctor", "--game-dir", tmp_path))
+
+
+def test_doctor_finds_a_wrong_key_and_a_wrong_port(tmp_path):
+    with (
+        SidecarProcess(tmp_path / "state") as sidecar,
+        SidecarProcess(tmp_path / "other") as other,
+        real_server(StateDir(tmp_path / "third"), sidecar.listen) as server,
+    ):
+        wait_for(lambda: server.step() or "wrong key" in sidecar.log)
+        found = failures(sidecar.cli("doctor", "--game-dir", server.game_dir))
+        assert "its key is not the sidecar's" in found
+        assert "signed with the wrong key" in found
+        assert f"--to {other.listen}" in failures(
+            other.cli("doctor", "--game-dir", server.game_dir)
+        )
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_the_demo_shows_a_flag_its_evidence_and_a_kick(tmp_path, real):
+    flags = [] if real and need_q2ded() else ["--simulate"]
+    done = q2sentry("demo", *flags, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert ("the real q2ded" in done.stdout) == real
+    assert done.stdout.count("(case ") == 1
+    assert "Kicked 'recorded-bot'" in done.stdout
+    assert "Path from above" in (tmp_path / "q2sentry-demo.html").read_text()

@@ -1,0 +1,54 @@
+"""Fuzzes the wire decoder, and all that its records reach, with correctly signed datagrams.
+
+pip install atheris
+python tests/fuzz/fuzz_wire.py -max_total_time=600 -timeout=10 -rss_limit_mb=1024
+"""
+
+import json
+import logging
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["q2sentry"]):
+    from q2sentry.feed import wire
+    from q2sentry.feed.envelope import MAX_BODY
+    from q2sentry.feed.receiver import Receiver
+    from q2sentry.feed.sender import Sender
+    from q2sentry.hits import HitTally, Rater
+    from q2sentry.live.pipeline import Pipeline
+    from q2sentry.movement import MovementJudge, load_model
+
+KEY, PEER, MODEL = bytes(32), ("127.0.0.1", 1), load_model()
+SEEDS = Path(__file__).parents[1] / "data/v1/wire.json"
+OPENING = [
+    wire.Heartbeat(0, 0, 3, 10, 1, True, False, b"server", b"map"),
+    *(wire.Presence(number, number, False, b"127.0.0.1", b"name") for number in (1, 2)),
+]
+
+
+def one_input(data):
+    sender = Sender(KEY)
+    receiver = Receiver(KEY, lambda datagram, _: sender.hear(datagram), max_links=4)
+    pipeline = Pipeline(receiver, MovementJudge(MODEL), HitTally(Rater()), 2, 4)
+    for _ in range(2):
+        pipeline.feed([(datagram, PEER) for datagram in sender.seal(OPENING)], 0)
+    signed = [sender.seal_body(data[at : at + MAX_BODY]) for at in range(0, len(data), MAX_BODY)]
+    pipeline.feed([(datagram, PEER) for datagram in [*signed, data]], 0)
+    pipeline.tidy(1)
+    for player in pipeline.roster:
+        json.dumps([pipeline.record_of(player), pipeline.tally.recent(player.row)], allow_nan=False)
+        pipeline.tell_verdicts(player.server)
+
+
+if __name__ == "__main__":
+    logging.disable()
+    warnings.simplefilter("error")
+    with tempfile.TemporaryDirectory() as corpus:
+        for number, datagram in enumerate(json.loads(SEEDS.read_text())["from_plugin"]):
+            Path(corpus, str(number)).write_bytes(bytes.fromhex(datagram)[32:-16])
+        atheris.Setup([*sys.argv, "-max_len=4096", corpus], one_input)
+        atheris.Fuzz()
