@@ -73,6 +73,12 @@ def test_about_10_hz_comes_through_sample_for_sample(period):
     assert result.tobytes() == samples.tobytes()
 
 
+def test_a_track_between_two_ticks_is_not_empty():
+    ticks, samples = to_grid(np.array([0.12, 0.13, 0.14]), np.zeros(3, SAMPLE))
+
+    assert (ticks.tolist(), len(samples)) == ([1], 1)
+
+
 def test_only_a_slow_source_has_a_caveat():
     assert "5 times a second" in rate_caveat(path(5)[0])
     assert rate_caveat(np.array([0, 0.1, 0.2, 0.5, 0.9, 1.3, 1.7])) is None

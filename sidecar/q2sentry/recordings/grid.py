@@ -32,7 +32,9 @@ def to_grid(seconds: Seconds, samples: Samples) -> tuple[Ticks, Samples]:
     times = seconds * TICKS_PER_SECOND
     intervals = np.diff(times)
     if len(intervals) and np.median(intervals) < _NEAR_TICKS[0]:
-        return _resample(times, samples)
+        ticks, resampled = _resample(times, samples)
+        # A track that is over between two ticks keeps its first sample.
+        return (ticks, resampled) if len(ticks) else to_grid(seconds[:1], samples[:1])
     steps = np.rint(intervals).astype(np.int64)
     samples = samples.copy()
     samples["flags"][1:][steps == 0] |= TELEPORTED  # Too soon after the last to count as a step.
