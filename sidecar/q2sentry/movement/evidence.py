@@ -8,14 +8,14 @@ import numpy as np
 from q2sentry.movement import features
 from q2sentry.movement.features import Counts
 from q2sentry.movement.geometry import Floats, triangulate
-from q2sentry.movement.model import Assessment, Model
+from q2sentry.movement.model import Assessment, Model, feature_vectors
 from q2sentry.samples import Samples
 
 HUMAN, BOT = 0, 1
 _PLANE_POINTS = 200
 _REMARKS = 2
-# A share this close to the people's range is no more than noise.
-_LEAST_EXCESS = 0.02
+# In square roots of shares. Any closer to the people's range is no more than noise.
+_LEAST_EXCESS = 0.04
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,12 @@ _CHARTS = {
         "Reversals of the view in 0.8 s", "times", "The view reverses {} times in 0.8 s"
     ),
     "slip": _Chart("Angle between view and course", "°", "View and course are {}° apart"),
+}
+_HABITS = {name: f"the {chart.title.lower()}" for name, chart in _CHARTS.items()} | {
+    "zigzag": "how one change of course follows another",
+    "view_follows": "how the view turns towards the course",
+    "course_follows": "how the course follows a turn of the view",
+    "braking": "how the speed changes in a turn",
 }
 
 
@@ -112,17 +118,32 @@ def _sentences(model: Model, counts: Counts, assessment: Assessment) -> list[str
         f"from this player as the nearest known {nearer}."
     )
     remarks = sorted(filter(None, (_remark(model, counts, name) for name in _CHARTS)), reverse=True)
-    usual = ["No habit of speed, course or view stands out from those of the known people."]
-    return [*([text for _, text in remarks[:_REMARKS]] or usual), summary]
+    sentences = [text for _, text in remarks[:_REMARKS]]
+    if not sentences:
+        sentences.append("No single habit of speed, course or view is outside the people's range.")
+    if len(sentences) < _REMARKS and assessment.score[0] > 0 and model.arrays["direction"].any():
+        habits = ", and then ".join(_weightiest(model, counts))
+        sentences.append(f"What weighs most in the score is {habits}.")
+    return [*sentences, summary]
+
+
+def _weightiest(model: Model, counts: Counts) -> list[str]:
+    """The two histograms that push furthest towards the bots, along the model's linear axis."""
+    vector = feature_vectors(counts, model.histograms, roots=model.roots)[0]
+    pushes = (vector - model.arrays["mean"]) * model.arrays["direction"]
+    sizes = [features.SPANS[name].stop - features.SPANS[name].start for name in model.histograms]
+    totals = np.add.reduceat(pushes, np.cumsum([0, *sizes[:-1]]))
+    names = [model.histograms[index] for index in np.argsort(-totals)[:2]]
+    return [_HABITS.get(name, "the step size") for name in names]
 
 
 def _remark(model: Model, counts: Counts, name: str) -> tuple[float, str] | None:
-    """The bin that rises furthest above the people's range, and by how much."""
+    """The bin that lies furthest outside the people's range, and by how much."""
     player = features.shares(counts, (name,))[0]
     low, high = model.arrays["bands"][HUMAN, :, features.SPANS[name]]
-    excess = np.where(player > high + _LEAST_EXCESS, np.sqrt(player) - np.sqrt(high), 0)
+    excess = np.abs(np.sqrt(player) - np.sqrt(np.clip(player, low, high)))
     best = int(excess.argmax())
-    if not excess[best]:
+    if excess[best] < _LEAST_EXCESS:
         return None
     habit = _CHARTS[name].phrase.format(_labels(name, "at least {}")[best])
     return float(excess[best]), (

@@ -196,6 +196,7 @@ def _check(model: Model, examples: Arrays) -> None:
             _require((np.abs(array) < _LARGEST_VALUE).all(), f"{name} holds absurd numbers")
     for axis, longest in _LONGEST.items():
         _require(lengths[axis] <= longest, f"it has more than {longest} {axis}")
+    _require((model.arrays["bands"] >= 0).all(), "bands holds negative shares")
     rules = model.rules
     _require(2 <= lengths["dimensions"] <= lengths["landmarks"], "wrong number of dimensions")
     _require(0 < model.humans < lengths["points"], "it needs both people and bots")

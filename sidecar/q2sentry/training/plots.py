@@ -28,9 +28,10 @@ def plane(planes: Figures, method: str) -> bytes:
     for index, kind in enumerate(sorted(set(planes["kinds"]) - {"human"})):
         marker, colour = _MARKERS[index % len(_MARKERS)], _COLOURS[index % len(_COLOURS)]
         label = kind.replace("$", r"\$")
-        axes.scatter(*points[kinds == kind].T, s=16, c=colour, marker=marker, lw=0.8, label=label)
-    humans = points[kinds == "human"].T
-    axes.scatter(*humans, s=16, facecolors="none", edgecolors=_HUMAN_COLOUR, lw=0.8, label="human")
+        x, y = points[kinds == kind].T
+        axes.scatter(x, y, s=16, c=colour, marker=marker, lw=0.8, label=label)
+    x, y = points[kinds == "human"].T
+    axes.scatter(x, y, s=16, facecolors="none", edgecolors=_HUMAN_COLOUR, lw=0.8, label="human")
     axes.set(xlabel="first component", ylabel="second component")
     axes.legend()
     return _svg(figure)

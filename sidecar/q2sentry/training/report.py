@@ -133,7 +133,7 @@ def _images(paper: Figures | None) -> dict[str, str] | None:
         return None
     from q2sentry.training import plots
 
-    images: dict[str, str] = {}
+    images: dict[str, bytes] = {}
     if paper and paper["planes"]:
         images |= {method: plots.plane(paper["planes"], method) for method in ("isomap", "pca")}
     if paper and (measured := [row for row in paper["observation_time"] if row["rates"]]):

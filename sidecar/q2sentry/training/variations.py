@@ -152,7 +152,7 @@ def never_strafing(track: Track, top_speed: float = _RUN_SPEED) -> Track:
 def _run(wanted: Plane, urgency: float) -> Plane:
     """The mean velocity in each tick that the engine's friction and acceleration allow."""
     frame = 1 / (TICKS_PER_SECOND * _FRAMES_PER_TICK)
-    velocity, means = 0j, []
+    velocity, sums = 0j, []
     for target in wanted.tolist():
         wish = target + urgency * (target - velocity)
         wish_speed, direction = min(abs(wish), _RUN_SPEED), cmath.rect(1, cmath.phase(wish))
@@ -163,8 +163,9 @@ def _run(wanted: Plane, urgency: float) -> Plane:
             if (lacking := wish_speed - (velocity / direction).real) > 0:
                 velocity += direction * min(lacking, push)
             travelled += velocity
-        means.append(travelled)
-    return np.array(means, complex) / _FRAMES_PER_TICK
+        sums.append(travelled)
+    velocities: Plane = np.array(sums, complex) / _FRAMES_PER_TICK
+    return velocities
 
 
 def _path(track: Track) -> Plane:
@@ -188,7 +189,8 @@ def _velocity(track: Track) -> Plane:
 
 
 def _yaw(track: Track) -> Floats:
-    return np.nan_to_num(track.samples["yaw"].astype(float), posinf=0, neginf=0)
+    yaw: Floats = np.nan_to_num(track.samples["yaw"].astype(float), posinf=0, neginf=0)
+    return yaw
 
 
 def _swing(track: Track) -> Floats:
