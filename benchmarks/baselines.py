@@ -1,0 +1,89 @@
+"""What the sidecar is compared with."""
+
+import math
+import socket
+import struct
+import time
+import warnings
+from collections import deque
+
+import numpy as np
+from sklearn.manifold import Isomap
+from sklearn.svm import SVC
+
+import fleet
+from q2sentry.feed import wire
+from q2sentry.feed.envelope import Direction, Signer
+
+_KEY = bytes(32)
+_POSITION = struct.Struct("<I3f16x")
+_TRAINING_POINTS = 2000
+
+
+class _Window:
+    """Keeps its histogram as it goes: recounting at each verdict would flatter the sidecar."""
+
+    def __init__(self) -> None:
+        self.steps = deque([0] * fleet.WINDOW_TICKS)
+        self.counts = [fleet.WINDOW_TICKS] + [0] * 200
+        self.position = (0.0, 0.0, 0.0)
+
+    def add(self, position: tuple[float, float, float]) -> None:
+        step = min(int(math.dist(position, self.position)), 200)
+        self.position = position
+        self.steps.append(step)
+        self.counts[step] += 1
+        self.counts[self.steps.popleft()] -= 1
+
+
+def plain_players_per_cpu_second(servers: int = 8, seconds: int = 30) -> float:
+    """A deque per player, and scikit-learn's Isomap and SVC called per player every 5 s.
+
+    It is spared the socket, the view angles, the checkpoints and the scrapes.
+    """
+    chance = np.random.default_rng(0)
+    training = chance.dirichlet(np.ones(201), _TRAINING_POINTS)
+    with warnings.catch_warnings(action="ignore"):
+        isomap = Isomap(n_neighbors=5, n_components=5).fit(training)
+    classifier = SVC().fit(isomap.embedding_, isomap.embedding_[:, 0] > 0)
+
+    games = [fleet.Server(number, _KEY) for number in range(servers)]
+    windows = {
+        (game.sender.load_id, seat + 1): _Window() for game in games for seat in range(fleet.SEATS)
+    }
+    traffic = [d for _ in range(10 * seconds) for game in games for d in game.datagrams()]
+    signer, verdicts = Signer(_KEY), 0
+    started = time.process_time()
+    for datagram in traffic:
+        envelope = signer.open(Direction.FROM_PLUGIN, datagram)
+        block = wire.decode(envelope.body)[-1]
+        for connection, x, y, z in _POSITION.iter_unpack(block.packed):
+            window = windows[envelope.load_id, connection]
+            window.add((x, y, z))
+            if block.tick % 50 == 0:
+                classifier.decision_function(
+                    isomap.transform(np.array([window.counts]) / fleet.WINDOW_TICKS)
+                )
+                verdicts += 1
+    spent_s = time.process_time() - started
+    assert verdicts == len(windows) * seconds // 5
+    return len(windows) * seconds / spent_s
+
+
+def bare_players_per_cpu_second(rounds: int = 2000) -> float:
+    """A loop that receives the same datagrams and does nothing with them."""
+    [datagram], buffer, spent_s = fleet.Server(1, _KEY).datagrams(), bytearray(1200), 0.0
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as near,
+        socket.socket(type=socket.SOCK_DGRAM) as far,
+    ):
+        near.bind(("127.0.0.1", 0))
+        far.connect(near.getsockname())
+        for _ in range(rounds):
+            for _ in range(64):
+                far.send(datagram)
+            started = time.process_time()
+            for _ in range(64):
+                near.recv_into(buffer, 0, socket.MSG_DONTWAIT)
+            spent_s += time.process_time() - started
+    return rounds * 64 * fleet.SEATS / 10 / spent_s

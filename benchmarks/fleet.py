@@ -1,0 +1,68 @@
+"""Simulated game servers of 16 players each, speaking the wire format as plugins do."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from q2sentry.demo.cast import recorded_bot, simulated_runner
+from q2sentry.feed import wire
+from q2sentry.feed.sender import Sender
+from q2sentry.samples import Samples, State
+
+SEATS = 16
+WINDOW_TICKS = 7000
+_SERVERS_PER_BOT = 25
+
+
+def _frames(*, with_bot: bool) -> Samples:
+    """A row for each tick, and a column for each seat."""
+    plays = [simulated_runner("", seed).samples for seed in range(SEATS)]
+    if with_bot:
+        bot = recorded_bot().samples
+        plays[0] = np.resize(bot[bot["state"] == State.PLAYING], len(plays[0]))
+    frames = np.stack(plays, axis=1)
+    frames["connection"] = np.arange(SEATS) + 1
+    frames["commands"], frames["claimed_ms"], frames["ping_ms"] = 6, 100, 40
+    return frames
+
+
+FRAMES = {with_bot: _frames(with_bot=with_bot) for with_bot in (False, True)}
+
+
+def has_bot(server: int) -> bool:
+    return server % _SERVERS_PER_BOT == _SERVERS_PER_BOT - 1
+
+
+def head_start(server: int) -> int:
+    """Ticks played before the measurement: a full window, and enough to stagger the verdicts."""
+    return WINDOW_TICKS + server % 50
+
+
+class Server:
+    def __init__(self, number: int, key: bytes) -> None:
+        self.sender = Sender(key)
+        self.tick = head_start(number)
+        self._number = number
+        self._frames = FRAMES[has_bot(number)]
+        self._presences = [
+            wire.Presence(seat + 1, seat, False, b"203.0.113.%d" % seat, b"simulated%d" % seat)
+            for seat in range(SEATS)
+        ]
+
+    def greeting(self) -> list[bytes]:
+        return self.sender.seal([self._heartbeat(), *self._presences])
+
+    def datagrams(self) -> list[bytes]:
+        """The next tick's."""
+        self.tick += 1
+        return self.sender.seal(self._records())
+
+    def _records(self) -> Iterator[wire.Record]:
+        if self.tick % 10 == 0:
+            yield self._heartbeat()
+        yield from self._presences[self.tick % 20 : self.tick % 20 + 1]
+        yield wire.SampleBlock(self.tick, self._frames[self.tick % len(self._frames)].tobytes())
+
+    def _heartbeat(self) -> wire.Heartbeat:
+        name, clock_ms = b"%d" % self._number, 100 * self.tick
+        return wire.Heartbeat(self.tick, clock_ms, 3, 10, self._number, True, False, name, b"map")

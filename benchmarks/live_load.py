@@ -1,0 +1,142 @@
+"""Plays a fleet against the real sidecar over loopback UDP, in real time, while scraping it."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import urllib.request
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import fleet
+from q2sentry.addresses import Endpoint, connect_udp
+from q2sentry.feed.envelope import Direction, Signer
+from q2sentry.state_dir import StateDir
+
+_SCRAPE_EVERY_S = 5
+_SLICES = 10  # Real servers do not tick in unison.
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@dataclass(frozen=True)
+class Load:
+    players: int
+    core_share: float
+    loss: float
+    longest_stall_s: float
+    bytes_empty: int
+    bytes_full: int
+
+    @property
+    def players_per_cpu_second(self) -> float:
+        return self.players / self.core_share
+
+
+class _Host:
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self._process = process
+        self.addresses = json.loads(process.stdout.readline())
+
+    def order(self, order: str) -> dict[str, float]:
+        print(order, file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+
+class _Players:
+    def __init__(self, servers: int, key: bytes, link: socket.socket) -> None:
+        self._servers = [fleet.Server(number, key) for number in range(servers)]
+        self._by_load = {server.sender.load_id: server for server in self._servers}
+        self._signer = Signer(key)
+        self._link = link
+
+    def greet(self) -> None:
+        for server in self._servers:
+            for datagram in server.greeting():
+                self._link.send(datagram)
+            self._hear()
+            time.sleep(0.0005)
+        time.sleep(0.3)
+        self._hear()
+
+    def play(self, seconds: int) -> int:
+        """Returns the number of samples sent."""
+        started = time.monotonic()
+        for step in range(10 * seconds * _SLICES):
+            for server in self._servers[step % _SLICES :: _SLICES]:
+                for datagram in server.datagrams():
+                    self._link.send(datagram)
+            self._hear()
+            time.sleep(max(0, started + (step + 1) / 10 / _SLICES - time.monotonic()))
+        if time.monotonic() - started > 1.02 * seconds:
+            raise SystemExit("the sender could not keep its pace, so this run proves nothing")
+        return 10 * seconds * fleet.SEATS * len(self._servers)
+
+    def _hear(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            while datagram := self._link.recv(1200, socket.MSG_DONTWAIT):
+                load_id = self._signer.open(Direction.FROM_SIDECAR, datagram).load_id
+                self._by_load[load_id].sender.hear(datagram)
+
+
+@contextlib.contextmanager
+def _repeating(period_s: float, work) -> Iterator[None]:
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.wait(period_s):
+            work()
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def measure(servers: int, seconds: int) -> Load:
+    command = [sys.executable, str(Path(__file__).with_name("host.py"))]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen([*command, folder], env=environment, **pipes) as process,
+    ):
+        host, scrapes = _Host(process), []
+        empty = host.order("report")
+
+        def scrape() -> None:
+            with _DIRECT.open(f"http://{host.addresses['http']}/metrics") as response:
+                scrapes.append(len(response.read()))
+
+        with connect_udp(Endpoint.parse(host.addresses["listen"])) as link:
+            players = _Players(servers, StateDir(Path(folder)).key(), link)
+            for _ in range(4):
+                players.greet()
+            with _repeating(2, players.greet):
+                host.order("fill windows")
+            players.play(3)
+            time.sleep(0.5)
+            before = host.order("report")
+            with _repeating(_SCRAPE_EVERY_S, scrape):
+                sent = players.play(seconds)
+            time.sleep(0.5)
+            after = host.order("report")
+        full = host.order("fill hits")
+    if after["errors"] or after["players"] != servers * fleet.SEATS or not scrapes:
+        raise SystemExit(f"the sidecar did not run as it should: {after}")
+    return Load(
+        players=servers * fleet.SEATS,
+        core_share=(after["cpu_s"] - before["cpu_s"]) / seconds,
+        loss=1 - (after["samples"] - before["samples"]) / sent,
+        longest_stall_s=after["longest_stall_s"],
+        bytes_empty=int(empty["bytes"]),
+        bytes_full=int(max(full["bytes"], after["bytes"])),
+    )
