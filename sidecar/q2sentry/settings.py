@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -39,6 +39,7 @@ def _web_address(text: str) -> str:
 
 HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Check = Literal["snap", "snap_return", "trigger", "speed"]
 Nu = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -50,7 +51,7 @@ class KickSettings(_Section):
     automatic: bool = False
     sustained_s: float = Field(60, ge=5)
     max_per_hour: int = Field(3, ge=1)
-    on_aim_findings: bool = False
+    on_aim_findings: tuple[Check, ...] = ()
     ban_minutes: float = Field(0, ge=0, le=MAX_BAN_MINUTES)
 
 
@@ -93,6 +94,7 @@ class Settings(BaseSettings):
     external_url: Annotated[str, AfterValidator(_web_address)] | None = None
     model: str | None = None
     alert_on_server_bots: bool = False
+    alert_on_aim_findings: tuple[Check, ...] = get_args(Check)
     forget_server_hours: float = Field(24, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     kick: KickSettings = KickSettings()

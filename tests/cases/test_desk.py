@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from q2sentry.aim import CHECKS
 from q2sentry.cases.refusals import Conflict, NotFound
 from q2sentry.movement import judge_tracks, load_model
 from q2sentry.recordings import read_recording
@@ -106,15 +107,21 @@ async def test_an_aim_finding_opens_a_case_but_teaches_no_movement(tmp_path):
         assert labelled(tmp_path) == []
 
 
+@pytest.mark.parametrize(
+    ("alert_on", "kick_on", "cases", "stays"),
+    [(CHECKS, ["speed"], 1, False), (CHECKS, ["snap"], 1, True), (["snap"], ["speed"], 0, True)],
+)
 @in_event_loop
-async def test_kicking_on_aim_findings_is_a_choice(tmp_path):
-    async with Rig(tmp_path, kick={"automatic": True, "on_aim_findings": True}) as rig:
+async def test_each_check_has_its_own_action(tmp_path, alert_on, kick_on, cases, stays):
+    kick = {"automatic": True, "on_aim_findings": kick_on}
+    async with Rig(tmp_path, alert_on_aim_findings=alert_on, kick=kick) as rig:
         game = rig.plug_in()
         game.join(0, "speeder", SPEEDING)
         await rig.run(60)
         assert 0 in game.seats
+        assert [finding["check"] for finding in rig.record("speeder")["aim"]] == ["speed"]
         await rig.run(60)
-        assert 0 not in game.seats
+        assert (len(rig.desk.cases), 0 in game.seats) == (cases, stays)
 
 
 @pytest.mark.parametrize("wanted", [False, True])

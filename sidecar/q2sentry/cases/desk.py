@@ -47,7 +47,7 @@ class Desk(Observer):
         self._last_id = 0
         self._dismissed: set[str | tuple[str, str]] = set()
         self._filed_at: dict[Player, float] = {}  # Everybody with a flag or a finding.
-        self._aim_since: dict[Player, int] = {}
+        self._found_at: dict[Player, dict[str, int]] = {}
         self._to_file: dict[Player, None] = {}
         self._unsaved: dict[int, Evidence] = {}
         self._changing = asyncio.Lock()
@@ -72,10 +72,13 @@ class Desk(Observer):
     def aim_alerts(self, player: Player) -> list[Finding]:
         return self._findings(player) if player.connected else []
 
-    def aim_stood_for_s(self, player: Player) -> float:
-        live = self._pipeline.judge.live_samples(player.row)
-        since = self._aim_since.get(player, live) if self._findings(player) else live
-        return (live - since) / TICKS_PER_SECOND
+    def findings_stood_for_s(self, player: Player) -> dict[str, float]:
+        """In live play, by check."""
+        live, since = self._pipeline.judge.live_samples(player.row), self._found_at.get(player, {})
+        return {
+            finding.check: (live - since.get(finding.check, live)) / TICKS_PER_SECOND
+            for finding in self.aim_alerts(player)
+        }
 
     def judged(self, player: Player) -> None:
         verdict = self._pipeline.judge.verdict(player.row)
@@ -95,14 +98,15 @@ class Desk(Observer):
         self.watch(player)
 
     def watch(self, player: Player) -> None:
-        if self._findings(player):
-            self._aim_since.setdefault(player, self._pipeline.judge.live_samples(player.row))
+        for finding in self._findings(player):
+            live = self._pipeline.judge.live_samples(player.row)
+            self._found_at.setdefault(player, {}).setdefault(finding.check, live)
         self._filed_at[player] = self._clock.now()
         self._to_file[player] = None
         self.work_waiting.set()
 
     def entered(self, player: Player, entry: Entry) -> None:
-        self._aim_since.pop(player, None)
+        self._found_at.pop(player, None)
         if entry is Entry.HEARD_AGAIN and (self._flagged(player) or self._findings(player)):
             self.watch(player)
 
@@ -111,7 +115,7 @@ class Desk(Observer):
             self.watch(player)
 
     def forgotten(self, player: Player) -> None:
-        for book in (self._filed_at, self._aim_since, self._to_file):
+        for book in (self._filed_at, self._found_at, self._to_file):
             book.pop(player, None)
 
     def schedule_refreshes(self) -> None:
@@ -226,7 +230,9 @@ class Desk(Observer):
 
     def _findings(self, player: Player) -> list[Finding]:
         findings = self._pipeline.aim.findings(player.row)
-        return findings if findings and self._may_accuse(player) else []
+        if not findings or not self._may_accuse(player):
+            return []
+        return [f for f in findings if f.check in self._settings.alert_on_aim_findings]
 
     def _index_dismissals(self) -> None:
         dismissed = [case for case in self.cases.values() if case.status == "dismissed"]

@@ -67,8 +67,10 @@ class Enforcer(Observer):
                 self._start(player, "a timed ban", ban_minutes=0)
         # Without its database the sidecar has neither the allowlist nor a record of its deeds.
         if self.policy.settings.automatic and not self._database.problem:
-            for server, suspects in self._suspects().items():
-                await self._rule_on(server, suspects)
+            # Every ruling before the first await, while the suspects are still as found.
+            halts = [self._rule_on(*entry) for entry in self._suspects().items()]
+            for server, detail in filter(None, halts):
+                await self._record_halt(server, detail)
 
     async def resume(self, server: str, actor: str) -> None:
         if server not in self.policy.halted:
@@ -89,33 +91,36 @@ class Enforcer(Observer):
     def _suspects(self) -> dict[Server, list[Player]]:
         by_server = defaultdict(list)
         for player in self._desk.suspects():
-            on_aim = self.policy.settings.on_aim_findings and self._desk.aim_alerts(player)
-            if not player.server_bot and (self._desk.alerting(player) or on_aim):
+            if not player.server_bot and self._grounds(player):
                 by_server[player.server].append(player)
         return by_server
 
-    async def _rule_on(self, server: Server, players: list[Player]) -> None:
+    def _rule_on(self, server: Server, players: list[Player]) -> tuple[str, str] | None:
+        """Starts the kicks that are due. Returns the server and the cause if kicking halts."""
         judge = self._pipeline.judge
         playing = sum(not p.server_bot and judge.live_samples(p.row) > 0 for p in server.players())
-        suspects = [Suspect(p.id, self._flagged_for_s(p), self._kickable(p)) for p in players]
+        suspects = [Suspect(p.id, max(self._grounds(p)), self._kickable(p)) for p in players]
         ruling = self.policy.rule(server.name, suspects, playing, self._clock.now())
         for player in players:
             if player.id in ruling.kick:
                 self._start(player, _AUTOMATIC, self.policy.settings.ban_minutes)
-        if ruling.halt:
-            detail = f"{len(suspects)} of {playing} players on {server.name!r} are flagged at once"
-            log.warning("automatic kicking has stopped itself: %s", detail)
-            await self._database.write_eventually(
-                lambda db: db.execute("REPLACE INTO halted_servers VALUES (?)", (server.name,))
-            )
-            await self._audit.note(_AUTOMATIC, "halted automatic kicking", detail)
+        detail = f"{len(suspects)} of {playing} players on {server.name!r} are flagged at once"
+        return (server.name, detail) if ruling.halt else None
 
-    def _flagged_for_s(self, player: Player) -> float:
-        on_aim = self.policy.settings.on_aim_findings
-        return max(
-            self._pipeline.judge.verdict(player.row).flagged_for_s,
-            self._desk.aim_stood_for_s(player) if on_aim else 0.0,
+    async def _record_halt(self, server: str, detail: str) -> None:
+        log.warning("automatic kicking has stopped itself: %s", detail)
+        await self._database.write_eventually(
+            lambda db: db.execute("REPLACE INTO halted_servers VALUES (?)", (server,))
         )
+        await self._audit.note(_AUTOMATIC, "halted automatic kicking", detail)
+
+    def _grounds(self, player: Player) -> list[float]:
+        """For how long each flag or finding that can lead to a kick has stood."""
+        stood = self._desk.findings_stood_for_s(player)
+        grounds = [stood[check] for check in self.policy.settings.on_aim_findings if check in stood]
+        if self._desk.alerting(player):
+            grounds.append(self._pipeline.judge.verdict(player.row).flagged_for_s)
+        return grounds
 
     def _kickable(self, player: Player) -> bool:
         resting = player in self._under_way or self._clock.now() < self._retry_at.get(player, 0)

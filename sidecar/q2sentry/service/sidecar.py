@@ -27,7 +27,7 @@ from q2sentry.state_dir import StateDir
 
 log = logging.getLogger(__name__)
 
-_VERDICTS_EVERY = 3  # Seconds between two updates of a server's `sv q2sentry`.
+_VERDICTS_EVERY = 5  # Seconds between two updates of a server's `sv q2sentry`.
 
 
 class Sidecar:
