@@ -141,7 +141,7 @@ def test_the_sidecar_learns_of_a_mod_that_the_plugin_cannot_read(tmp_path, sidec
 
 
 def test_the_same_path_gets_the_same_verdict_at_every_frame_rate(tmp_path, sidecar, bot_track):
-    """Scenario 13. q2ded runs at 10 Hz only, so this is the scripted engine."""
+    """q2ded runs at 10 Hz only, so this is the scripted engine."""
     samples = bot_track.samples[bot_track.samples["state"] == State.PLAYING][:7600]
     path = samples[["x", "y", "z", "yaw", "pitch", "flags"]].tolist()
 

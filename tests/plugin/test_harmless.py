@@ -49,7 +49,6 @@ def test_a_seeded_game_is_the_same_with_and_without_the_plugin(tmp_path):
 
 
 def test_a_hundred_map_changes_and_reloads_under_the_sanitizers(tmp_path):
-    """Scenario 15."""
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
     if not Path(runtime).is_absolute():
         missing("GCC's libasan.so")

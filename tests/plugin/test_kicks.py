@@ -177,7 +177,6 @@ def test_forged_and_replayed_kicks_do_nothing(lab):
 
 
 def test_hostile_and_duplicate_names_reach_no_console(lab):
-    """Scenario 18."""
     server, sidecar = lab
     first = server.join("first")
     twins = [server.join("twin") for _ in range(2)]

@@ -1,4 +1,4 @@
-"""Scenario 14: what q2ded's console says when something is wrong with the installation."""
+"""What q2ded's console says when something is wrong with the installation."""
 
 import os
 import shutil

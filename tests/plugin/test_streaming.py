@@ -114,7 +114,6 @@ def test_a_new_sidecar_hears_of_everybody_at_once(lab):
 
 
 def test_free_flight_chasing_death_and_intermission_are_not_play():
-    """Scenario 9."""
     with mocked_server(cvars={"timelimit": 0.25}) as (server, sidecar):
         runner = server.join("runner", circle)
         watcher = server.join("watcher", circle, {"spectator": "1"})
