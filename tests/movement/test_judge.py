@@ -25,7 +25,7 @@ def judge_after(track, model="default"):
 def test_a_real_bot_is_flagged_early_and_stays_flagged(family):
     verdict = verdict_on(bot(family))
     assert (verdict.verdict, verdict.earned, verdict.window_s) == ("bot", True, 700)
-    assert verdict.flagged_at_s <= 120
+    assert 45 <= verdict.flagged_at_s <= 120
     assert verdict.flagged_for_s == pytest.approx(verdict.live_s - verdict.flagged_at_s)
 
 

@@ -30,7 +30,7 @@ def test_a_version_1_model_still_gives_its_scores():
     model = load_model(TINY)
     tracks = [part(bot(family), 0, 120) for family in ("eraser", "gladiator", "jabot")]
     judge = judge_tracks(model, [*tracks, standing(60)])
-    assert model.identity == "tiny-183fe140"
+    assert model.identity == "tiny-5ed90758"
     scores = [judge.verdict(row).score for row in range(4)]
     assert scores == pytest.approx([3.348, 4.423, 4.182, None], abs=0.02)
 

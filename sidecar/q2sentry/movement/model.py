@@ -24,6 +24,7 @@ class Rules:
 
     flag_at: float  # The score that raises a flag...
     confirmations: int  # ...when reached this many times in a row.
+    earliest_s: float  # No flag before this much live play, however plain the case.
     release_at: float  # A flag stays until the score falls below this.
     human_at: float
     least_s: float  # Usable play needed before the first score.

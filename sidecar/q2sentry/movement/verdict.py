@@ -125,8 +125,9 @@ def advance(
     moving = features.moving_s(scoring.counts)
     blind = (moving >= rules.least_s) & (features.stride_s(scoring.counts) < moving / 2)
     idle = (scoring.window_s >= 2 * rules.least_s) & (moving < scoring.window_s / 5)
+    confirmed = (streak >= rules.confirmations) & (scoring.window_s >= rules.earliest_s)
     first_that_holds = {
-        Finding.BOT: held | (streak >= rules.confirmations),
+        Finding.BOT: held | confirmed,
         Finding.POOR_FEED: poor_feed,
         Finding.NO_VIEW: unscored & blind,
         Finding.IDLE: unscored & idle,
