@@ -1,5 +1,6 @@
 # Builds the plugin with warnings as errors. `q2sentry plugin install` compiles it by itself.
-OUT ?= build/game.so
+# Outside this folder, all of which ships in the wheel.
+OUT ?= ../build/game.so
 CFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
 SOURCES = $(wildcard *.c)
@@ -7,7 +8,3 @@ SOURCES = $(wildcard *.c)
 $(OUT): $(SOURCES) $(wildcard *.h) compile_flags.txt
 	mkdir -p $(@D)
 	$(CC) $(shell cat compile_flags.txt) $(WARNINGS) $(CFLAGS) -shared -o $@ $(SOURCES) -ldl -lm
-
-.PHONY: clean
-clean:
-	rm -rf build

@@ -41,7 +41,7 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
             return _refuse(request, _STATUS.get(type(error), 503), str(error))
         except web.HTTPRequestEntityTooLarge:
             return _refuse(request, 413, f"body: larger than {MAX_BODY_BYTES} bytes")
-        except web.RequestPayloadError:
+        except (web.RequestPayloadError, ConnectionError):
             return _refuse(request, 400, "body: cut short, or not in the encoding that it claims")
         except web.HTTPClientError as error:
             return _refuse(request, error.status, error.reason.lower())
