@@ -49,9 +49,12 @@ class Audit:
     ) -> None:
         """Makes a change and records it in one durable transaction, or does neither."""
         entry = Entry(self._clock.wall(), actor, action, detail, address, case_id)
-        await self._database.write_durably(
-            lambda database: (change(database), entry.save(database))
-        )
+
+        def both(database: sqlite3.Connection) -> None:
+            change(database)
+            entry.save(database)
+
+        await self._database.write_durably(both)
         _log(entry)
 
     async def latest(self, most: int, case_id: int | None = None) -> list[Entry]:
