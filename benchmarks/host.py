@@ -5,7 +5,6 @@ All it adds to `q2sentry serve` is a way to fill windows without waiting 700 s, 
 
 import asyncio
 import functools
-import gc
 import json
 import os
 import sys
@@ -18,7 +17,7 @@ import fleet
 from q2sentry.hits import Hit
 from q2sentry.movement import Model, judge_tracks
 from q2sentry.samples import Track
-from q2sentry.service.run import running
+from q2sentry.service.run import running, tune_interpreter
 from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import Settings
 
@@ -71,7 +70,7 @@ async def main(state_dir: Path) -> None:
         state_dir=state_dir, listen="127.0.0.1:0", http="127.0.0.1:0"
     )
     async with running(settings) as started:
-        gc.freeze()
+        tune_interpreter()
         sidecar, watcher = started.sidecar, asyncio.create_task(watch_the_loop())
         print(json.dumps({"listen": str(started.listen), "http": str(started.http)}), flush=True)
         while order := (await asyncio.to_thread(sys.stdin.readline)).strip():

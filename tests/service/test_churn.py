@@ -33,6 +33,19 @@ async def test_series_stay_bounded_over_10_000_reconnects_and_renames(tmp_path):
 
 
 @in_event_loop
+async def test_a_scrape_of_many_series_names_each_once(tmp_path):
+    async with Rig(tmp_path) as rig:
+        for number in range(3):
+            game = rig.plug_in(f"server{number}", port=number)
+            for slot in range(700):
+                game.join(slot, "idler", address="")
+        await rig.run(1)
+        text = (await Metrics(rig.sidecar).scrape(None)).body.decode()
+    lines = [line for line in text.splitlines() if "q2sentry_player_flagged" in line]
+    assert len(lines) == len(set(lines)) == 2 + 2100
+
+
+@in_event_loop
 async def test_a_week_of_churn_leaves_memory_series_and_disk_bounded(tmp_path, caplog):
     caplog.set_level("ERROR", "q2sentry")  # pytest would keep every line.
     days = []

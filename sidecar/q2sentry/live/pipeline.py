@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from q2sentry.feed.link import Link
 from q2sentry.feed.receiver import Arrival, Receiver
 from q2sentry.hits import Hit, HitTally
 from q2sentry.live.roster import RETURN_WITHIN_S, Entry, Player, Roster
+from q2sentry.live.seating import NOBODY, Seating
 from q2sentry.live.servers import Server, Servers
 from q2sentry.movement import MovementJudge
 from q2sentry.samples import SAMPLE, Rows, Samples, Ticks
@@ -59,7 +59,7 @@ class Pipeline:
         self.players_refused = 0
         self._last_tick = np.zeros(max_players, np.int64)
         self._ping_ms = np.zeros(max_players, np.uint16)
-        self._rows: dict[Server, dict[int, int]] = {}  # By connection number, while connected.
+        self._seating = Seating()
         self._blocks: list[tuple[Server, wire.SampleBlock]] = []
 
     def feed(self, arrivals: Iterable[Arrival], now: float) -> None:
@@ -82,18 +82,16 @@ class Pipeline:
     def tidy(self, now: float) -> None:
         """Ends what has timed out. Call it about once a second."""
         self.receiver.forget_silent_links(now)
+        last_tick = self._last_tick.data  # Far quicker to index than the array.
         for server in self.servers:
             if link := self.receiver.links.get(server.load_id):
                 server.count_datagrams(link.received, link.lost)
                 link.received = link.lost = 0
             if now - server.heard_at > _GONE_AFTER_SILENT_S:
                 self._empty(server, now)
-        # The lost `LEAVE`s.
-        last_tick = self._last_tick[: max(self.roster.by_row, default=0) + 1].tolist()
-        for server, rows in list(self._rows.items()):
-            long_ago = server.tick - _GONE_AFTER_TICKS
-            for row in [row for row in rows.values() if last_tick[row] < long_ago]:
-                self._leave(self.roster.by_row[row], now)
+            for player in server.players():
+                if last_tick[player.row] < server.tick - _GONE_AFTER_TICKS:  # A lost `LEAVE`.
+                    self._leave(player, now)
         self.roster.forget_long_gone(now)
 
     def forget_servers(self, now: float, silent_for_s: float) -> None:
@@ -195,7 +193,7 @@ class Pipeline:
         elif entry is Entry.RETURNED:
             self.judge.resume(player.row)
             self.aim.resume(player.row)
-        self._rows.setdefault(server, {})[presence.connection] = player.row
+        self._seating.seat(server.serial, presence.connection, player.row)
         self._last_tick[player.row] = server.tick
         log.debug("%s is here (%s)", player, entry.name.lower())
         for observer in self.observers:
@@ -216,10 +214,7 @@ class Pipeline:
 
     def _leave(self, player: Player, now: float) -> None:
         self._flush()  # Their last samples, while the row is still this connection's.
-        rows = self._rows[player.server]
-        del rows[player.connection[1]]
-        if not rows:
-            del self._rows[player.server]
+        self._seating.unseat(player.server.serial, player.connection[1])
         self.roster.leave(player, now)
         log.debug("%s has left", player)
         for observer in self.observers:
@@ -252,13 +247,9 @@ class Pipeline:
         samples = np.frombuffer(b"".join([block.packed for _, block in blocks]), SAMPLE)
         counts = [len(block.packed) // SAMPLE.itemsize for _, block in blocks]
         ticks = np.repeat(np.array([block.tick for _, block in blocks], np.int64), counts)
-        connections = samples["connection"].tolist()
-        found: list[int] = []
-        for (server, _), count in zip(blocks, counts, strict=True):
-            in_block = connections[len(found) : len(found) + count]
-            found += map(self._rows.get(server, {}).get, in_block, repeat(-1))
-        rows = np.array(found, np.intp)
-        placed = rows >= 0
+        serials = np.repeat(np.array([server.serial for server, _ in blocks], np.int64), counts)
+        rows = self._seating.rows(serials, samples["connection"])
+        placed = rows != NOBODY
         if placed.all():
             return rows, ticks, samples
         self.samples_unplaced += int((~placed).sum())

@@ -22,6 +22,7 @@ SILENT_AFTER_S = 10.0
 class Server:
     name: str
     heard_at: float
+    serial: int = field(default_factory=itertools.count().__next__)
     load_id: int = 0
     running: bool = False  # Between a load's first heartbeat and its goodbye.
     replay: bool = False  # Recordings or simulated players, and no game server.

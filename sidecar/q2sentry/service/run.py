@@ -6,6 +6,7 @@ import gc
 import logging
 import signal
 import socket
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass
@@ -57,9 +58,15 @@ async def serve(settings: Settings) -> None:
                 stop.is_set() or reloads.create_task(started.sidecar.models.try_reload("SIGHUP"))
             ),
         )
-        gc.freeze()  # Spares each full collection a walk through every imported module.
+        tune_interpreter()
         await stop.wait()
         log.info("stopping")
+
+
+def tune_interpreter() -> None:
+    gc.freeze()  # Spares each full collection a walk through every imported module.
+    # The loop gives up the GIL at each datagram, and must not wait long for a worker to return it.
+    sys.setswitchinterval(0.0005)
 
 
 @contextlib.asynccontextmanager

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from aiohttp import web
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -18,44 +18,53 @@ from q2sentry.service.sidecar import Sidecar
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SERVERS_AT_ONCE = 64
+_SERIES_AT_ONCE = 1000
+_LONG_PART = 10_000  # Bytes.
 
 Series = Mapping[tuple[str, ...], float]
 
 
 @dataclass(frozen=True)
-class _Family:
+class _Family(Collector):
     name: str
     help: str
     series: Series | float
     labels: tuple[str, ...] = ()
 
-    def metric(self) -> Metric:
+    def collect(self) -> Iterable[Metric]:
         kind = CounterMetricFamily if self.name.endswith("_total") else GaugeMetricFamily
         metric = kind(f"q2sentry_{self.name}", self.help, labels=self.labels)
         series = self.series if isinstance(self.series, Mapping) else {(): self.series}
         for labels, value in series.items():
             metric.add_metric(labels, value)
-        return metric
+        return [metric]
 
-
-@dataclass(eq=False)
-class _Snapshot(Collector):
-    families: list[_Family]
-
-    def collect(self) -> Iterable[Metric]:
-        return (family.metric() for family in self.families)
+    def text_in_parts(self) -> Iterator[bytes]:
+        series = list(self.series.items()) if isinstance(self.series, Mapping) else []
+        if len(series) <= _SERIES_AT_ONCE:
+            yield generate_latest(self)
+            return
+        for start in range(0, len(series), _SERIES_AT_ONCE):
+            text = generate_latest(replace(self, series=dict(series[start:][:_SERIES_AT_ONCE])))
+            # Only the first part keeps the HELP and TYPE lines.
+            yield text.split(b"\n", 2)[2] if start else text
 
 
 class Metrics:
     def __init__(self, sidecar: Sidecar) -> None:
         self._sidecar = sidecar
+        self._process = ProcessCollector(namespace="q2sentry", registry=None)
 
     async def scrape(self, _: web.Request) -> web.Response:
-        registry = CollectorRegistry()
-        ProcessCollector(namespace="q2sentry", registry=registry)
-        registry.register(_Snapshot([*self._own(), *self._servers(), *await self._players()]))
-        body = await asyncio.to_thread(generate_latest, registry)
-        return web.Response(body=body, headers={"Content-Type": _CONTENT_TYPE})
+        parts = [generate_latest(self._process)]
+        # In slices on the loop. A thread would hold the feed up longer: the listener would wait
+        # for the GIL after every datagram.
+        for family in [*self._own(), *self._servers(), *await self._players()]:
+            for part in family.text_in_parts():
+                parts.append(part)
+                if len(part) > _LONG_PART:
+                    await asyncio.sleep(0)
+        return web.Response(body=b"".join(parts), headers={"Content-Type": _CONTENT_TYPE})
 
     def _own(self) -> list[_Family]:
         sidecar = self._sidecar
