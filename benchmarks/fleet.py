@@ -1,5 +1,6 @@
 """Simulated game servers of 16 players each, speaking the wire format as plugins do."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,7 +8,10 @@ import numpy as np
 from q2sentry.demo.cast import recorded_bot, simulated_runner
 from q2sentry.feed import wire
 from q2sentry.feed.sender import Sender
-from q2sentry.samples import Samples, State
+from q2sentry.live.pipeline import Pipeline
+from q2sentry.live.roster import Player
+from q2sentry.movement import Model, judge_tracks
+from q2sentry.samples import Samples, State, Track
 
 SEATS = 16
 WINDOW_TICKS = 7000
@@ -36,6 +40,25 @@ def has_bot(server: int) -> bool:
 def head_start(server: int) -> int:
     """Ticks played before the measurement: a full window, and enough to stagger the verdicts."""
     return WINDOW_TICKS + server % 50
+
+
+@functools.lru_cache(maxsize=2)
+def _full_window(model: Model, *, with_bot: bool, ticks: int) -> list[bytes]:
+    frames = np.resize(FRAMES[with_bot], (ticks, SEATS))
+    tracks = [Track("", 0, np.arange(ticks), frames[:, seat].copy()) for seat in range(SEATS)]
+    judge = judge_tracks(model, tracks)
+    return [judge.export_row(seat) for seat in range(SEATS)]
+
+
+def fill_windows(pipeline: Pipeline) -> Iterator[Player]:
+    """Gives each player, as it is yielded, the window that their head start would have left."""
+    judge = pipeline.judge
+    for server in sorted(pipeline.servers, key=lambda server: head_start(int(server.name))):
+        number = int(server.name)
+        saved = _full_window(judge.model, with_bot=has_bot(number), ticks=head_start(number))
+        for player in server.players():
+            judge.import_row(player.row, [saved[player.slot]])
+            yield player
 
 
 class Server:

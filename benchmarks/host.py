@@ -4,8 +4,8 @@ All it adds to `q2sentry serve` is a way to fill windows without waiting 700 s, 
 """
 
 import asyncio
-import functools
 import json
+import logging
 import os
 import sys
 import time
@@ -15,34 +15,17 @@ import numpy as np
 
 import fleet
 from q2sentry.hits import Hit
-from q2sentry.movement import Model, judge_tracks
-from q2sentry.samples import Track
 from q2sentry.service.run import running, tune_interpreter
 from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import Settings
 
 
-@functools.lru_cache(maxsize=2)
-def full_window(model: Model, *, with_bot: bool, ticks: int) -> list[bytes]:
-    frames = np.resize(fleet.FRAMES[with_bot], (ticks, fleet.SEATS))
-    tracks = [Track("", 0, np.arange(ticks), frames[:, seat].copy()) for seat in range(fleet.SEATS)]
-    judge = judge_tracks(model, tracks)
-    return [judge.export_row(seat) for seat in range(fleet.SEATS)]
-
-
 async def fill_windows(sidecar: Sidecar) -> None:
-    judge = sidecar.pipeline.judge
-    for server in sorted(sidecar.pipeline.servers, key=lambda s: fleet.head_start(int(s.name))):
-        number = int(server.name)
-        saved = full_window(
-            judge.model, with_bot=fleet.has_bot(number), ticks=fleet.head_start(number)
-        )
-        for player in server.players():
-            judge.import_row(player.row, [saved[player.slot]])
-            if judge.verdict(player.row).earned:
-                sidecar.desk.watch(player)
+    pipeline = sidecar.pipeline
+    for player in fleet.fill_windows(pipeline):
+        if pipeline.judge.verdict(player.row).earned:
+            sidecar.desk.watch(player)
         await asyncio.sleep(0)
-    full_window.cache_clear()
     await sidecar.save()
 
 
@@ -94,5 +77,6 @@ async def main(state_dir: Path) -> None:
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # Filling the hits stalls it, and servers then seem silent.
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     asyncio.run(main(Path(sys.argv[1])))

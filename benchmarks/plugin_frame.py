@@ -26,7 +26,7 @@ from q2sentry.state_dir import StateDir
 
 PLAYERS = 32
 FRAMES = 300
-PLAYS = 3
+PLAYS = 5
 FRAME_NS = 100e6
 
 

@@ -1,6 +1,9 @@
 """The sidecar with 10,000, 1,000 and 16 players, beside its baselines."""
 
+import statistics
+
 import baselines
+from detection import Detection
 from live_load import measure
 
 # A multiple of the checkpoint and scrape periods, so that each run pays its fair share of both.
@@ -8,14 +11,23 @@ _SECONDS = 60
 
 
 def run() -> dict[str, float]:
-    plain, bare = baselines.plain_players_per_cpu_second(), baselines.bare_players_per_cpu_second()
+    # By turns, so that a machine whose speed drifts treats both alike.
+    detection = Detection(servers=625)
+    turns = [
+        (detection.players_per_cpu_second(), baselines.plain_players_per_cpu_second())
+        for _ in range(3)
+    ]
+    del detection
+    own, plain = map(statistics.median, zip(*turns, strict=True))
+    bare = baselines.bare_players_per_cpu_second()
     large, medium, small = (measure(servers, _SECONDS) for servers in (625, 63, 1))
     return {
-        "speedup": large.players_per_cpu_second / plain,
+        "speedup": own / plain,
+        "speedup_of_the_whole_process": large.players_per_cpu_second / plain,
         "loss_at_10k": large.loss,
         "growth": medium.players_per_cpu_second / large.players_per_cpu_second,
         "kb_per_player": (large.bytes_full - large.bytes_empty) / large.players / 1000,
-        "players_per_cpu_second": large.players_per_cpu_second,
+        "players_per_cpu_second": own,
         "baseline_players_per_cpu_second": plain,
         "cost_against_bare_receive": bare / large.players_per_cpu_second,
         "longest_stall_ms_at_10k": 1000 * large.longest_stall_s,

@@ -107,7 +107,10 @@ class Desk(Observer):
 
     def entered(self, player: Player, entry: Entry) -> None:
         self._found_at.pop(player, None)
-        if entry is Entry.HEARD_AGAIN and (self._flagged(player) or self._findings(player)):
+        # Dismissed or not, since a decision can be reversed.
+        if self._pipeline.judge.verdict(player.row).earned or self._pipeline.aim.findings(
+            player.row
+        ):
             self.watch(player)
 
     def left(self, player: Player) -> None:

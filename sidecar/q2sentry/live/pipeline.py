@@ -16,7 +16,7 @@ from q2sentry.live.roster import RETURN_WITHIN_S, Entry, Player, Roster
 from q2sentry.live.seating import NOBODY, Seating
 from q2sentry.live.servers import Server, Servers
 from q2sentry.movement import MovementJudge
-from q2sentry.samples import SAMPLE, Rows, Samples, Ticks
+from q2sentry.samples import SAMPLE, TICKS_PER_SECOND, Rows, Samples, Ticks
 
 log = logging.getLogger(__name__)
 
@@ -123,11 +123,15 @@ class Pipeline:
 
     def tell_verdicts(self, server: Server) -> None:
         """Keeps `sv q2sentry` current."""
-        entries = []
-        for player in server.players():
-            verdict = self.judge.verdict(player.row)
-            word = wire.VERDICT_WORDS.index(verdict.verdict)
-            entries.append((player.connection[1], word, int(verdict.live_s)))
+        players, judge = server.players(), self.judge
+        entries = [
+            (
+                player.connection[1],
+                wire.VERDICT_WORDS.index(word),
+                judge.live_samples(player.row) // TICKS_PER_SECOND,
+            )
+            for player, word in zip(players, judge.words([p.row for p in players]), strict=True)
+        ]
         step = wire.VERDICTS_PER_RECORD
         chunks = [tuple(entries[start : start + step]) for start in range(0, len(entries), step)]
         self.send(server.load_id, map(wire.Verdicts, chunks))

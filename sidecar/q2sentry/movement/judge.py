@@ -26,6 +26,7 @@ from q2sentry.movement.verdict import (
     Finding,
     Scoring,
     Verdict,
+    Word,
     advance,
     lost_samples,
     recent_loss,
@@ -101,6 +102,10 @@ class MovementJudge:
             earned_at > 0,
             (live - earned_at * BLOCK_SAMPLES) / TICKS_PER_SECOND if earned_at else 0.0,
         )
+
+    def words(self, rows: Sequence[int]) -> list[Word]:
+        """Just the `verdict` of each row, at a fraction of the cost."""
+        return [WORDS[shown] for shown in self._windows.players["shown"].take(rows).tolist()]
 
     def window(self, row: int) -> tuple[Ticks, Samples]:
         """The play behind the verdict, and what has come in since, as a track."""

@@ -17,7 +17,6 @@ from q2sentry.feed.wire import VERDICT_WORDS
 from q2sentry.service.sidecar import Sidecar
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_SERVERS_AT_ONCE = 64
 _SERIES_AT_ONCE = 1000
 _LONG_PART = 10_000  # Bytes.
 
@@ -59,7 +58,7 @@ class Metrics:
         parts = [generate_latest(self._process)]
         # In slices on the loop. A thread would hold the feed up longer: the listener would wait
         # for the GIL after every datagram.
-        for family in [*self._own(), *self._servers(), *await self._players()]:
+        for family in [*self._own(), *self._servers(), *self._players()]:
             for part in family.text_in_parts():
                 parts.append(part)
                 if len(part) > _LONG_PART:
@@ -156,27 +155,23 @@ class Metrics:
             ),
         ]
 
-    async def _players(self) -> list[_Family]:
+    def _players(self) -> list[_Family]:
         desk, pipeline = self._sidecar.desk, self._sidecar.pipeline
-        flagged: dict[tuple[str, ...], float] = {}
+        flagged: dict[tuple[str, ...], float] = {
+            (server.name, str(slot)): 0 for server in pipeline.servers for slot in server.slots
+        }
         findings: dict[tuple[str, ...], float] = {}
         case_ids: dict[tuple[str, ...], float] = {}
-        verdicts: Counter[str] = Counter()
-        for number, server in enumerate(list(pipeline.servers), start=1):
-            for slot, player in server.slots.items():
-                labels = (server.name, str(slot))
-                flagged[labels] = 0
-                if player is None:
-                    continue
-                verdict = pipeline.judge.verdict(player.row)
-                verdicts[verdict.verdict] += 1
-                flagged[labels] = verdict.earned and desk.alerting(player)
-                if found := desk.aim_alerts(player):
-                    findings[labels] = len(found)
-                if (found or flagged[labels]) and player.case_id:
-                    case_ids[labels] = player.case_id
-            if number % _SERVERS_AT_ONCE == 0:
-                await asyncio.sleep(0)
+        for player in desk.suspects():
+            labels = (player.server.name, str(player.slot))
+            flagged[labels] = desk.alerting(player)
+            if found := desk.aim_alerts(player):
+                findings[labels] = len(found)
+            if (found or flagged[labels]) and player.case_id:
+                case_ids[labels] = player.case_id
+        verdicts = Counter[str](
+            pipeline.judge.words([p.row for p in pipeline.roster if p.connected])
+        )
         seat = ("server", "slot")
         return [
             _Family(
