@@ -221,7 +221,7 @@ class Desk(Observer):
             with contextlib.suppress(StorageError):
                 now = self._clock.cautious_wall()
                 kept = await self._database.write(lambda db: purge(db, self._settings, now))
-                self.cases = {key: self.cases[key] for key in self._unsaved} | kept
+                self.cases = kept | {key: self.cases[key] for key in self._unsaved}
                 self._index_dismissals()
 
     def _may_accuse(self, player: Player) -> bool:
@@ -290,7 +290,9 @@ class Desk(Observer):
         except StorageError:
             self._unsaved[case.id] = evidence
             if len(self._unsaved) > _MAX_UNSAVED:
-                del self._unsaved[next(iter(self._unsaved))]
+                oldest = next(key for key in self._unsaved if key != case.id)
+                # Out of sight too, or a decision on it would be taken and never kept.
+                del self._unsaved[oldest], self.cases[oldest]
             return False
         self._unsaved.pop(case.id, None)
         return True

@@ -20,7 +20,7 @@ from q2sentry.live.servers import Server
 log = logging.getLogger(__name__)
 
 _AUTOMATIC = "automatic kicking"
-_RETRY_S = 30.0
+_RETRY_S = 5.0
 
 
 class Enforcer(Observer):
