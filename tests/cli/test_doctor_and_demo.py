@@ -45,9 +45,10 @@ def test_doctor_finds_a_wrong_key_and_a_wrong_port(tmp_path):
 
 
 @pytest.mark.parametrize("real", [False, True])
-def test_the_demo_shows_a_flag_its_evidence_and_a_kick(tmp_path, real):
-    flags = [] if real and need_q2ded() else ["--simulate"]
-    done = q2sentry("demo", *flags, cwd=tmp_path)
+def test_the_demo_shows_a_flag_its_evidence_and_a_kick(tmp_path, monkeypatch, real):
+    if real:
+        monkeypatch.setenv("Q2DED", str(need_q2ded()))
+    done = q2sentry("demo", *([] if real else ["--simulate"]), cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     assert ("the real q2ded" in done.stdout) == real
     assert done.stdout.count("(case ") == 1
