@@ -6,6 +6,7 @@ import resource
 import signal
 import socket
 import sqlite3
+import time
 
 import pytest
 
@@ -170,3 +171,16 @@ def test_models_swap_without_losing_windows_and_a_bad_one_is_refused(tmp_path):
         sidecar.state.model_file.unlink()
         wait_for(lambda: model().startswith("default"))
         assert sidecar.metric("q2sentry_degraded") == 0
+
+
+def test_the_feed_outlives_a_spell_without_file_descriptors(tmp_path):
+    with SidecarProcess(tmp_path / "state") as sidecar, live_game(sidecar) as game:
+        game.join(0, "regular")
+        soft, hard = resource.prlimit(sidecar.process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(sidecar.process.pid, resource.RLIMIT_NOFILE, (3, hard))
+        for _ in range(2):  # Busy, then quiet: the listener changes its mode each time.
+            game.hurry(100)
+            with game.turn:
+                time.sleep(0.5)
+        resource.prlimit(sidecar.process.pid, resource.RLIMIT_NOFILE, (soft, hard))
+        assert sidecar.player("regular")["live_s"] > 190

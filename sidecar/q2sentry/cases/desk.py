@@ -107,10 +107,9 @@ class Desk(Observer):
 
     def entered(self, player: Player, entry: Entry) -> None:
         self._found_at.pop(player, None)
+        judge, aim = self._pipeline.judge, self._pipeline.aim
         # Dismissed or not, since a decision can be reversed.
-        if self._pipeline.judge.verdict(player.row).earned or self._pipeline.aim.findings(
-            player.row
-        ):
+        if judge.verdict(player.row).earned or aim.findings(player.row):
             self.watch(player)
 
     def left(self, player: Player) -> None:

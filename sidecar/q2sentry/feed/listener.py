@@ -38,7 +38,8 @@ class Listener:
 
     async def run(self) -> None:
         while True:
-            await self._wake_for_each()
+            with contextlib.suppress(OSError):  # Out of descriptors: polling needs none.
+                await self._wake_for_each()
             await self._poll()
 
     def drain(self) -> int:

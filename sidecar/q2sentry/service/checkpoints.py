@@ -24,7 +24,6 @@ Row = tuple[Any, ...]
 
 class Checkpoints(Observer):
     def __init__(self, pipeline: Pipeline, database: Database, clock: Clock) -> None:
-        self.saved_at: float | None = None
         self._pipeline = pipeline
         self._database = database
         self._clock = clock
@@ -36,7 +35,6 @@ class Checkpoints(Observer):
     async def save(self) -> None:
         if not self._database.on_disk:
             return
-        started = self._clock.now()
         everybody = list(self._pipeline.roster)
         for start in range(0, len(everybody), _PLAYERS_AT_ONCE):
             await self._save_players(everybody[start : start + _PLAYERS_AT_ONCE])
@@ -51,7 +49,6 @@ class Checkpoints(Observer):
         ]
         kept = json.dumps(list(self._pipeline.roster.by_id))
         await self._database.write(partial(_write_the_rest, servers=servers, kept=kept))
-        self.saved_at = started
 
     def load(self, database: sqlite3.Connection) -> None:
         pipeline, now, wall = self._pipeline, self._clock.now(), self._clock.wall()

@@ -161,10 +161,8 @@ async def _digest(sidecar: Sidecar, listener: Listener) -> None:
     pipeline, clock, dropped = sidecar.pipeline, sidecar.clock, sidecar.receiver.dropped
     while True:
         sidecar.queued_datagrams = len(listener)
-        dropped[Drop.QUEUE_FULL], dropped[Drop.KERNEL] = (
-            listener.overflowed,
-            listener.kernel_drops(),
-        )
+        dropped[Drop.QUEUE_FULL] = listener.overflowed
+        dropped[Drop.KERNEL] = listener.kernel_drops()
         with _surviving(sidecar):
             pipeline.feed(listener.take(_DATAGRAMS_AT_ONCE), clock.now())
         now = clock.now()
