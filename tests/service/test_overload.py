@@ -45,6 +45,14 @@ class Flooder:
 
 
 def test_overload_is_counted_alerts_and_accuses_nobody(shared, tmp_path):
+    def sent():
+        return sum(flooder.plugin.sender.sent - 1 for flooder in flooders)  # Less the handshakes.
+
+    def fates():
+        dropped = sidecar.get("/v1/status")["datagrams_dropped"]
+        used = sidecar.metric("q2sentry_datagrams_accepted_total")
+        return used, dropped["kernel"], dropped["queue_full"]
+
     files = sorted((shared / "corpus/human").glob("*.csv.gz"))[: SERVERS * SEATS]
     tracks = [read_recording(file).tracks[0] for file in files]
     with (
@@ -62,15 +70,13 @@ def test_overload_is_counted_alerts_and_accuses_nobody(shared, tmp_path):
                 for flooder in flooders:
                     flooder.send_tick()
             assert sidecar.request("GET", "/healthz")[0] == 200
+            wait_for(lambda: sum(fates()) == sent(), what="every datagram to be accounted for")
             memory.append(sidecar.metric("q2sentry_process_resident_memory_bytes"))
 
         wait_for(lambda: query(address, 'ALERTS{alertname="Q2sentryOverload",alertstate="firing"}'))
-        sent = sum(flooder.plugin.sender.sent - 1 for flooder in flooders)
-        used = sidecar.metric("q2sentry_datagrams_accepted_total")
-        dropped = sidecar.get("/v1/status")["datagrams_dropped"]
-        assert sent > 10 * used
-        assert dropped["kernel"] > 0
-        assert used + dropped["kernel"] + dropped["queue_full"] == sent
+        used, dropped_by_the_kernel, _ = fates()
+        assert sent() > 10 * used
+        assert dropped_by_the_kernel > 0
         # Kept, the datagrams would take 300 MB. The windows filling take 10.
         assert memory[-1] - memory[2] < 40e6
         players = sidecar.players()

@@ -7,7 +7,7 @@ import numpy as np
 from q2sentry.service.run import CHECKPOINT_EVERY_S
 from support.evening import flag_a_bot, live_game
 from support.game import FLAGGED_WITHIN_S, Rig, bot_samples, in_event_loop
-from support.sidecar import BOT_TRACKS, SidecarProcess
+from support.sidecar import BOT_TRACKS, SidecarProcess, wait_for
 
 
 @in_event_loop
@@ -103,6 +103,8 @@ def test_kill_9_at_random_moments_loses_nothing_acknowledged(tmp_path):
                 cases.append(flag_a_bot(sidecar, game, name=f"bot{number}")["case"])
             admin = threading.Thread(target=keep_busy, args=cases[-1:])
             admin.start()
+            if number == 1:  # However slow the machine, something is acknowledged.
+                wait_for(lambda: decided)
             time.sleep(chance.uniform(0, 0.15) * (number > 0))
             sidecar.kill()
             admin.join()
