@@ -1,10 +1,8 @@
 """Reads and writes models: one `.npz` of plain arrays, with JSON metadata among them."""
 
-import contextlib
 import io
 import json
 import math
-import os
 import re
 import tokenize
 import zipfile
@@ -19,6 +17,7 @@ from numpy.typing import NDArray
 
 from q2sentry.bundled import bundled
 from q2sentry.errors import Q2SentryError
+from q2sentry.files import replacing
 from q2sentry.movement import features
 from q2sentry.movement.model import Model, Rules
 
@@ -100,17 +99,10 @@ def save_model(model: Model, examples: Arrays, path: Path) -> None:
         _decode(data, path)
     except _DAMAGE as error:
         raise Q2SentryError(f"the new model is unusable ({error}); {path} is unchanged") from error
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
+        with replacing(path) as file:
+            file.write(data)
     except OSError as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
         raise Q2SentryError(f"cannot write the model {path}: {error.strerror}") from error
 
 

@@ -1,14 +1,12 @@
 """Writes track files, in the corpus's format."""
 
 import gzip
-import os
-import secrets
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from q2sentry.errors import Q2SentryError
+from q2sentry.files import replacing
 from q2sentry.samples import TELEPORTED, TICKS_PER_SECOND, Samples, Ticks, Track
 
 TRACK_HEADER = "t,x,y,z,yaw,pitch,state,teleport\n"
@@ -27,10 +25,8 @@ def track_rows(ticks: Ticks, samples: Samples) -> str:
 
 def write_track(path: Path, track: Track) -> None:
     """Gzipped where the name ends in `.gz`. The file appears whole or not at all."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
+        with replacing(path) as file:
             # No name and no time in the gzip header: the same track gives the same bytes.
             packed = gzip.GzipFile("", "wb", 6, file, mtime=0) if path.suffix == ".gz" else None
             stream = packed or file
@@ -40,11 +36,5 @@ def write_track(path: Path, track: Track) -> None:
                 stream.write(track_rows(track.ticks[part], track.samples[part]).encode())
             if packed:
                 packed.close()
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
     except OSError as error:
         raise Q2SentryError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
