@@ -41,8 +41,7 @@ class Receiver:
                 records = wire.decode(envelope.body)
                 ready = link.take(envelope.sequence, records, now)
             except Rejected as rejected:
-                self.dropped[rejected.reason] += 1
-                self.last_dropped_from[rejected.reason] = address[0]
+                self.count_drop(rejected.reason, address[0])
                 continue
             self.accepted += 1
             link.address = address
@@ -64,6 +63,10 @@ class Receiver:
             link.sent += 1
             envelope = Envelope(link.load_id, link.nonce, link.sent, body)
             self._send(self._signer.seal(Direction.FROM_SIDECAR, envelope), to or link.address)
+
+    def count_drop(self, reason: Drop, host: str) -> None:
+        self.dropped[reason] += 1
+        self.last_dropped_from[reason] = host
 
     def forget_silent_links(self, now: float) -> None:
         for link in list(self.links.values()):

@@ -148,8 +148,7 @@ class Pipeline:
         if server is None:
             server = self.servers.place_for(link.load_id, host, beat, now)
             if server is None:
-                self.receiver.dropped[Drop.TOO_MANY_SERVERS] += 1
-                self.receiver.last_dropped_from[Drop.TOO_MANY_SERVERS] = host
+                self.receiver.count_drop(Drop.TOO_MANY_SERVERS, host)
                 return None
             self._empty(server, now)
             self.servers.attach(server, link.load_id)
