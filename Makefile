@@ -24,7 +24,7 @@ bench: $(VENV)/.dev
 
 # Debian's Quake 2 server, unpacked into .lab for the tests, the demo and the benchmarks.
 q2ded: $(VENV)/.run
-	$(BIN)/python -m q2sentry.lab.debian .lab
+	$(BIN)/python -m q2lab.debian .lab
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("q2sentry needs Python 3.11 or later: set PYTHON=" if sys.version_info < (3, 11) else 0)'

@@ -12,8 +12,8 @@ from sklearn.manifold import Isomap
 from sklearn.svm import SVC
 
 import fleet
-from q2sentry.feed import wire
-from q2sentry.feed.envelope import Direction, Signer
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.envelope import Direction, Signer
 
 _KEY = bytes(32)
 _POSITION = struct.Struct("<I3f16x")

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from q2sentry.recordings import read_recording, track_rows
-from q2sentry.samples import TICKS_PER_SECOND
+from q2sentry.events import TICKS_PER_SECOND
+from q2sentry.sources.recordings import read_recording, track_rows
 
 ROOT = Path(__file__).resolve().parents[1]
 REAL_DUEL = ROOT.parent / "shared/demos/opentdm_duel_q2dm1_2022-10-14.mvd2"

@@ -3,10 +3,10 @@
 import time
 
 import fleet
-from q2sentry.feed.receiver import Receiver
-from q2sentry.hits import HitTally, Rater
-from q2sentry.live.pipeline import Pipeline
-from q2sentry.movement import MovementJudge, load_model
+from q2sentry.detectors.hits import HitTally, Rater
+from q2sentry.detectors.movement import MovementJudge, load_model
+from q2sentry.engine.pipeline import Pipeline
+from q2sentry.sources.feed.receiver import Receiver
 
 _KEY = bytes(32)
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from q2sentry.demo.cast import recorded_bot, simulated_runner
-from q2sentry.feed import wire
-from q2sentry.feed.sender import Sender
-from q2sentry.live.pipeline import Pipeline
-from q2sentry.live.roster import Player
-from q2sentry.movement import Model, judge_tracks
-from q2sentry.samples import Samples, State, Track
+from q2sentry.detectors.movement import Model, judge_tracks
+from q2sentry.engine.pipeline import Pipeline
+from q2sentry.engine.roster import Player
+from q2sentry.events import Samples, State, Track
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.sender import Sender
 
 SEATS = 16
 WINDOW_TICKS = 7000

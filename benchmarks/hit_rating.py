@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.svm import OneClassSVM
 
-from q2sentry.hits import Rater
-from q2sentry.hits.boundary import GAMMA
-from q2sentry.hits.context import HITS_KEPT
-from q2sentry.hits.experiment import PLAYERS, teach
-from q2sentry.hits.rater import DEFAULT_NU
+from q2sentry.detectors.hits import Rater
+from q2sentry.detectors.hits.boundary import GAMMA
+from q2sentry.detectors.hits.context import HITS_KEPT
+from q2sentry.detectors.hits.experiment import PLAYERS, teach
+from q2sentry.detectors.hits.rater import DEFAULT_NU
 
 ROUNDS = 5
 

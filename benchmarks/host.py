@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 import fleet
-from q2sentry.hits import Hit
-from q2sentry.service.run import running, tune_interpreter
-from q2sentry.service.sidecar import Sidecar
+from q2sentry.app.run import running, tune_interpreter
+from q2sentry.app.sidecar import Sidecar
+from q2sentry.detectors.hits import Hit
 from q2sentry.settings import Settings
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import fleet
 from q2sentry.addresses import Endpoint, connect_udp
-from q2sentry.feed.envelope import Direction, Signer
+from q2sentry.sources.feed.envelope import Direction, Signer
 from q2sentry.state_dir import StateDir
 
 _SCRAPE_EVERY_S = 5

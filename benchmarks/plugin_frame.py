@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from q2lab import Arena, Brawler, LabServer, find_q2ded
+from q2lab.engines import HOW_TO_GET
 from q2sentry.bundled import bundled
+from q2sentry.detectors.hits import Hit
 from q2sentry.errors import Q2SentryError
-from q2sentry.feed import wire
-from q2sentry.feed.envelope import Direction, Signer
-from q2sentry.hits import Hit
 from q2sentry.install import build_plugin, install
-from q2sentry.lab import Arena, Brawler, LabServer, find_q2ded
-from q2sentry.lab.engines import HOW_TO_GET
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.envelope import Direction, Signer
 from q2sentry.state_dir import StateDir
 
 PLAYERS = 32

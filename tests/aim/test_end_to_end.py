@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from q2sentry.lab import Arena, spawn_point
+from q2lab import Arena, spawn_point
 from support import shooters
 from support.lab import real_server
 from support.shooters import INFINITE_AMMO, SPAWN_FARTHEST, Shooter, arm

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from q2sentry.aim import AimWatch
-from q2sentry.hits import Hit
-from q2sentry.lab import Arena, Command, spawn_point
+from q2lab import Arena, Command, spawn_point
+from q2sentry.detectors.aim import AimWatch
+from q2sentry.detectors.hits import Hit
 from support import shooters
 from support.lab import mocked_server
 from support.shooters import INFINITE_AMMO, SPAWN_FARTHEST, Shooter, arm, bearing

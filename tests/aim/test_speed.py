@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from q2sentry.aim import AimWatch
-from q2sentry.samples import SAMPLE
+from q2sentry.detectors.aim import AimWatch
+from q2sentry.events import SAMPLE
 
 MINUTE = 600
 

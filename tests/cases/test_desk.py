@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from q2sentry.aim import CHECKS
 from q2sentry.cases.refusals import Conflict, NotFound
-from q2sentry.movement import judge_tracks, load_model
-from q2sentry.recordings import read_recording
-from q2sentry.samples import SAMPLE
+from q2sentry.detectors.aim import CHECKS
+from q2sentry.detectors.movement import judge_tracks, load_model
+from q2sentry.events import SAMPLE
+from q2sentry.sources.recordings import read_recording
 from support.game import FLAGGED_WITHIN_S, Rig, bot_samples, in_event_loop
 
 DAY_S = 86_400

@@ -3,8 +3,8 @@ import pytest
 from q2sentry.cases import kicks
 from q2sentry.cases.policy import AutoKickPolicy, Suspect
 from q2sentry.cases.refusals import Conflict, Invalid, Unconfirmed
-from q2sentry.feed import wire
 from q2sentry.settings import KickSettings
+from q2sentry.sources.feed import wire
 from support.game import FLAGGED_WITHIN_S, Rig, bot_samples, in_event_loop
 
 AUTOMATIC = {"automatic": True, "sustained_s": 60}

@@ -11,7 +11,7 @@ import sysconfig
 import pytest
 import yaml
 
-from q2sentry.lab import LabServer
+from q2lab import LabServer
 from support.lab import need_q2ded
 from support.needs import ROOT, need_program
 from support.sidecar import BOT_TRACKS, SidecarProcess, wait_for

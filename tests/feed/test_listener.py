@@ -2,7 +2,7 @@ import asyncio
 import socket
 
 from q2sentry.addresses import Endpoint, bind, connect_udp
-from q2sentry.feed.listener import Listener
+from q2sentry.sources.feed.listener import Listener
 from support.game import in_event_loop
 
 

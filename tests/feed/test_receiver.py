@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from q2sentry.feed import wire
-from q2sentry.feed.envelope import Drop
-from q2sentry.feed.link import REORDER_WAIT_S
-from q2sentry.feed.receiver import Receiver
-from q2sentry.feed.sender import Sender
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.envelope import Drop
+from q2sentry.sources.feed.link import REORDER_WAIT_S
+from q2sentry.sources.feed.receiver import Receiver
+from q2sentry.sources.feed.sender import Sender
 from support.game import KEY
 
 HOME, ELSEWHERE = ("127.0.0.1", 1), ("127.0.0.2", 2)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from q2sentry.feed import wire
-from q2sentry.feed.envelope import MAX_BODY, Direction, Drop, Envelope, Rejected, Signer
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.envelope import MAX_BODY, Direction, Drop, Envelope, Rejected, Signer
 from support.game import KEY
 
 u16, u32, u64 = (st.integers(0, 2**bits - 1) for bits in (16, 32, 64))

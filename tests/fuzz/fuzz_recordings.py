@@ -23,7 +23,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from q2sentry.recordings import RecordingError, find_recordings, read_each
+from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
 from support.demo_writer import VARIANTS, Dm2Writer, duel
 
 CPU_SECONDS_EACH = 10

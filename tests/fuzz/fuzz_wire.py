@@ -14,13 +14,13 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["q2sentry"]):
-    from q2sentry.feed import wire
-    from q2sentry.feed.envelope import MAX_BODY
-    from q2sentry.feed.receiver import Receiver
-    from q2sentry.feed.sender import Sender
-    from q2sentry.hits import HitTally, Rater
-    from q2sentry.live.pipeline import Pipeline
-    from q2sentry.movement import MovementJudge, load_model
+    from q2sentry.detectors.hits import HitTally, Rater
+    from q2sentry.detectors.movement import MovementJudge, load_model
+    from q2sentry.engine.pipeline import Pipeline
+    from q2sentry.sources.feed import wire
+    from q2sentry.sources.feed.envelope import MAX_BODY
+    from q2sentry.sources.feed.receiver import Receiver
+    from q2sentry.sources.feed.sender import Sender
 
 KEY, PEER, MODEL = bytes(32), ("127.0.0.1", 1), load_model()
 SEEDS = Path(__file__).parents[1] / "data/v1/wire.json"

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import OneClassSVM
 
+from q2sentry.detectors.hits import Grade, Rater
+from q2sentry.detectors.hits.boundary import GAMMA, fit_boundary
+from q2sentry.detectors.hits.context import HITS_KEPT, HITS_TO_LEARN
+from q2sentry.detectors.hits.experiment import PLAYERS, outlier_share, teach
 from q2sentry.errors import Q2SentryError
-from q2sentry.hits import Grade, Rater
-from q2sentry.hits.boundary import GAMMA, fit_boundary
-from q2sentry.hits.context import HITS_KEPT, HITS_TO_LEARN
-from q2sentry.hits.experiment import PLAYERS, outlier_share, teach
 from support.needs import ROOT
 
 steady = PLAYERS["steady"]
@@ -194,7 +194,7 @@ def test_a_damaged_context_is_refused_by_name(data):
 
 def test_rating_does_not_import_scikit_learn():
     program = (
-        "import sys, q2sentry.aim, q2sentry.web.hits_route; from q2sentry.hits import Rater;"
+        "import sys, q2sentry.web.app; from q2sentry.detectors.hits import Rater;"
         f"r = Rater(); r.restore('c', open({str(VERSION_1)!r}, 'rb').read());"
         "r.rate('c', [(128, 128, 230)]); sys.exit('sklearn' in sys.modules)"
     )
@@ -202,7 +202,7 @@ def test_rating_does_not_import_scikit_learn():
 
 
 def test_the_experiment_prints_its_table_and_draws(tmp_path, capsys):
-    from q2sentry.hits.__main__ import main
+    from q2sentry.detectors.hits.__main__ import main
 
     main(tmp_path / "players.png")
     assert (tmp_path / "players.png").read_bytes().startswith(b"\x89PNG")

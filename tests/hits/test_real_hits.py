@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from q2sentry.hits import Hit
-from q2sentry.hits.hit import Kind
-from q2sentry.lab import ATTACK, Arena, Command, spawn_point, stand_still
+from q2lab import ATTACK, Arena, Command, spawn_point, stand_still
+from q2sentry.detectors.hits import Hit
+from q2sentry.detectors.hits.hit import Kind
 from support.lab import mocked_server
 from support.shooters import (
     FORCE_RESPAWN,

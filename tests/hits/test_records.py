@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from q2sentry.aim import AimWatch
-from q2sentry.feed.hit_records import decode_hit, encode_hit
-from q2sentry.hits import Hit
+from q2sentry.detectors.aim import AimWatch
+from q2sentry.detectors.hits import Hit
+from q2sentry.sources.feed.hit_records import decode_hit, encode_hit
 from support.needs import ROOT
 
 PAYLOAD = (ROOT / "tests/data/v1/hit-record.bin").read_bytes()

@@ -4,9 +4,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from q2sentry.detectors.hits import Hit, HitTally, Rater
+from q2sentry.detectors.hits.tally import MAX_WEAPONS, RECENT_HITS
 from q2sentry.errors import Q2SentryError
-from q2sentry.hits import Hit, HitTally, Rater
-from q2sentry.hits.tally import MAX_WEAPONS, RECENT_HITS
 
 
 def simulated_hit(random, tick, weapon="railgun", *, aimbot=False):

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from q2lab import Arena, Command, LabServer, TrackPilot, engines
+from q2lab.debian import unpack_q2ded
 from q2sentry.errors import Q2SentryError
-from q2sentry.lab import Arena, Command, LabServer, TrackPilot, engines
-from q2sentry.lab.debian import unpack_q2ded
-from q2sentry.recordings import read_recording
+from q2sentry.sources.recordings import read_recording
 from support.lab import mocked_server, need_q2ded
 from support.needs import ROOT
 from support.sidecar import wait_for
@@ -84,7 +84,7 @@ def test_a_server_that_dies_is_reported_with_its_last_words():
 
 def test_the_server_does_not_outlive_a_killed_test_run():
     script = (
-        "import os; from q2sentry.lab import *; server = LabServer(find_q2ded()); "
+        "import os; from q2lab import *; server = LabServer(find_q2ded()); "
         "server.start(); print(server.pid, server.home, flush=True); os._exit(0)"
     )
     need_q2ded()

@@ -2,8 +2,8 @@
 
 import random
 
-from q2sentry.feed import wire
-from q2sentry.feed.envelope import Drop
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.envelope import Drop
 from support.game import FLAGGED_WITHIN_S, Rig, bot_samples, in_event_loop
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from q2sentry.detectors.movement import WINDOW_SAMPLES, MovementJudge, judge_tracks
 from q2sentry.errors import Q2SentryError
-from q2sentry.movement import WINDOW_SAMPLES, MovementJudge, judge_tracks
 from support.tracks import DATA, bot, feed, part, shipped, verdict_on
 
 

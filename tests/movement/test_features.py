@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from q2sentry.movement import features
-from q2sentry.movement.blocks import cut_track
-from q2sentry.samples import TELEPORTED, State
+from q2sentry.detectors.movement import features
+from q2sentry.detectors.movement.blocks import cut_track
+from q2sentry.events import TELEPORTED, State
 from support.tracks import bot, standing
 
 STRIDE_BINS = slice(0, features.SPANS["step_size"].start)

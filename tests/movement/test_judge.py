@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from q2sentry.movement import MovementJudge, judge_tracks
-from q2sentry.recordings import read_recording, write_track
-from q2sentry.samples import SAMPLE, State, Track
+from q2sentry.detectors.movement import MovementJudge, judge_tracks
+from q2sentry.events import SAMPLE, State, Track
+from q2sentry.sources.recordings import read_recording, write_track
 from q2sentry.training import variations
 from q2sentry.training.streaming import joined
 from support.tracks import bot, feed, part, shipped, simulated_person, standing, verdict_on
@@ -219,8 +219,8 @@ def test_evidence_is_whole_and_says_what_stands_out(model):
 
 def test_judging_needs_neither_scikit_learn_nor_scipy():
     script = (
-        "import sys, numpy; from q2sentry.movement import load_model;"
-        "from q2sentry.movement.features import WIDTH;"
+        "import sys, numpy; from q2sentry.detectors.movement import load_model;"
+        "from q2sentry.detectors.movement.features import WIDTH;"
         "load_model().assess(numpy.full((1, WIDTH), 99, 'u2'));"
         "print([name for name in ('sklearn', 'scipy', 'matplotlib') if name in sys.modules])"
     )

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from q2sentry.detectors.movement import judge_tracks, load_model
+from q2sentry.detectors.movement.model_file import MAX_BYTES, read_model, save_model
 from q2sentry.errors import Q2SentryError
-from q2sentry.movement import judge_tracks, load_model
-from q2sentry.movement.model_file import MAX_BYTES, read_model, save_model
 from support.tracks import DATA, bot, part, standing
 
 TINY = DATA / "v1" / "model.npz"

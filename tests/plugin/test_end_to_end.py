@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from q2sentry.lab import ATTACK, Arena, Command, Phase, TrackPilot
-from q2sentry.recordings import read_recording
-from q2sentry.samples import State
+from q2lab import ATTACK, Arena, Command, Phase, TrackPilot
+from q2sentry.events import State
+from q2sentry.sources.recordings import read_recording
 from support.fake_game import FakeGame
 from support.lab import real_server
 from support.sidecar import BOT_TRACKS, SidecarProcess, wait_for

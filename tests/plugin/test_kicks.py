@@ -2,10 +2,10 @@
 
 import pytest
 
-from q2sentry.feed import wire
-from q2sentry.feed.envelope import Direction, Signer
-from q2sentry.feed.wire import KickOutcome
-from q2sentry.lab import Phase
+from q2lab import Phase
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.envelope import Direction, Signer
+from q2sentry.sources.feed.wire import KickOutcome
 from support.lab import mocked_server
 
 HOSTILE_NAMES = [

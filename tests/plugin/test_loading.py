@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from q2lab import LabServer
 from q2sentry.install.mod_folder import ModFolder, displaced
-from q2sentry.lab import LabServer
 from q2sentry.state_dir import StateDir
 from support.fake_game import compile_harness, fake_mod
 from support.lab import built_plugin, need_q2ded

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from q2sentry.feed import wire
-from q2sentry.samples import TELEPORTED, State
+from q2sentry.events import TELEPORTED, State
+from q2sentry.sources.feed import wire
 from q2sentry.state_dir import StateDir
 from support.fake_game import FakeGame, fake_mod, sanitizer_flags
 from support.mock_sidecar import MockSidecar

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from q2sentry.feed import wire
-from q2sentry.lab import ATTACK, Arena, Command, spawn_point
-from q2sentry.samples import TELEPORTED, State
+from q2lab import ATTACK, Arena, Command, spawn_point
+from q2sentry.events import TELEPORTED, State
+from q2sentry.sources.feed import wire
 from support.lab import mocked_server
 
 

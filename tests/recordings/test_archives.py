@@ -7,7 +7,13 @@ import random
 import pytest
 
 from fuzz.fuzz_recordings import check, made_up_seeds, next_input, zipped
-from q2sentry.recordings import RecordingError, find_recordings, limits, read_each, read_recording
+from q2sentry.sources.recordings import (
+    RecordingError,
+    find_recordings,
+    limits,
+    read_each,
+    read_recording,
+)
 from support.demo_writer import Mvd2Writer, Pose, duel
 
 DEMO = duel().bytes()

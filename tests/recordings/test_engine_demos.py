@@ -2,9 +2,9 @@
 
 import gzip
 
-from q2sentry.lab import Arena, Brawler, LabServer
-from q2sentry.recordings import read_recording
-from q2sentry.samples import State
+from q2lab import Arena, Brawler, LabServer
+from q2sentry.events import State
+from q2sentry.sources.recordings import read_recording
 from support.lab import need_q2ded
 
 

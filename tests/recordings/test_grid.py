@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from q2sentry.recordings.grid import rate_caveat, to_grid
-from q2sentry.samples import SAMPLE, TELEPORTED, State
+from q2sentry.events import SAMPLE, TELEPORTED, State
+from q2sentry.sources.recordings.grid import rate_caveat, to_grid
 
 RATES = (20, 40, 60, 62.5)
 

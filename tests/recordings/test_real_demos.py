@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from q2sentry.recordings import find_recordings, read_recording
-from q2sentry.samples import State
+from q2sentry.events import State
+from q2sentry.sources.recordings import find_recordings, read_recording
 
 read = cache(read_recording)
 

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from q2sentry.bundled import bundled
-from q2sentry.cases.database import StorageError
+from q2sentry.store.database import StorageError
 from support.evening import flag_a_bot, live_game
 from support.game import FLAGGED_WITHIN_S, Rig, bot_samples, in_event_loop
 from support.sidecar import SidecarProcess, q2sentry, wait_for

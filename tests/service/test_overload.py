@@ -6,9 +6,9 @@ import signal
 import numpy as np
 
 from q2sentry.addresses import Endpoint, connect_udp
-from q2sentry.feed import wire
-from q2sentry.recordings import read_recording
-from q2sentry.samples import State
+from q2sentry.events import State
+from q2sentry.sources.feed import wire
+from q2sentry.sources.recordings import read_recording
 from support.game import Plugin
 from support.monitoring import prometheus, query
 from support.sidecar import SidecarProcess, wait_for

@@ -3,9 +3,9 @@ import json
 
 import numpy as np
 
-from q2sentry.hits import Hit
-from q2sentry.recordings import find_recordings, read_recording
-from q2sentry.samples import SAMPLE, State
+from q2sentry.detectors.hits import Hit
+from q2sentry.events import SAMPLE, State
+from q2sentry.sources.recordings import find_recordings, read_recording
 from support.game import Rig, bot_samples, in_event_loop
 
 WATCHING = np.zeros(1, SAMPLE)

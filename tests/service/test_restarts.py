@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from q2sentry.service.run import CHECKPOINT_EVERY_S
+from q2sentry.app.run import CHECKPOINT_EVERY_S
 from support.evening import flag_a_bot, live_game
 from support.game import FLAGGED_WITHIN_S, Rig, bot_samples, in_event_loop
 from support.sidecar import BOT_TRACKS, SidecarProcess, wait_for

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from q2sentry.feed import wire
-from q2sentry.feed.envelope import Direction, Signer
-from q2sentry.hits import Hit
-from q2sentry.samples import SAMPLE
+from q2sentry.detectors.hits import Hit
+from q2sentry.events import SAMPLE
 from q2sentry.settings import load_settings
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.envelope import Direction, Signer
 from q2sentry.web.report import render_evidence
 from support.game import Rig, in_event_loop
 

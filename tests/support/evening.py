@@ -4,7 +4,7 @@ import contextlib
 import threading
 
 from q2sentry.addresses import Endpoint
-from q2sentry.feed.stand_in import StandIn
+from q2sentry.sources.feed.stand_in import StandIn
 from support.game import FLAGGED_WITHIN_S, Game, bot_samples
 from support.sidecar import wait_for
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from q2sentry.app.sidecar import Sidecar
 from q2sentry.clock import Clock
-from q2sentry.feed import wire
-from q2sentry.feed.sender import Sender, sample_blocks
-from q2sentry.recordings import read_recording
-from q2sentry.samples import SAMPLE
-from q2sentry.service.sidecar import Sidecar
+from q2sentry.events import SAMPLE
 from q2sentry.settings import Settings
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.sender import Sender, sample_blocks
+from q2sentry.sources.recordings import read_recording
 from support.sidecar import BOT_TRACKS
 
 KEY = bytes(range(32))

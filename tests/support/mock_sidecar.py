@@ -5,9 +5,9 @@ import socket
 
 import numpy as np
 
-from q2sentry.feed import wire
-from q2sentry.feed.envelope import Direction, Envelope, Signer
-from q2sentry.samples import SAMPLE
+from q2sentry.events import SAMPLE
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.envelope import Direction, Envelope, Signer
 
 
 class MockSidecar:

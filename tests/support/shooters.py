@@ -8,7 +8,7 @@ import itertools
 import math
 import random
 
-from q2sentry.lab import ATTACK, Command
+from q2lab import ATTACK, Command
 
 EYE_HEIGHT, CENTRE_HEIGHT = 22, 4
 NO_FALLING, SPAWN_FARTHEST, FORCE_RESPAWN, INFINITE_AMMO = 8, 512, 1024, 8192  # dmflags

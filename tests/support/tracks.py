@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from q2sentry.movement import judge_tracks, load_model
-from q2sentry.recordings import read_recording
-from q2sentry.samples import SAMPLE, State, Track
+from q2sentry.detectors.movement import judge_tracks, load_model
+from q2sentry.events import SAMPLE, State, Track
+from q2sentry.sources.recordings import read_recording
 from support.needs import ROOT
 
 DATA = ROOT / "tests" / "data"

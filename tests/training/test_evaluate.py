@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from q2sentry.movement import Verdict
-from q2sentry.recordings import write_track
+from q2sentry.detectors.movement import Verdict
+from q2sentry.sources.recordings import write_track
 from q2sentry.training import report, reproduction
 from q2sentry.training.corpus import Entry
 from q2sentry.training.streaming import PERTURBATIONS, Outcome, stream

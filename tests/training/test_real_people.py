@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from q2sentry.movement import features
-from q2sentry.movement.blocks import cut_track
+from q2sentry.detectors.movement import features
+from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.training.corpus import list_index, read_corpus
 from q2sentry.training.fitting import fit_model
 from q2sentry.training.learning import knowledge_of

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from q2sentry.detectors.movement import judge_tracks, load_model
+from q2sentry.detectors.movement.model_file import read_model
 from q2sentry.errors import Q2SentryError
-from q2sentry.movement import judge_tracks, load_model
-from q2sentry.movement.model_file import read_model
-from q2sentry.recordings import write_track
+from q2sentry.sources.recordings import write_track
 from q2sentry.state_dir import StateDir
 from q2sentry.training import jobs, learning
 from q2sentry.training.corpus import Entry

@@ -1,6 +1,1 @@
-"""Advisory checks on input commands. docs/aim.md says what each was tested on."""
-
-from q2sentry.aim.finding import CHECKS, Finding
-from q2sentry.aim.watch import AimWatch
-
-__all__ = ["CHECKS", "AimWatch", "Finding"]
+"""Holds only the released `python -m q2sentry.aim`."""

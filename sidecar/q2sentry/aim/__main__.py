@@ -11,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
-from q2sentry.aim import AimWatch
-from q2sentry.hits import Hit
+from q2sentry.detectors.aim import AimWatch
+from q2sentry.detectors.hits import Hit
 from q2sentry.names import printable
 
 _MAX_LINE_BYTES = 1 << 16

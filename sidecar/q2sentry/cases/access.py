@@ -5,9 +5,9 @@ import sqlite3
 from dataclasses import astuple, dataclass
 
 from q2sentry.cases.audit import Audit
-from q2sentry.cases.database import Database
 from q2sentry.cases.refusals import Conflict, Invalid, NotFound
 from q2sentry.clock import Clock
+from q2sentry.store.database import Database
 
 MAX_ALLOWED = 1000
 

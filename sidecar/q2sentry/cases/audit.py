@@ -4,8 +4,8 @@ import logging
 import sqlite3
 from dataclasses import astuple, dataclass
 
-from q2sentry.cases.database import Database, Work
 from q2sentry.clock import Clock
+from q2sentry.store.database import Database, Work
 
 log = logging.getLogger(__name__)
 

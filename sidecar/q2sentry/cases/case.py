@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from q2sentry.samples import SAMPLE, Samples, Ticks
+from q2sentry.events import SAMPLE, Samples, Ticks
 
 Kind = Literal["movement", "aim"]
 Status = Literal["open", "confirmed", "dismissed"]

@@ -8,20 +8,20 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from q2sentry.aim import Finding
 from q2sentry.cases import case as cases
 from q2sentry.cases.audit import ITSELF, Audit
 from q2sentry.cases.case import Case, Evidence, Status
-from q2sentry.cases.database import Database, StorageError
 from q2sentry.cases.labels import file_labelled_track
 from q2sentry.cases.refusals import Conflict, NotFound
 from q2sentry.cases.retention import purge
 from q2sentry.clock import Clock
-from q2sentry.live.pipeline import Observer, Pipeline
-from q2sentry.live.roster import Entry, Player
-from q2sentry.samples import TICKS_PER_SECOND
+from q2sentry.detectors.aim import Finding
+from q2sentry.engine.pipeline import Observer, Pipeline
+from q2sentry.engine.roster import Entry, Player
+from q2sentry.events import TICKS_PER_SECOND
 from q2sentry.settings import Settings
 from q2sentry.state_dir import StateDir
+from q2sentry.store.database import Database, StorageError
 
 log = logging.getLogger(__name__)
 

@@ -7,15 +7,15 @@ from collections import defaultdict
 
 from q2sentry.cases.access import Bans
 from q2sentry.cases.audit import Audit
-from q2sentry.cases.database import Database
 from q2sentry.cases.desk import Desk
 from q2sentry.cases.kicks import Kicker
 from q2sentry.cases.policy import AutoKickPolicy, Suspect
 from q2sentry.cases.refusals import Conflict, NotFound, Unconfirmed
 from q2sentry.clock import Clock
-from q2sentry.live.pipeline import Observer, Pipeline
-from q2sentry.live.roster import Entry, Player
-from q2sentry.live.servers import Server
+from q2sentry.engine.pipeline import Observer, Pipeline
+from q2sentry.engine.roster import Entry, Player
+from q2sentry.engine.servers import Server
+from q2sentry.store.database import Database
 
 log = logging.getLogger(__name__)
 

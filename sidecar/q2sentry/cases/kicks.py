@@ -8,11 +8,11 @@ from q2sentry.cases.access import Allowlist, Bans
 from q2sentry.cases.audit import Audit
 from q2sentry.cases.refusals import Conflict, Unconfirmed
 from q2sentry.clock import Clock
-from q2sentry.feed import wire
-from q2sentry.feed.wire import KickOutcome
-from q2sentry.live.pipeline import Observer, Pipeline
-from q2sentry.live.roster import Player
-from q2sentry.samples import TICKS_PER_SECOND
+from q2sentry.engine.pipeline import Observer, Pipeline
+from q2sentry.engine.roster import Player
+from q2sentry.events import TICKS_PER_SECOND
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.wire import KickOutcome
 
 RESULTS = ("kicked", "refused", "unconfirmed")
 

@@ -1,8 +1,8 @@
 """Turns a decided case into a labelled track, where `train` finds it."""
 
 from q2sentry.cases.case import Case, Evidence
-from q2sentry.recordings import write_track
-from q2sentry.samples import Track
+from q2sentry.events import Track
+from q2sentry.sources.recordings import write_track
 from q2sentry.state_dir import StateDir
 
 

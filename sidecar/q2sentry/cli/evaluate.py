@@ -40,7 +40,7 @@ def evaluate(
     """
     from threadpoolctl import threadpool_limits
 
-    from q2sentry.movement import load_model
+    from q2sentry.detectors.movement import load_model
     from q2sentry.training import evaluation, report, sources
     from q2sentry.training.learning import Knowledge, knowledge_of
     from q2sentry.training.recipes import RECIPES

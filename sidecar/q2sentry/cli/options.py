@@ -33,7 +33,7 @@ def find_endpoint(
     given: str | None, which: Literal["listen", "http"], state: StateDir, config: Path | None = None
 ) -> Endpoint:
     """The flag, or else where the sidecar in that state directory is, or else the setting."""
-    from q2sentry.service.instance import announcement
+    from q2sentry.app.instance import announcement
     from q2sentry.settings import load_settings
 
     if given:

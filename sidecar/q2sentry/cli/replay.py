@@ -12,8 +12,8 @@ from q2sentry.cli.options import ConfigOption, StateDirOption, find_endpoint, fi
 from q2sentry.errors import Q2SentryError
 
 if TYPE_CHECKING:
-    from q2sentry.feed.stand_in import StandIn
-    from q2sentry.samples import Track
+    from q2sentry.events import Track
+    from q2sentry.sources.feed.stand_in import StandIn
 
 
 def replay(
@@ -29,7 +29,7 @@ def replay(
     config: ConfigOption = None,
 ) -> None:
     """Send recordings to a sidecar together, as a plugin would."""
-    from q2sentry.feed.stand_in import StandIn
+    from q2sentry.sources.feed.stand_in import StandIn
 
     state = find_state_dir(state_dir, config)
     endpoint, key = find_endpoint(to, "listen", state, config), state.key()
@@ -44,7 +44,7 @@ def replay(
 
 
 def _read(paths: list[Path]) -> tuple[list["Track"], bool]:
-    from q2sentry.recordings import RecordingError, find_recordings, read_each
+    from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
 
     tracks, all_read = [], True
     for path in find_recordings(paths).files:
@@ -64,7 +64,7 @@ def _send(server: "StandIn", tracks: Sequence["Track"], speed: float) -> None:
     from rich.console import Console
     from rich.progress import track as with_progress
 
-    from q2sentry.feed.playback import play
+    from q2sentry.sources.feed.playback import play
 
     console, started = Console(stderr=True), time.monotonic()
     total = max(len(track.ticks) for track in tracks)

@@ -34,10 +34,10 @@ def scan(
     ] = None,
 ) -> None:
     """Judge recordings offline. Exits 1 if any file could not be read."""
-    from q2sentry.recordings import RecordingError, find_recordings
     from q2sentry.scan import display
     from q2sentry.scan.export import Export
     from q2sentry.scan.judging import Request, judge_files
+    from q2sentry.sources.recordings import RecordingError, find_recordings
 
     found = find_recordings(paths)
     if report:
@@ -83,7 +83,7 @@ def _announce(judged: "Judged", as_json: bool) -> None:
 
 def _prepare_report(report: Path) -> None:
     """Fails before the scan rather than after it."""
-    from q2sentry.recordings.finding import may_be_recording
+    from q2sentry.sources.recordings.finding import may_be_recording
 
     if report.is_dir():
         raise Q2SentryError(f"cannot write the report to {report}: it is a folder")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from q2sentry.recordings import read_recording
-from q2sentry.samples import SAMPLE, Track
+from q2sentry.events import SAMPLE, Track
+from q2sentry.sources.recordings import read_recording
 
 BOT_NAME = "recorded-bot"
 _TICKS = 3000

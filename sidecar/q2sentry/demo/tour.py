@@ -1,22 +1,18 @@
 """Runs a sidecar and a game together, and uses the sidecar as an admin would."""
 
 import asyncio
-import contextlib
-import os
-import shutil
 import tempfile
 import threading
 from pathlib import Path
 
 from q2sentry.addresses import Endpoint
+from q2sentry.app.run import Running, running
 from q2sentry.cases.case import Case
 from q2sentry.cli.kick import kick
 from q2sentry.cli.status import status
 from q2sentry.demo.cast import BOT_NAME, cast
-from q2sentry.demo.games import RunTick, real_game, stand_in_game
+from q2sentry.demo.games import Game, stand_in_game
 from q2sentry.errors import Q2SentryError
-from q2sentry.lab import find_q2ded
-from q2sentry.service.run import Running, running
 from q2sentry.settings import Settings
 from q2sentry.state_dir import StateDir
 from q2sentry.web.report import render_evidence
@@ -28,13 +24,11 @@ _PATIENCE_S = 120
 class _Game:
     """Plays in a thread, since the lab blocks: at full speed at first, then in real time."""
 
-    def __init__(self, q2ded: Path | None, state: StateDir, to: Endpoint) -> None:
+    def __init__(self, game: Game, state: StateDir, to: Endpoint) -> None:
         self.hurrying = True
         self.ticks = 0
         self.stop = threading.Event()
-        self._game: contextlib.AbstractContextManager[RunTick] = (
-            real_game(q2ded, cast(), state, to) if q2ded else stand_in_game(cast(), state, to)
-        )
+        self._game = game(cast(), state, to)
 
     def play(self) -> None:
         with self._game as run_tick:
@@ -44,18 +38,15 @@ class _Game:
 
 
 async def tour(http: str, report: Path, *, simulate: bool, linger: bool) -> None:
-    compiler = shutil.which(os.environ.get("CC", "cc"))
-    q2ded = None if simulate or not compiler else find_q2ded()
+    real_game = None if simulate else _find_real_game()
     with tempfile.TemporaryDirectory(prefix="q2sentry-demo-") as folder:
         state = StateDir(Path(folder))
         # Built without reading the environment: the admin's own settings are no part of this.
         settings = Settings.model_construct(state_dir=state.path, listen="127.0.0.1:0", http=http)
         async with running(settings) as started:
-            where = (
-                "the real q2ded" if q2ded else "a simulated server (`make q2ded` gets a real one)"
-            )
+            where = "the real q2ded" if real_game else "a simulated server"
             print(f"1. Three simulated players and a real bot's recorded track play on {where}.")
-            game = _Game(q2ded, state, started.listen)
+            game = _Game(real_game or stand_in_game, state, started.listen)
             playing = asyncio.create_task(asyncio.to_thread(game.play))
             try:
                 await _show(started, state, game, playing, report)
@@ -68,6 +59,14 @@ async def tour(http: str, report: Path, *, simulate: bool, linger: bool) -> None
             finally:
                 game.stop.set()
                 await playing
+
+
+def _find_real_game() -> Game | None:
+    try:
+        from q2lab.demo import find_real_game
+    except ModuleNotFoundError:  # The lab is in a checkout, and not in the wheel.
+        return None
+    return find_real_game()
 
 
 async def _show(

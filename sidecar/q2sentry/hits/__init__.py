@@ -1,8 +1,1 @@
-"""Rates hits with a one-class SVM per context. docs/hits.md describes the method."""
-
-from q2sentry.hits.boundary import Grade, Rating
-from q2sentry.hits.hit import Hit
-from q2sentry.hits.rater import Fit, Rater
-from q2sentry.hits.tally import HitTally
-
-__all__ = ["Fit", "Grade", "Hit", "HitTally", "Rater", "Rating"]
+"""Holds only the released `python -m q2sentry.hits`."""

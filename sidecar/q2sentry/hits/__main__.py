@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 import typer
 
-from q2sentry.hits import Grade, Rater
-from q2sentry.hits.boundary import Floats
-from q2sentry.hits.context import HITS_KEPT
-from q2sentry.hits.experiment import PLAYERS, outlier_share, teach
+from q2sentry.detectors.hits import Grade, Rater
+from q2sentry.detectors.hits.boundary import Floats
+from q2sentry.detectors.hits.context import HITS_KEPT
+from q2sentry.detectors.hits.experiment import PLAYERS, outlier_share, teach
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

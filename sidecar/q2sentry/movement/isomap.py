@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from q2sentry.movement.geometry import Floats, Indices, extend_embedding, triangulate
+from q2sentry.detectors.movement.geometry import Floats, Indices, extend_embedding, triangulate
 
 # A sparse graph takes a zero for no edge, which would cut identical points apart.
 _SHORTEST_EDGE = 1e-150

@@ -14,7 +14,7 @@ from sklearn.utils import check_array, check_random_state, check_scalar
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from q2sentry.movement.geometry import Floats, gaussian_kernel
+from q2sentry.detectors.movement.geometry import Floats, gaussian_kernel
 
 _ARMIJO_SHARE = 1e-4
 _SHORTEST_STEP = 2.0**-40

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from q2sentry.errors import Q2SentryError
 from q2sentry.names import printable
-from q2sentry.recordings import Recording, write_track
+from q2sentry.sources.recordings import Recording, write_track
 
 _MAX_STEM_BYTES = 200
 

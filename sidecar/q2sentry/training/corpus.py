@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from q2sentry.errors import Q2SentryError
-from q2sentry.recordings import RecordingError, find_recordings, read_each
-from q2sentry.recordings.file_names import named_like_demo
-from q2sentry.samples import Track
+from q2sentry.events import Track
+from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
+from q2sentry.sources.recordings.file_names import named_like_demo
 
 INDEX_NAME = "index.csv"
 _LABELS = ("human", "bot")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from q2sentry import __version__
+from q2sentry.detectors.movement import Model
 from q2sentry.errors import Q2SentryError
-from q2sentry.movement import Model
 from q2sentry.training import reproduction
 from q2sentry.training.corpus import Entry
 from q2sentry.training.fitting import fit_model

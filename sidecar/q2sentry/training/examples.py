@@ -9,12 +9,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from q2sentry.movement import features
-from q2sentry.movement.blocks import BLOCK_SAMPLES, cut_track
-from q2sentry.movement.features import Counts
-from q2sentry.movement.model import Model
-from q2sentry.movement.model_file import Arrays
-from q2sentry.samples import State, Track
+from q2sentry.detectors.movement import features
+from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, cut_track
+from q2sentry.detectors.movement.features import Counts
+from q2sentry.detectors.movement.model import Model
+from q2sentry.detectors.movement.model_file import Arrays
+from q2sentry.events import State, Track
 from q2sentry.training import variations as vary
 from q2sentry.training.corpus import Entry, by_group
 from q2sentry.training.recipes import Recipe

@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from q2sentry.detectors.movement import Model, load_model
+from q2sentry.detectors.movement.model_file import save_model
 from q2sentry.errors import Q2SentryError
-from q2sentry.movement import Model, load_model
-from q2sentry.movement.model_file import save_model
 from q2sentry.names import printable
 from q2sentry.training import learning
 from q2sentry.training.corpus import Entry

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from q2sentry.detectors.movement import Model
+from q2sentry.detectors.movement.model_file import read_model
 from q2sentry.errors import Q2SentryError
-from q2sentry.movement import Model
-from q2sentry.movement.model_file import read_model
 from q2sentry.training.corpus import Entry, by_group
 from q2sentry.training.examples import Examples, draw_examples
 from q2sentry.training.fitting import deal, fit_model

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from q2sentry.movement import features
-from q2sentry.movement.model import Rules
+from q2sentry.detectors.movement import features
+from q2sentry.detectors.movement.model import Rules
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 
-from q2sentry.movement import SSVM, LandmarkIsomap, features
-from q2sentry.movement.blocks import BLOCK_SECONDS, cut_track
-from q2sentry.movement.geometry import Floats
+from q2sentry.detectors.movement import features
+from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, cut_track
+from q2sentry.detectors.movement.geometry import Floats
+from q2sentry.movement import SSVM, LandmarkIsomap
 from q2sentry.training.corpus import Entry
 from q2sentry.training.recipes import PAPER
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from q2sentry.movement import Model, MovementJudge, Verdict
-from q2sentry.movement.blocks import BLOCK_SAMPLES, WINDOW_BLOCKS
-from q2sentry.samples import TELEPORTED, Track
+from q2sentry.detectors.movement import Model, MovementJudge, Verdict
+from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, WINDOW_BLOCKS
+from q2sentry.events import TELEPORTED, Track
 from q2sentry.training import variations as vary
 
 _TRACKS_AT_ONCE = 128

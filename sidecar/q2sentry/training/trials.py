@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from q2sentry.movement import Model, features
-from q2sentry.movement.blocks import cut_track
-from q2sentry.samples import Track
+from q2sentry.detectors.movement import Model, features
+from q2sentry.detectors.movement.blocks import cut_track
+from q2sentry.events import Track
 from q2sentry.training.corpus import Entry, by_group
 from q2sentry.training.fitting import deal
 from q2sentry.training.streaming import BOT_PERTURBATIONS, PERTURBATIONS, Outcome, joined, stream

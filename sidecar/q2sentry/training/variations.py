@@ -11,8 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from q2sentry.movement.geometry import Floats
-from q2sentry.samples import TELEPORTED, TICKS_PER_SECOND, State, Track
+from q2sentry.detectors.movement.geometry import Floats
+from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, State, Track
 
 # A path or velocity in the ground plane, as x + iy.
 Plane = NDArray[np.complexfloating[Any, Any]]

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from q2sentry.app.sidecar import Sidecar
 from q2sentry.cases.case import Case, Status
 from q2sentry.cases.refusals import Conflict, Invalid, NotFound
-from q2sentry.live.roster import Player
+from q2sentry.engine.roster import Player
 from q2sentry.names import printable
-from q2sentry.recordings import TRACK_HEADER, track_rows
-from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import MAX_BAN_MINUTES, explain
+from q2sentry.sources.recordings import TRACK_HEADER, track_rows
 from q2sentry.web.auth import VISITOR
 
 _RECORDS_AT_ONCE = 250

@@ -3,9 +3,9 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from q2sentry.app.sidecar import Sidecar
 from q2sentry.cases.refusals import Conflict, Invalid, NotFound, Unconfirmed
 from q2sentry.errors import Q2SentryError
-from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.api import Api
 from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
 from q2sentry.web.hits_route import hits_handler

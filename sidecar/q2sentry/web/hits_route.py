@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from q2sentry.hits import Rater, Rating
-from q2sentry.hits.boundary import LEARNING, Point
-from q2sentry.hits.context import MAX_MAGNITUDE
+from q2sentry.detectors.hits import Rater, Rating
+from q2sentry.detectors.hits.boundary import LEARNING, Point
+from q2sentry.detectors.hits.context import MAX_MAGNITUDE
 from q2sentry.names import printable
 
 MAX_BATCH = 1000

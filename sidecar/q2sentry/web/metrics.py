@@ -11,10 +11,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from q2sentry import __version__
+from q2sentry.app.sidecar import Sidecar
 from q2sentry.cases.kicks import RESULTS
-from q2sentry.feed.envelope import Drop
-from q2sentry.feed.wire import VERDICT_WORDS
-from q2sentry.service.sidecar import Sidecar
+from q2sentry.sources.feed.envelope import Drop
+from q2sentry.sources.feed.wire import VERDICT_WORDS
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SERIES_AT_ONCE = 1000

@@ -6,9 +6,9 @@ from typing import Any
 
 from aiohttp import web
 
+from q2sentry.app.sidecar import Sidecar
 from q2sentry.cases.refusals import Conflict
-from q2sentry.live.roster import Player
-from q2sentry.service.sidecar import Sidecar
+from q2sentry.engine.roster import Player
 from q2sentry.web.api import case_in, player_in
 from q2sentry.web.auth import VISITOR, Denied
 from q2sentry.web.report import render_evidence

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from q2sentry.movement.blocks import BLOCK_SECONDS, WINDOW_BLOCKS
+from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, WINDOW_BLOCKS
 from q2sentry.web import charts
 
 _FOLDER = Path(__file__).parent / "templates"

@@ -1,0 +1,59 @@
+"""Refits a rater's contexts off the event loop, and keeps them across restarts."""
+
+import asyncio
+import logging
+import sqlite3
+
+from q2sentry.detectors.hits import Rater
+from q2sentry.errors import Q2SentryError
+from q2sentry.settings import Settings
+from q2sentry.store.database import Database
+
+log = logging.getLogger(__name__)
+
+
+class RaterKeeper:
+    def __init__(self, name: str, settings: Settings, database: Database) -> None:
+        hits = settings.hits
+        self.rater = Rater(hits.nu, hits.nu_by_context, settings.limits.hit_contexts)
+        self._name = name
+        self._database = database
+        self._fitting = asyncio.Lock()
+        self._unsaved: dict[str, bytes | None] = {}
+
+    def load(self, database: sqlite3.Connection) -> None:
+        query = "SELECT context, state FROM hit_contexts WHERE rater = ? ORDER BY rowid"
+        for context, state in database.execute(query, (self._name,)):
+            try:
+                self.rater.restore(context, state)
+            except Q2SentryError as error:
+                log.error("%s. It will be learned again.", error)
+
+    async def refit(self) -> None:
+        async with self._fitting:
+            for fit in self.rater.due_fits():
+                await asyncio.to_thread(fit.run)
+                self.rater.adopt(fit)
+
+    async def save(self) -> None:
+        self._unsaved |= self.rater.changed()
+        changes = list(self._unsaved.items())
+
+        def write(database: sqlite3.Connection) -> None:
+            for context, state in changes:
+                key = (self._name, context)
+                if state is None:
+                    database.execute(
+                        "DELETE FROM hit_contexts WHERE (rater, context) = (?, ?)", key
+                    )
+                else:
+                    database.execute("REPLACE INTO hit_contexts VALUES (?, ?, ?)", (*key, state))
+
+        if changes:
+            try:
+                await self._database.write(write)
+            except BaseException:
+                # Whatever is on disk stays, and a long outage must not pile up names.
+                self._unsaved = dict(changes[-2 * len(self.rater) :])
+                raise
+            self._unsaved = {}

@@ -1,0 +1,1 @@
+"""The detectors, the protocol that they share, and the registry that lists them."""

@@ -1,0 +1,207 @@
+"""Judges the movement of many players. It has no clock, file or socket."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.detectors.movement import checkpoint, features
+from q2sentry.detectors.movement.blocks import (
+    BLOCK_SAMPLES,
+    BLOCK_SECONDS,
+    WINDOW_BLOCKS,
+    BlockCutter,
+    Packed,
+    runs,
+    unpack,
+)
+from q2sentry.detectors.movement.evidence import describe
+from q2sentry.detectors.movement.model import Model
+from q2sentry.detectors.movement.verdict import (
+    REASONS,
+    WORDS,
+    Finding,
+    Scoring,
+    Verdict,
+    Word,
+    advance,
+    lost_samples,
+    recent_loss,
+)
+from q2sentry.detectors.movement.window import Windows
+from q2sentry.events import TICKS_PER_SECOND, Rows, Samples, Ticks, Track
+
+_ROWS_AT_ONCE = 256  # Keeps the temporary arrays in the processor's cache.
+_SAMPLES_AT_ONCE = 500_000
+
+
+class MovementJudge:
+    """The caller gives each player a small integer row, and opens it before use."""
+
+    def __init__(self, model: Model) -> None:
+        self._cutter = BlockCutter()
+        self._windows = Windows()
+        self.swap_model(model)
+
+    def swap_model(self, model: Model) -> None:
+        """Windows count the histograms of every model, so the next scoring just uses this one."""
+        self.model = model
+        self._model_hash = zlib.crc32(model.identity.encode())
+
+    def open(self, row: int) -> None:
+        """Clears the row for a new player, and frees the window that it held."""
+        self._cutter.open(row)
+        self._windows.open(row)
+
+    def resume(self, row: int) -> None:
+        """The player is back on a new connection. A flag stays, but must be earned again."""
+        pending = self._cutter.pending(row)
+        self._cutter.open(row, pending)
+        player = self._windows.players[row]
+        player["fresh_from"] = player["blocks"] + (len(pending) > 0)
+        player["earned_at"], player["fresh"] = 0, (Finding.TOO_LITTLE, 0)
+        self._windows.fresh_counts[row] = 0
+
+    def observe(self, rows: Rows, ticks: Ticks, samples: Samples) -> list[int]:
+        """Takes samples in arrival order. Returns the rows whose word or `earned` has changed."""
+        rows, blocks = self._cutter.cut(
+            np.asarray(rows, np.intp), np.asarray(ticks, np.int64), samples
+        )
+        if not len(rows):
+            return []
+        firsts, sizes = runs(rows)
+        owners = rows[firsts]
+        before = self._outcomes(owners)
+        for turn in range(sizes.max()):
+            due = firsts[sizes > turn] + turn
+            for start in range(0, len(due), _ROWS_AT_ONCE):
+                chosen = due[start : start + _ROWS_AT_ONCE]
+                self._score(rows[chosen], blocks[chosen])
+        changed: list[int] = owners[self._outcomes(owners) != before].tolist()
+        return changed
+
+    def verdict(self, row: int) -> Verdict:
+        player = self._windows.players.item(row)
+        blocks, _, flagged_at, earned_at, score, feed_loss, _, shown, *_ = player
+        pending = self._cutter.filled(row)
+        live = blocks * BLOCK_SAMPLES + pending
+        reason = REASONS[shown]
+        if shown == Finding.BOT and not earned_at:
+            reason = "moved like a bot before reconnecting; not yet confirmed on fresh play"
+        return Verdict(
+            WORDS[shown],
+            reason,
+            None if math.isnan(score) else score,
+            live / TICKS_PER_SECOND,
+            float(flagged_at * BLOCK_SECONDS) if flagged_at else None,
+            min(live, WINDOW_BLOCKS * BLOCK_SAMPLES) / TICKS_PER_SECOND,
+            round(feed_loss, 3),
+            earned_at > 0,
+            (live - earned_at * BLOCK_SAMPLES) / TICKS_PER_SECOND if earned_at else 0.0,
+        )
+
+    def words(self, rows: Sequence[int]) -> list[Word]:
+        """Just the `verdict` of each row, at a fraction of the cost."""
+        return [WORDS[shown] for shown in self._windows.players["shown"].take(rows).tolist()]
+
+    def window(self, row: int) -> tuple[Ticks, Samples]:
+        """The play behind the verdict, and what has come in since, as a track."""
+        return unpack(np.concatenate([self._windows.packed(row), self._cutter.pending(row)]))
+
+    def scores(self, row: int) -> list[list[float]]:
+        """Each scoring within the window, as [live seconds, score]."""
+        return [
+            [(age + 1) * BLOCK_SECONDS, round(score, 3)]
+            for age in self._windows.ages(row)
+            if not math.isnan(score := self._windows.scores.item(row, age % WINDOW_BLOCKS))
+        ]
+
+    def evidence(self, row: int) -> dict[str, Any]:
+        """What an admin needs to weigh the verdict, ready for JSON."""
+        return {
+            "model": self.model.identity,
+            "verdict": self.verdict(row).as_record(),
+            "scores": self.scores(row),
+            "threshold": self.model.rules.flag_at,
+            **describe(self.model, self._windows.counts[row : row + 1], self.window(row)[1]),
+        }
+
+    def live_samples(self, row: int) -> int:
+        return int(self._windows.players["blocks"][row]) * BLOCK_SAMPLES + self._cutter.filled(row)
+
+    def export_row(self, row: int, since: int = 0) -> bytes:
+        """The row's state, with the window's samples from that `live_samples` count on."""
+        return checkpoint.export(self._windows, row, self._cutter.pending(row), since)
+
+    def import_row(self, row: int, blobs: Sequence[bytes] | bytes) -> None:
+        """Opens the row from its exports, oldest first. Ticks may then restart from anything."""
+        chunks = [blobs] if isinstance(blobs, bytes) else blobs
+        self._cutter.open(row, checkpoint.restore(self._windows, row, chunks))
+
+    def _outcomes(self, rows: Rows) -> NDArray[np.int64]:
+        players = self._windows.players
+        word = np.maximum(players["shown"][rows], Finding.HUMAN - 1).astype(np.int64)
+        outcomes: NDArray[np.int64] = 2 * word + (players["earned_at"][rows] > 0)
+        return outcomes
+
+    def _score(self, rows: Rows, blocks: Packed) -> None:
+        windows, model = self._windows, self.model
+        newest = features.count_blocks(blocks)
+        windows.push(rows, blocks, newest)
+        players = windows.players.take(rows)
+        age = players["blocks"]
+        loss = recent_loss(players["feed_loss"], lost_samples(blocks), age - 1)
+        same_model = players["model"] == self._model_hash
+
+        counts = windows.counts[rows]
+        window_s = np.minimum(age, WINDOW_BLOCKS) * float(BLOCK_SECONDS)
+        scoring = Scoring(model.assess(counts), counts, newest, window_s, loss)
+        players["whole"] = advance(players["whole"], scoring, model.rules, same_model=same_model)
+
+        # Until an earlier connection's play has left the window, fresh play is judged apart too.
+        fresh_blocks = age - players["fresh_from"]
+        mixed = (players["fresh_from"] > 0) & (fresh_blocks < WINDOW_BLOCKS)
+        unmixed = advance(players["fresh"], scoring, model.rules, same_model=same_model)
+        players["fresh"][~mixed] = unmixed[~mixed]
+        if (apart := mixed & (fresh_blocks > 0)).any():
+            windows.fresh_counts[rows[apart]] += newest[apart]
+            counts, fresh_s = windows.fresh_counts[rows[apart]], fresh_blocks[apart] * BLOCK_SECONDS
+            fresh = Scoring(model.assess(counts), counts, newest[apart], fresh_s, loss[apart])
+            players["fresh"][apart] = advance(
+                players["fresh"][apart], fresh, model.rules, same_model=same_model[apart]
+            )
+
+        whole, own = players["whole"]["finding"], players["fresh"]["finding"]
+        changed_hands = (whole == Finding.BOT) & (own == Finding.HUMAN)
+        players["shown"] = np.where(changed_hands, Finding.CHANGED_HANDS, whole)
+        flagged = players["shown"] == Finding.BOT
+        for since, holds in (
+            ("flagged_at", flagged),
+            ("earned_at", flagged & (own == Finding.BOT)),
+        ):
+            players[since] = np.where(holds & (players[since] == 0), age, players[since])
+        players["earned_at"][~flagged | (own != Finding.BOT)] = 0
+        players["score"], players["feed_loss"] = scoring.assessment.score, loss
+        players["model"] = self._model_hash
+        windows.players.put(rows, players)
+        windows.scores[rows, (age - 1) % WINDOW_BLOCKS] = players["score"]
+
+
+def judge_tracks(model: Model, tracks: Sequence[Track]) -> MovementJudge:
+    """A judge that has seen every track to its end. Row i is track i."""
+    judge = MovementJudge(model)
+    for row in range(len(tracks)):
+        judge.open(row)
+    # Side by side, so that each scoring serves many tracks.
+    stride = max(BLOCK_SAMPLES, _SAMPLES_AT_ONCE // max(1, len(tracks)))
+    for start in range(0, max((len(track.ticks) for track in tracks), default=0), stride):
+        part = slice(start, start + stride)
+        judge.observe(
+            np.repeat(np.arange(len(tracks)), [len(track.ticks[part]) for track in tracks]),
+            np.concatenate([track.ticks[part] for track in tracks]),
+            np.concatenate([track.samples[part] for track in tracks]),
+        )
+    return judge

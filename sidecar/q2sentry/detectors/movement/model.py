@@ -1,0 +1,135 @@
+"""A fitted model: histograms → landmark Isomap → kernel SSVM, and the rules for its scores."""
+
+import hashlib
+from dataclasses import astuple, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.detectors.movement import features
+from q2sentry.detectors.movement.features import Counts
+from q2sentry.detectors.movement.geometry import (
+    Floats,
+    extend_embedding,
+    gaussian_kernel,
+    squared_distances,
+)
+
+# Points are whole numbers within this distance of the origin. Their squared distances are then
+# exact in float32, so the neighbours do not depend on how BLAS happens to split a batch.
+RADIUS = 2000
+_WINDOWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Rules:
+    """When scores become verdicts."""
+
+    flag_at: float  # The score that raises a flag...
+    confirmations: int  # ...when reached this many times in a row.
+    earliest_s: float  # No flag before this much live play, however plain the case.
+    release_at: float  # A flag stays until the score falls below this.
+    human_at: float
+    least_s: float  # Usable play needed before the first score.
+    half_trust_s: float  # With this much usable play, a score counts half.
+    nearness: float  # Weight in the score of being nearer to known bots than to known people.
+    gate: float  # The nearest known person must be this many times farther than the nearest bot.
+    farthest: float  # Beyond this distance from everything known, there is no verdict.
+    guarded: bool  # Whether only strides count as usable play, and only on a sound feed.
+
+    def usable_s(self, counts: Counts) -> Floats:
+        return features.stride_s(counts) if self.guarded else features.step_s(counts)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What a model makes of each of several windows. All NaN with too little play."""
+
+    score: Floats
+    to_human: Floats
+    to_bot: Floats
+    plane: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    histograms: tuple[str, ...]
+    roots: bool  # Square roots of the shares make Euclidean distance the Hellinger distance.
+    scale: float  # From that distance to the whole-numbered points.
+    neighbours: int
+    humans: int  # The first so many points are people.
+    gamma: float
+    bias: float
+    rules: Rules
+    arrays: dict[str, NDArray[Any]]
+    about: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def identity(self) -> str:
+        settings = [self.histograms, self.roots, self.scale, self.neighbours, self.humans]
+        settings += [self.gamma, self.bias, astuple(self.rules)]
+        digest = hashlib.sha256(repr(settings).encode())
+        for name in sorted(self.arrays):
+            digest.update(self.arrays[name].tobytes())
+        return f"{self.name}-{digest.hexdigest()[:8]}"
+
+    @cached_property
+    def _points(self) -> tuple[Floats, Floats]:
+        points = np.asfortranarray(self.arrays["points"], np.float32)
+        return points, np.einsum("ij,ij->i", points, points)
+
+    def assess(self, counts: Counts) -> Assessment:
+        usable = self.rules.usable_s(counts)
+        ready = np.flatnonzero(usable >= self.rules.least_s)
+        results = np.full((len(counts), 5), np.nan)
+        for start in range(0, len(ready), _WINDOWS_AT_ONCE):
+            chosen = ready[start : start + _WINDOWS_AT_ONCE]
+            results[chosen] = self._place(counts[chosen])
+        # A short window is noisy, so it needs a plainer case to reach the same score.
+        results[ready, 0] *= usable[ready] / (usable[ready] + self.rules.half_trust_s)
+        return Assessment(np.round(results[:, 0], 3), results[:, 1], results[:, 2], results[:, 3:])
+
+    def _place(self, counts: Counts) -> Floats:
+        arrays = self.arrays
+        vectors = feature_vectors(counts, self.histograms, roots=self.roots)
+        queries = project(vectors, arrays["mean"], arrays["direction"], self.scale)
+        squared = squared_distances(queries, *self._points)
+        to_human = np.sqrt(squared[:, : self.humans].min(axis=1)) / self.scale
+        to_bot = np.sqrt(squared[:, self.humans :].min(axis=1)) / self.scale
+        nearest, distances = _take_nearest(squared, self.neighbours)
+        embedded = extend_embedding(
+            nearest, distances, arrays["geodesics"], arrays["mean_squares"], arrays["axes"]
+        )
+        margin = gaussian_kernel(embedded, arrays["centres"], self.gamma) @ arrays["weights"]
+        # The embedding pulls a stranger onto whatever is nearest; the distances still tell.
+        nearer = np.log((to_human + 1 / self.scale) / (to_bot + 1 / self.scale))
+        margin += self.bias + self.rules.nearness * nearer
+        return np.column_stack([margin, to_human, to_bot, embedded[:, :2]])
+
+
+def feature_vectors(counts: Counts, histograms: tuple[str, ...], *, roots: bool) -> Floats:
+    shares = features.shares(counts, histograms)
+    return np.sqrt(shares, out=shares) if roots else shares
+
+
+def project(vectors: Floats, mean: Floats, direction: Floats, scale: float) -> Floats:
+    """The points between which distances are measured: the vectors, and one more axis."""
+    centred = (vectors - mean) * scale
+    points = np.empty((len(vectors), len(mean) + 1), np.float32)
+    points[:, :-1], points[:, -1] = np.rint(centred), np.rint(centred @ direction)
+    return points
+
+
+def _take_nearest(squared: Floats, count: int) -> tuple[NDArray[np.intp], Floats]:
+    """Uses up `squared`. For a few neighbours, repeated argmin beats a partition."""
+    rows = np.arange(len(squared))
+    nearest = np.empty((len(squared), count), np.intp)
+    distances = np.empty((len(squared), count), np.float32)
+    for rank in range(count):
+        nearest[:, rank] = best = squared.argmin(axis=1)
+        distances[:, rank] = squared[rows, best]
+        squared[rows, best] = np.inf
+    return nearest, np.sqrt(distances)

@@ -1,0 +1,1 @@
+"""Bytes in, events out: the live feed and recordings. They know nothing that comes after."""

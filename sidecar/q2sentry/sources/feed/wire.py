@@ -1,0 +1,225 @@
+"""The records inside a datagram, in both directions, as docs/wire.md describes them."""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from q2sentry.detectors.hits import Hit
+from q2sentry.events import SAMPLE
+from q2sentry.sources.feed.envelope import MAX_BODY, Drop, Rejected
+from q2sentry.sources.feed.hit_records import HIT, decode_hit, encode_hit
+
+MAX_TEXT = 63
+MAX_SLOTS = 1024
+VERDICT_WORDS = ("undecided", "human", "bot")
+
+_RECORD = struct.Struct("<BH")
+_HEARTBEAT = struct.Struct("<IQIHHB")
+_PLAYER = struct.Struct("<IHB")
+_U32 = struct.Struct("<I")
+_U64 = struct.Struct("<Q")
+_KICK_RESULT = struct.Struct("<IB")
+_KICK = struct.Struct("<IHII")
+_VERDICT = struct.Struct("<IBI")
+
+SAMPLES_PER_RECORD = (MAX_BODY - _RECORD.size - _U32.size) // SAMPLE.itemsize
+VERDICTS_PER_RECORD = (MAX_BODY - _RECORD.size) // _VERDICT.size
+
+
+class Type(IntEnum):
+    HEARTBEAT = 1
+    PLAYER = 2
+    LEAVE = 3
+    SAMPLES = 4
+    GOODBYE = 5
+    KICK_RESULT = 6
+    HELLO = 128
+    KICK = 129
+    VERDICTS = 130
+
+
+class KickOutcome(IntEnum):
+    KICKED = 0
+    NOT_THERE = 1
+    EXPIRED = 2
+    NOT_NOW = 3
+    SERVER_BOT = 4
+    STAYED = 5
+
+
+class Heartbeat(NamedTuple):
+    tick: int
+    monotonic_ms: int
+    game_api: int
+    frames_per_second: int
+    game_port: int
+    observing: bool
+    replay: bool
+    server_name: bytes
+    map_name: bytes
+
+
+class Presence(NamedTuple):
+    """A `PLAYER` record: who is in a slot."""
+
+    connection: int
+    slot: int
+    server_bot: bool
+    address: bytes
+    name: bytes
+
+
+class Leave(NamedTuple):
+    connection: int
+
+
+class SampleBlock(NamedTuple):
+    tick: int
+    packed: bytes  # Left packed: numpy only pays off across many datagrams.
+
+
+class Goodbye(NamedTuple):
+    pass
+
+
+class KickResult(NamedTuple):
+    kick_id: int
+    outcome: int
+
+
+class Hello(NamedTuple):
+    answers: int
+
+
+class Kick(NamedTuple):
+    kick_id: int
+    slot: int
+    connection: int
+    last_valid_tick: int
+
+
+class Verdicts(NamedTuple):
+    entries: tuple[tuple[int, int, int], ...]  # Connection, index in VERDICT_WORDS, live seconds.
+
+
+Record = (
+    Heartbeat
+    | Presence
+    | Leave
+    | SampleBlock
+    | Goodbye
+    | KickResult
+    | Hit
+    | Hello
+    | Kick
+    | Verdicts
+)
+
+
+def decode(body: bytes) -> list[Record]:
+    """All of a datagram's known records, or `Rejected`: a damaged one is never half used."""
+    records = []
+    offset = 0
+    try:
+        while offset < len(body):
+            kind, length = _RECORD.unpack_from(body, offset)
+            start = offset + _RECORD.size
+            offset = start + length
+            if offset > len(body):
+                raise ValueError("a record runs past the datagram")
+            if decoder := _DECODERS.get(kind):
+                records.append(decoder(body[start:offset]))
+    except (struct.error, ValueError) as error:
+        raise Rejected(Drop.MALFORMED) from error
+    return records
+
+
+def encode(record: Record) -> bytes:
+    kind, payload = _payload(record)
+    return _RECORD.pack(kind, len(payload)) + payload
+
+
+def bodies(records: Iterable[Record]) -> Iterator[bytes]:
+    """Packs records, in order, into as few datagram bodies as hold them."""
+    body = b""
+    for encoded in map(encode, records):
+        if len(body) + len(encoded) > MAX_BODY:
+            yield body
+            body = b""
+        body += encoded
+    if body:
+        yield body
+
+
+def _two_texts(payload: bytes, offset: int) -> tuple[bytes, bytes]:
+    try:
+        middle = offset + 1 + payload[offset]
+        end = middle + 1 + payload[middle]
+    except IndexError:
+        raise ValueError("a text is cut short") from None
+    if end > len(payload) or payload[offset] > MAX_TEXT or payload[middle] > MAX_TEXT:
+        raise ValueError("a text is too long")
+    return payload[offset + 1 : middle], payload[middle + 1 : end]
+
+
+def _heartbeat(payload: bytes) -> Heartbeat:
+    tick, clock, api, rate, port, flags = _HEARTBEAT.unpack_from(payload)
+    name, level = _two_texts(payload, _HEARTBEAT.size)
+    return Heartbeat(tick, clock, api, rate, port, bool(flags & 1), bool(flags & 2), name, level)
+
+
+def _presence(payload: bytes) -> Presence:
+    connection, slot, flags = _PLAYER.unpack_from(payload)
+    if slot >= MAX_SLOTS:
+        raise ValueError("no engine has such a slot")
+    return Presence(connection, slot, bool(flags & 1), *_two_texts(payload, _PLAYER.size))
+
+
+def _sample_block(payload: bytes) -> SampleBlock:
+    if (len(payload) - _U32.size) % SAMPLE.itemsize:
+        raise ValueError("a sample is cut short")
+    return SampleBlock(_U32.unpack_from(payload)[0], payload[_U32.size :])
+
+
+_DECODERS: dict[int, Callable[[bytes], Record]] = {
+    Type.HEARTBEAT: _heartbeat,
+    Type.PLAYER: _presence,
+    Type.LEAVE: lambda payload: Leave(*_U32.unpack_from(payload)),
+    Type.SAMPLES: _sample_block,
+    Type.GOODBYE: lambda _: Goodbye(),
+    Type.KICK_RESULT: lambda payload: KickResult(*_KICK_RESULT.unpack_from(payload)),
+    HIT: decode_hit,
+    Type.HELLO: lambda payload: Hello(*_U64.unpack_from(payload)),
+    Type.KICK: lambda payload: Kick(*_KICK.unpack_from(payload)),
+    Type.VERDICTS: lambda payload: Verdicts(tuple(_VERDICT.iter_unpack(payload))),
+}
+
+
+def _texts(*texts: bytes) -> bytes:
+    return b"".join(bytes([len(cut := text[:MAX_TEXT])]) + cut for text in texts)
+
+
+def _payload(record: Record) -> tuple[int, bytes]:
+    match record:
+        case SampleBlock():
+            return Type.SAMPLES, _U32.pack(record.tick) + record.packed
+        case Presence():
+            return Type.PLAYER, _PLAYER.pack(*record[:3]) + _texts(record.address, record.name)
+        case Heartbeat():
+            fields = _HEARTBEAT.pack(*record[:5], record.observing | record.replay << 1)
+            return Type.HEARTBEAT, fields + _texts(record.server_name, record.map_name)
+        case Leave():
+            return Type.LEAVE, _U32.pack(*record)
+        case Goodbye():
+            return Type.GOODBYE, b""
+        case KickResult():
+            return Type.KICK_RESULT, _KICK_RESULT.pack(*record)
+        case Hello():
+            return Type.HELLO, _U64.pack(*record)
+        case Kick():
+            return Type.KICK, _KICK.pack(*record)
+        case Verdicts():
+            return Type.VERDICTS, b"".join(_VERDICT.pack(*entry) for entry in record.entries)
+        case Hit():
+            return HIT, encode_hit(record)

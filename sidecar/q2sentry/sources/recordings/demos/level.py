@@ -1,0 +1,147 @@
+"""Collects, frame by frame, who was seen where on one level. Both formats fill it."""
+
+import struct
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.events import State
+from q2sentry.names import display_name
+from q2sentry.sources.recordings.demos import entity_state as entity
+from q2sentry.sources.recordings.demos import player_state as player
+from q2sentry.sources.recordings.demos.fields import Dialect, after_string, word
+from q2sentry.sources.recordings.errors import RecordingError
+from q2sentry.sources.recordings.limits import Budget
+
+MAX_CLIENTS = 256
+_MAX_NAME_BYTES = 63
+_LONG_AGO = -2
+
+# `frame` is an index into the level's frames. `speed` is horizontal, and 0 where unknown.
+SIGHTING = np.dtype(
+    [
+        *[(name, "<i4") for name in ("frame", "x", "y", "z")],
+        *[(name, "<u2") for name in ("pitch", "yaw", "speed", "animation")],
+        ("state", "u1"),
+        ("teleport", "u1"),
+        ("bodiless", "?"),
+    ]
+)
+_pack_sighting = struct.Struct("<4i4H3B").pack
+
+_TELEPORT_EVENTS = (6, 7)
+_HELD_AFTER_TELEPORT, _CARRIED = 32, 64
+_DEATH_FRAMES = range(173, 198)
+_STATE_BY_MOVE_TYPE = {0: State.PLAYING, 2: State.DEAD, 3: State.DEAD}
+
+
+@dataclass
+class Occupant:
+    """One owner of a slot."""
+
+    slot: int
+    name: str
+    by_body: bool  # Seen from outside: there is no player state.
+    sightings: bytearray = field(default_factory=bytearray)
+    last_frame: int = _LONG_AGO
+    was_held: bool = False
+
+    def rows(self) -> NDArray[np.void]:
+        return np.frombuffer(self.sightings, SIGHTING)
+
+
+class Level:
+    def __init__(self, dialect: Dialect, budget: Budget, *, sees_everybody: bool) -> None:
+        self.dialect = dialect
+        self.sees_everybody = sees_everybody  # A client is only sent those who are near it.
+        self.budget = budget
+        self.max_clients = MAX_CLIENTS
+        self.stated_rate: float | None = None
+        self.frames = array("q")
+        self.occupants: list[Occupant] = []
+        self._current: dict[int, Occupant] = {}
+        self._names: dict[int, str] = {}
+        self._vacated: set[int] = set()
+
+    def read_config_string(self, data: bytes, at: int) -> int:
+        index, end = word(data, at), after_string(data, at + 2)
+        text = data[at + 2 : end - 1]
+        slot = index - self.dialect.first_player_string
+        if index >= self.dialect.string_count:
+            raise RecordingError(f"configstring {index} is out of range")
+        if index == self.dialect.max_clients_string and text.isdigit():
+            self.max_clients = min(int(text[:4]), MAX_CLIENTS)
+        elif 0 <= slot < MAX_CLIENTS and not text:
+            self._vacated.add(slot)  # The name stays: the body may linger for a frame.
+        elif 0 <= slot < MAX_CLIENTS:
+            self._names[slot] = display_name(text.partition(b"\\")[0][:_MAX_NAME_BYTES])
+            if slot in self._vacated and slot in self._current:
+                self._current[slot].last_frame = _LONG_AGO
+            self._vacated.discard(slot)
+        return end
+
+    def begin_frame(self, number: int) -> None:
+        self.budget.spend_samples(1)
+        self.frames.append(number)
+
+    def see_player(self, slot: int, view: Sequence[int], body: Sequence[int] | None) -> None:
+        """A player state, and the entity of the same slot if that is in the frame."""
+        state = _STATE_BY_MOVE_TYPE.get(view[player.MOVE_TYPE], State.NOT_IN_PLAY)
+        body = body or entity.BLANK
+        # Some mods leave a chase camera the ordinary movement type, and only stop its prediction.
+        if state is State.PLAYING and view[player.MOVE_FLAGS] & _CARRIED and not body[entity.SOLID]:
+            state = State.NOT_IN_PLAY
+        occupant = self._occupant(slot, self._names.get(slot, ""), by_body=False)
+        held = bool(view[player.MOVE_FLAGS] & _HELD_AFTER_TELEPORT)
+        teleport = body[entity.EVENT] in _TELEPORT_EVENTS or (held and not occupant.was_held)
+        occupant.was_held = held
+        speed = min(int(abs(complex(view[player.SPEED_X], view[player.SPEED_Y]))), 0xFFFF)
+        occupant.sightings += _pack_sighting(
+            occupant.last_frame,
+            *view[:5],
+            speed,
+            body[entity.FRAME],
+            state,
+            teleport,
+            not body[entity.MODEL],
+        )
+
+    def see_body(self, number: int, body: Sequence[int]) -> None:
+        """An entity that may be a player's, where the demo has no player state for it."""
+        slot = number - 1
+        whole = body[entity.MODEL] == entity.PLAYER_MODEL
+        alive = whole and body[entity.SOLID] and body[entity.FRAME] not in _DEATH_FRAMES
+        if not alive and slot not in self._current:
+            return  # A corpse, or something else in a player's shape.
+        # Bots that live above the last client borrow a name through their skin.
+        named_as = slot if slot < self.max_clients else body[entity.SKIN] & 0xFF
+        name = self._names.get(named_as, "") if alive else self._current[slot].name
+        occupant = self._occupant(slot, name, by_body=True)
+        # A body leans by a third of the view's pitch.
+        pitch = ((body[entity.PITCH] ^ 0x8000) - 0x8000) * 3 & 0xFFFF
+        occupant.sightings += _pack_sighting(
+            occupant.last_frame,
+            *body[:3],
+            pitch,
+            body[entity.YAW],
+            0,
+            body[entity.FRAME],
+            State.PLAYING if alive else State.DEAD,
+            body[entity.EVENT] in _TELEPORT_EVENTS,
+            False,
+        )
+
+    def _occupant(self, slot: int, name: str, *, by_body: bool) -> Occupant:
+        """A new name after an absence is a new owner. Without one, it is the same player's."""
+        self.budget.spend_samples(1)
+        frame = len(self.frames) - 1
+        occupant = self._current.get(slot)
+        if not occupant or (occupant.name not in (name, "") and occupant.last_frame < frame - 1):
+            self.budget.spend_track()
+            occupant = self._current[slot] = Occupant(slot, name, by_body)
+            self.occupants.append(occupant)
+        occupant.name, occupant.last_frame = name, frame
+        return occupant

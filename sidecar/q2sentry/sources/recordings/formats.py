@@ -1,0 +1,38 @@
+"""Tells from a member's first bytes, never from its name, what it holds."""
+
+from q2sentry.sources.recordings.demos import DemoFormat, demo_format
+from q2sentry.sources.recordings.errors import NotARecordingError, RecordingError
+from q2sentry.sources.recordings.file_names import named_like_demo, named_like_table
+from q2sentry.sources.recordings.track_header import Header, find_header
+from q2sentry.sources.recordings.unpacking import Content
+
+_OTHER_ARCHIVES = {
+    b"7z\xbc\xaf": "7z",
+    b"Rar!": "rar",
+    b"\xfd7zXZ": "xz",
+    b"BZh": "bzip2",
+    b"\x28\xb5\x2f\xfd": "zstd",
+}
+
+
+def identify(content: Content, name: str) -> DemoFormat | Header:
+    """The name decides only whether foreign content is an error or is plainly no recording."""
+    head = content.head
+    if kind := demo_format(head) or find_header(head):
+        return kind
+
+    if not head.strip():
+        cause = "is cut short before its first sample" if content.cut_short else "is empty"
+    elif kinds := [kind for magic, kind in _OTHER_ARCHIVES.items() if head.startswith(magic)]:
+        cause = f"is packed as {kinds[0]}, and only gzip and zip are read; unpack it first"
+    else:
+        cause = "is neither a Quake 2 demo nor a track with the columns t, x, y and z"
+    # A table with a header of its own is about something else. One without may be a track.
+    broken_table = named_like_table(name) and not any(map(str.isalpha, _first_line(head)))
+    if named_like_demo(name) or broken_table:
+        raise RecordingError(cause)
+    raise NotARecordingError(cause)
+
+
+def _first_line(head: bytes) -> str:
+    return head.lstrip().partition(b"\n")[0].decode("ascii", errors="ignore")

@@ -1,0 +1,59 @@
+"""What one file may cost. docs/recordings.md sets each limit beside real files."""
+
+from q2sentry.sources.recordings.errors import LimitError
+
+MIB = 1 << 20
+MAX_UNPACKED_BYTES = 2048 * MIB
+# Judged on what has been read so far, so a bomb is stopped in its first few megabytes.
+MAX_PACKING_RATIO = 300
+UNPACKED_ALLOWANCE = 4 * MIB
+MAX_NESTING = 4
+MAX_MEMBERS = 50_000
+MAX_TRACKS = 10_000
+MAX_SAMPLES = 10_000_000
+# A demo's players cost no bytes while nothing changes. Beyond this, a sample needs a byte.
+SAMPLE_ALLOWANCE = 500_000
+# Lines of a track file that are neither blank nor a sample, beyond one for each sample.
+MAX_USELESS_LINES = 100_000
+
+
+def size_problem(unpacked: int, packed: int) -> str | None:
+    if unpacked > MAX_UNPACKED_BYTES:
+        return f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // MIB:,} MiB"
+    if unpacked > UNPACKED_ALLOWANCE + MAX_PACKING_RATIO * packed:
+        return f"unpacks to more than the limit of {MAX_PACKING_RATIO} times its size"
+    return None
+
+
+class Budget:
+    """Counts what a file has given so far, over all its layers and members."""
+
+    def __init__(self, file_bytes: int) -> None:
+        self._file_bytes = file_bytes
+        self._read = self._unpacked = self._members = self._samples = self._tracks = 0
+
+    def note_read(self, count: int) -> None:
+        """Bytes of the file itself. A zip's members may overlap, so the file's size caps them."""
+        self._read = min(self._read + count, self._file_bytes)
+
+    def spend_unpacked(self, count: int) -> None:
+        self._unpacked += count
+        if problem := size_problem(self._unpacked, self._read):
+            raise LimitError(problem)
+
+    def spend_members(self, count: int) -> None:
+        self._members += count
+        if self._members > MAX_MEMBERS:
+            raise LimitError(f"holds more than the limit of {MAX_MEMBERS:,} files")
+
+    def spend_samples(self, count: int) -> None:
+        self._samples += count
+        if self._samples > MAX_SAMPLES:
+            raise LimitError(f"holds more than the limit of {MAX_SAMPLES:,} samples")
+        if self._samples > SAMPLE_ALLOWANCE + self._read + self._unpacked:
+            raise LimitError("holds more than the limit of one sample for each of its bytes")
+
+    def spend_track(self) -> None:
+        self._tracks += 1
+        if self._tracks > MAX_TRACKS:
+            raise LimitError(f"holds more than the limit of {MAX_TRACKS:,} players and levels")
