@@ -9,7 +9,7 @@ from q2sentry.demo.cast import recorded_bot, simulated_runner
 from q2sentry.detectors.movement import Model, judge_tracks
 from q2sentry.engine.pipeline import Pipeline
 from q2sentry.engine.roster import Player
-from q2sentry.events import Samples, State, Track
+from q2sentry.events import Frame, Heartbeat, Presence, Samples, State, Track
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import Sender
 
@@ -68,7 +68,7 @@ class Server:
         self._number = number
         self._frames = FRAMES[has_bot(number)]
         self._presences = [
-            wire.Presence(seat + 1, seat, False, b"203.0.113.%d" % seat, b"simulated%d" % seat)
+            Presence(seat + 1, seat, False, b"203.0.113.%d" % seat, b"simulated%d" % seat)
             for seat in range(SEATS)
         ]
 
@@ -84,8 +84,8 @@ class Server:
         if self.tick % 10 == 0:
             yield self._heartbeat()
         yield from self._presences[self.tick % 20 : self.tick % 20 + 1]
-        yield wire.SampleBlock(self.tick, self._frames[self.tick % len(self._frames)].tobytes())
+        yield Frame(self.tick, self._frames[self.tick % len(self._frames)].tobytes())
 
-    def _heartbeat(self) -> wire.Heartbeat:
+    def _heartbeat(self) -> Heartbeat:
         name, clock_ms = b"%d" % self._number, 100 * self.tick
-        return wire.Heartbeat(self.tick, clock_ms, 3, 10, self._number, True, False, name, b"map")
+        return Heartbeat(self.tick, clock_ms, 3, 10, self._number, True, False, name, b"map")

@@ -16,7 +16,7 @@ import numpy as np
 import fleet
 from q2sentry.app.run import running, tune_interpreter
 from q2sentry.app.sidecar import Sidecar
-from q2sentry.detectors.hits import Hit
+from q2sentry.events import Hit
 from q2sentry.settings import Settings
 
 

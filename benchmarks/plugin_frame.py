@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from q2lab import Arena, Brawler, LabServer, find_q2ded
 from q2lab.engines import HOW_TO_GET
 from q2sentry.bundled import bundled
-from q2sentry.detectors.hits import Hit
 from q2sentry.errors import Q2SentryError
+from q2sentry.events import Heartbeat, Hit
 from q2sentry.install import build_plugin, install
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Signer
@@ -49,7 +49,7 @@ class Sidecar:
             envelope = self._signer.open(Direction.FROM_PLUGIN, datagram)
             kinds = [type(record) for record in wire.decode(envelope.body)]
             self.seen.update(kinds)
-            if wire.Heartbeat in kinds:
+            if Heartbeat in kinds:
                 hello = envelope._replace(nonce=1, body=wire.encode(wire.Hello(envelope.sequence)))
                 self.socket.sendto(self._signer.seal(Direction.FROM_SIDECAR, hello), plugin)
 

@@ -1,7 +1,13 @@
-"""The unit that every stage shares: one player at one tick of game time."""
+"""What happens in a game. An event does not say whether it came from a socket or a file.
 
-from dataclasses import dataclass
+A game is one load of the plugin, or one level of a recording. Its events come in order.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +35,7 @@ SAMPLE = np.dtype(
         ("pitch", "<f4"),
         ("state", "u1"),
         ("flags", "u1"),
-        ("commands", "<u2"),  # Input commands since the last tick; 0 in recordings.
+        ("commands", "<u2"),  # Input commands since the last tick; 0 where unknown.
         ("claimed_ms", "<u2"),  # The movement time that those commands claimed.
         ("ping_ms", "<u2"),
     ]
@@ -37,13 +43,143 @@ SAMPLE = np.dtype(
 
 Samples = NDArray[np.void]
 Ticks = NDArray[np.int64]
-# A row is the small integer under which each stage keeps one player's state.
+# A row is the small integer under which each detector keeps one player's state.
 Rows = NDArray[np.intp]
+
+DEGREES_PER_UNIT = 360 / 65536  # The engine's 16-bit angles.
+
+# Bits of a command's `flags`.
+ATTACK = 1  # The trigger is held.
+ON_TARGET = 2  # The crosshair is on the victim.
+DISTURBED = 4  # The game moved the view, the attacker was out of play, or commands had stalled.
+ON_EARLIER_TARGET = 8  # On where the victim was a tick before, which the attacker may have seen.
+
+# Also the layout on the wire.
+COMMAND = np.dtype(
+    [
+        ("msec", "u1"),
+        ("flags", "u1"),
+        ("yaw", "<i2"),  # As the client sent them, so a view that the mod forces does not show.
+        ("pitch", "<i2"),
+        ("yaw_error", "<i2"),  # From the crosshair to the victim's centre.
+        ("pitch_error", "<i2"),
+    ]
+)
+
+Commands = NDArray[np.void]
+
+_HIT_RANGES = {
+    "x": (-1, 1),
+    "y": (-1, 1),
+    "distance": (0, 1e6),
+    "size_deg": (0.001, 180),
+    "crossing_deg_s": (0, 1e6),
+    "turn_deg": (0, 360),
+}
+
+
+class HitKind(IntEnum):
+    INSTANT = 0
+    PROJECTILE = 1
+    SPLASH = 2
+
+
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Hit:
+    """docs/wire-hits.md defines the fields. Raises ValueError for one that is out of range."""
+
+    tick: int
+    attacker: int
+    victim: int
+    weapon: str
+    kind: HitKind = HitKind.INSTANT
+    x: float = 0.0
+    y: float = 0.0
+    distance: float = 0.0
+    damage: int = 0
+    size_deg: float = 180.0
+    crossing_deg_s: float = 0.0
+    turn_deg: float = 0.0
+    stray_presses: int = 0
+    first_command: int = 0
+    shot: int = 0
+    commands: Commands = field(default_factory=lambda: np.empty(0, COMMAND))
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _HIT_RANGES.items():
+            if not low <= getattr(self, name) <= high:  # NaN fails this too.
+                raise ValueError(f"a hit's {name} must be between {low} and {high}")
+        if not 0 <= self.shot < max(len(self.commands), 1):
+            raise ValueError("a hit's shot must be one of its commands")
+
+    @property
+    def strength(self) -> float:
+        """How hard the shot was, in bits: Fitts's index of difficulty.
+
+        The hand had to cover a degree of its own unsteadiness, the target's drift during a
+        200 ms reaction, and a share of the turn, which is mostly made without looking.
+        """
+        reach_deg = 1 + 0.2 * self.crossing_deg_s + 0.25 * self.turn_deg
+        return math.log2(1 + reach_deg / self.size_deg)
+
+
+class Heartbeat(NamedTuple):
+    """The game is running. Nothing that it says counts before its first heartbeat."""
+
+    tick: int
+    monotonic_ms: int
+    game_api: int
+    frames_per_second: int
+    game_port: int
+    observing: bool  # False where the plugin cannot read the mod.
+    replay: bool  # Recorded or simulated players, and no game server.
+    server_name: bytes
+    map_name: bytes
+
+
+class Presence(NamedTuple):
+    """Who is in a slot. It is repeated, so it also tells of a rename."""
+
+    connection: int
+    slot: int
+    server_bot: bool
+    address: bytes
+    name: bytes
+
+
+class Leave(NamedTuple):
+    connection: int
+
+
+class Frame(NamedTuple):
+    """Some or all of the players at one tick."""
+
+    tick: int
+    packed: bytes  # Of `SAMPLE`s. Left packed, since numpy only pays off across many frames.
+
+
+class Goodbye(NamedTuple):
+    """The game has ended."""
+
+
+Event = Heartbeat | Presence | Leave | Frame | Hit | Goodbye
+
+
+class ReportedHit(NamedTuple):
+    after_tick: int  # The frame that it followed. A plugin waits for the commands after the shot.
+    hit: Hit
+
+
+class Visit(NamedTuple):
+    """Marks the recordings that a sidecar took to be of one visitor."""
+
+    visitor: str
+    number: int  # Counts their connections. A restart of the sidecar splits one in two.
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """One player's samples. Ticks rise strictly; a missing tick is a lost sample."""
+    """One connection in a recording. Ticks rise strictly; a missing tick is a lost sample."""
 
     name: str
     slot: int
@@ -53,3 +189,6 @@ class Track:
     owner: int = 1  # 2, 3, ... for the slot's later owners.
     # Why this player must not be judged, such as being seen only in part.
     caveat: str | None = None
+    hits: Sequence[ReportedHit] = ()  # Their own, in order.
+    visit: Visit | None = None
+    map_name: str = ""

@@ -17,7 +17,7 @@ from pydantic_settings import (
 )
 
 from q2sentry.addresses import Endpoint
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, explain
 from q2sentry.state_dir import default_state_dir
 
 MAX_BAN_MINUTES = 30 * 24 * 60
@@ -136,17 +136,6 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         raise Q2SentryError(f"bad settings (from {sources}):{problems}") from None
     except SettingsError as error:
         raise Q2SentryError(f"bad setting in the environment: {error}") from None
-
-
-def explain(error: ValidationError, unknown: str) -> list[str]:
-    """A line for each field that is wrong."""
-    return [
-        f"{'.'.join(map(str, problem['loc'])) or 'body'}: "
-        + (unknown if problem["type"] == "extra_forbidden" else problem["msg"]).removeprefix(
-            "Value error, "
-        )
-        for problem in error.errors()
-    ]
 
 
 def _read_toml(file: Path) -> dict[str, Any]:

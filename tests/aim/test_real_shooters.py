@@ -7,7 +7,7 @@ import pytest
 
 from q2lab import Arena, Command, spawn_point
 from q2sentry.detectors.aim import AimWatch
-from q2sentry.detectors.hits import Hit
+from q2sentry.events import Hit
 from support import shooters
 from support.lab import mocked_server
 from support.shooters import INFINITE_AMMO, SPAWN_FARTHEST, Shooter, arm, bearing

@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 from q2sentry.detectors.aim import AimWatch
-from q2sentry.detectors.hits import Hit
-from q2sentry.detectors.hits.hit import ATTACK, COMMAND, DEGREES_PER_UNIT, DISTURBED, ON_TARGET
 from q2sentry.errors import Q2SentryError
+from q2sentry.events import ATTACK, COMMAND, DEGREES_PER_UNIT, DISTURBED, ON_TARGET, Hit
 
 SNAP = [60] * 10 + [0] * 10
 BY_HAND = [60] * 5 + [55, 40, 20, 5, 1] + [0] * 10

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from q2sentry.events import Goodbye, Leave
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.link import REORDER_WAIT_S
@@ -25,7 +26,7 @@ class Wire:
         return self
 
     def numbered(self, *numbers):
-        return [self.sender.seal([wire.Leave(number)])[0] for number in numbers]
+        return [self.sender.seal([Leave(number)])[0] for number in numbers]
 
     def deliver(self, datagrams, now=0.0, source=HOME):
         delivered = self.receiver.receive([(datagram, source) for datagram in datagrams], now)
@@ -78,7 +79,7 @@ def test_bad_datagrams_are_counted_by_reason_and_never_answered(line):
     [good] = line.numbered(1)
     answered = len(line.replies)
     bad = [
-        *Sender(bytes(32)).seal([wire.Leave(1)]),
+        *Sender(bytes(32)).seal([Leave(1)]),
         good[:4] + b"\x02" + good[5:],
         b"",
         line.sender.seal_body(b"\x03\xff\x00"),
@@ -89,7 +90,7 @@ def test_bad_datagrams_are_counted_by_reason_and_never_answered(line):
 
 
 def test_new_loads_do_not_crowd_out_a_live_one(line):
-    line.deliver([Sender(KEY).seal([wire.Goodbye()])[0] for _ in range(10)])
+    line.deliver([Sender(KEY).seal([Goodbye()])[0] for _ in range(10)])
     assert len(line.receiver.links) == 4
     assert line.receiver.dropped == {Drop.TOO_MANY_SERVERS: 7}
     assert line.deliver(line.numbered(1)) == [1]

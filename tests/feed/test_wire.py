@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from q2sentry.events import Frame, Goodbye, Heartbeat, Leave, Presence
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import MAX_BODY, Direction, Drop, Envelope, Rejected, Signer
 from support.game import KEY
@@ -13,11 +14,11 @@ u16, u32, u64 = (st.integers(0, 2**bits - 1) for bits in (16, 32, 64))
 flag, text = st.booleans(), st.binary(max_size=63)
 packed = st.integers(0, 3).flatmap(lambda n: st.binary(min_size=32 * n, max_size=32 * n))
 records = st.one_of(
-    st.builds(wire.Heartbeat, u32, u64, u32, u16, u16, flag, flag, text, text),
-    st.builds(wire.Presence, u32, st.integers(0, 1023), flag, text, text),
-    st.builds(wire.Leave, u32),
-    st.builds(wire.SampleBlock, u32, packed),
-    st.just(wire.Goodbye()),
+    st.builds(Heartbeat, u32, u64, u32, u16, u16, flag, flag, text, text),
+    st.builds(Presence, u32, st.integers(0, 1023), flag, text, text),
+    st.builds(Leave, u32),
+    st.builds(Frame, u32, packed),
+    st.just(Goodbye()),
     st.builds(wire.KickResult, u32, st.integers(0, 255)),
     st.builds(wire.Hello, u64),
     st.builds(wire.Kick, u32, u16, u32, u32),
@@ -60,7 +61,7 @@ def test_the_envelope_is_laid_out_as_documented():
 
 
 def test_no_flipped_bit_and_no_cut_gets_through():
-    good = sealed(wire.encode(wire.Leave(7)))
+    good = sealed(wire.encode(Leave(7)))
     for index in range(len(good)):
         flipped = bytes([*good[:index], good[index] ^ 1, *good[index + 1 :]])
         expected = (
@@ -80,4 +81,4 @@ def test_an_oversized_datagram_is_malformed():
 
 def test_a_later_releases_records_and_fields_are_skipped():
     unknown, grown = b"\x63\x02\x00ab", b"\x03\x06\x00\x07\x00\x00\x00ab"
-    assert wire.decode(unknown + grown) == [wire.Leave(7)]
+    assert wire.decode(unknown + grown) == [Leave(7)]

@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["q2sentry"]):
     from q2sentry.detectors.hits import HitTally, Rater
     from q2sentry.detectors.movement import MovementJudge, load_model
     from q2sentry.engine.pipeline import Pipeline
-    from q2sentry.sources.feed import wire
+    from q2sentry.events import Heartbeat, Presence
     from q2sentry.sources.feed.envelope import MAX_BODY
     from q2sentry.sources.feed.receiver import Receiver
     from q2sentry.sources.feed.sender import Sender
@@ -25,8 +25,8 @@ with atheris.instrument_imports(include=["q2sentry"]):
 KEY, PEER, MODEL = bytes(32), ("127.0.0.1", 1), load_model()
 SEEDS = Path(__file__).parents[1] / "data/v1/wire.json"
 OPENING = [
-    wire.Heartbeat(0, 0, 3, 10, 1, True, False, b"server", b"map"),
-    *(wire.Presence(number, number, False, b"127.0.0.1", b"name") for number in (1, 2)),
+    Heartbeat(0, 0, 3, 10, 1, True, False, b"server", b"map"),
+    *(Presence(number, number, False, b"127.0.0.1", b"name") for number in (1, 2)),
 ]
 
 

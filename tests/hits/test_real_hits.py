@@ -6,8 +6,7 @@ import random
 import pytest
 
 from q2lab import ATTACK, Arena, Command, spawn_point, stand_still
-from q2sentry.detectors.hits import Hit
-from q2sentry.detectors.hits.hit import Kind
+from q2sentry.events import Hit, HitKind
 from support.lab import mocked_server
 from support.shooters import (
     FORCE_RESPAWN,
@@ -128,7 +127,7 @@ def test_hits_are_the_wounds_that_victims_are_told_of(weapon):
     for key, loss in truth.items():
         together = [hit for hit in hits if (hit.tick, hit.victim) == key]
         # Only projectiles can land together; pellets are one hit.
-        assert len(together) <= 1 or together[0].kind is not Kind.INSTANT
+        assert len(together) <= 1 or together[0].kind is not HitKind.INSTANT
         if loss and together:
             assert together[0].damage == loss // len(together)
 
@@ -212,7 +211,7 @@ def test_a_projectile_keeps_the_weapon_and_commands_of_its_shot(range_):
     shooter.command("use railgun")
     server.step(25)
     [hit] = sidecar.all(Hit)
-    assert (hit.weapon, hit.kind) == ("rocket_launcher", Kind.PROJECTILE)
+    assert (hit.weapon, hit.kind) == ("rocket_launcher", HitKind.PROJECTILE)
     assert hit.tick - fired_at > 12
     assert hit.commands["flags"][hit.shot - 1 : hit.shot + 1].tolist() == [10, 11]
 

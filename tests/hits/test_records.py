@@ -8,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from q2sentry.detectors.aim import AimWatch
-from q2sentry.detectors.hits import Hit
+from q2sentry.events import ReportedHit
 from q2sentry.sources.feed.hit_records import decode_hit, encode_hit
+from q2sentry.sources.recordings.hit_lines import hit_record, parse_hit_record
 from support.needs import ROOT
 
 PAYLOAD = (ROOT / "tests/data/v1/hit-record.bin").read_bytes()
+RECORD = hit_record(ReportedHit(decode_hit(PAYLOAD).tick, decode_hit(PAYLOAD)))
 OFFSET_OF_X = 15
 
 
@@ -26,8 +28,8 @@ def test_a_version_1_record_opens():
 
 def test_a_version_1_recorded_line_opens():
     record = json.loads((ROOT / "tests/data/v1/hit-record.jsonl").read_text())
-    assert encode_hit(Hit.from_record(record)) == PAYLOAD
-    assert json.loads(json.dumps(decode_hit(PAYLOAD).as_record())) == record
+    assert encode_hit(parse_hit_record(record).hit) == PAYLOAD
+    assert json.loads(json.dumps(RECORD)) == record | {"after_tick": record["tick"]}
 
 
 def test_later_fields_are_skipped():
@@ -71,7 +73,7 @@ junk = st.recursive(
 )
 
 
-@given(st.dictionaries(st.sampled_from(list(decode_hit(PAYLOAD).as_record())), junk, max_size=2))
+@given(st.dictionaries(st.sampled_from(list(RECORD)), junk, max_size=2))
 def test_a_damaged_line_raises_only_value_error(damage):
     with contextlib.suppress(ValueError):
-        assert math.isfinite(Hit.from_record(decode_hit(PAYLOAD).as_record() | damage).strength)
+        assert math.isfinite(parse_hit_record(RECORD | damage).hit.strength)

@@ -4,9 +4,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from q2sentry.detectors.hits import Hit, HitTally, Rater
+from q2sentry.detectors.hits import HitTally, Rater
 from q2sentry.detectors.hits.tally import MAX_WEAPONS, RECENT_HITS
 from q2sentry.errors import Q2SentryError
+from q2sentry.events import Hit
 
 
 def simulated_hit(random, tick, weapon="railgun", *, aimbot=False):

@@ -9,9 +9,9 @@ import pytest
 
 from q2lab import LabServer
 from q2sentry.errors import Q2SentryError
+from q2sentry.events import Goodbye, Heartbeat
 from q2sentry.install import build_plugin, inspect, install, search, uninstall
 from q2sentry.install.libraries import is_plugin
-from q2sentry.sources.feed import wire
 from q2sentry.state_dir import StateDir
 from support.fake_game import fake_mod
 from support.lab import built_plugin, need_q2ded
@@ -263,13 +263,13 @@ def test_the_commands_are_safe_while_the_real_server_runs(state):
 
         assert "Installed" in plugin("install", "--to", sidecar.address, "--state-dir", state.path)
         play_on_and_reload()
-        assert sidecar.all(wire.Heartbeat)[-1].server_name.endswith(b":%d" % server.port)
+        assert sidecar.all(Heartbeat)[-1].server_name.endswith(b":%d" % server.port)
 
         plugin("install", "--name", "renamed")
         play_on_and_reload()
-        assert sidecar.all(wire.Heartbeat)[-1].server_name == b"renamed"
+        assert sidecar.all(Heartbeat)[-1].server_name == b"renamed"
 
         assert "restored game.so" in plugin("uninstall")
         play_on_and_reload()
-        assert sidecar.records[-1] == wire.Goodbye()
+        assert sidecar.records[-1] == Goodbye()
         assert "Unknown server command" in server.console("sv q2sentry")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from q2lab import MAPS, Arena, Brawler, LabServer
 from q2lab.protocol import STAT_FRAGS
-from q2sentry.detectors.hits import Hit
+from q2sentry.events import Hit
 from q2sentry.install.mod_folder import ModFolder
 from q2sentry.sources.feed import wire
 from q2sentry.state_dir import StateDir

@@ -3,6 +3,7 @@
 import pytest
 
 from q2lab import Phase
+from q2sentry.events import Presence
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Signer
 from q2sentry.sources.feed.wire import KickOutcome
@@ -68,7 +69,7 @@ def test_thirty_two_kicks_at_once(lab):
 def present(server, sidecar):
     sidecar.records.clear()
     server.step(20)
-    return sidecar.all(wire.Presence)
+    return sidecar.all(Presence)
 
 
 @pytest.mark.parametrize("between", ["nothing", "gamemap", "map"])
@@ -187,11 +188,11 @@ def test_hostile_and_duplicate_names_reach_no_console(lab):
         server.step(2)
         report = server.console("sv q2sentry").splitlines()
         assert [line.split()[1:] for line in report[4:]] == [["unknown", "-"]] * 3
-        newest = max(sidecar.all(wire.Presence))
+        newest = max(sidecar.all(Presence))
         sidecar.send(wire.Kick(number, newest.slot, newest.connection, sidecar.tick + 9))
         server.step(2)
         assert client.phase is Phase.GONE
-    never_seen = set(HOSTILE_NAMES) - {player.name for player in sidecar.all(wire.Presence)}
+    never_seen = set(HOSTILE_NAMES) - {player.name for player in sidecar.all(Presence)}
     assert never_seen == {b"x;set owned 1"}  # The mod itself replaces that one.
     assert first.in_game
     assert [twin.in_game for twin in twins] == [True, False]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from q2sentry.events import TELEPORTED, State
+from q2sentry.events import TELEPORTED, Goodbye, Heartbeat, Leave, Presence, State
 from q2sentry.sources.feed import wire
 from q2sentry.state_dir import StateDir
 from support.fake_game import FakeGame, fake_mod, sanitizer_flags
@@ -46,7 +46,7 @@ def test_both_player_state_layouts_are_read(start, api):
     frames(game, sidecar, "sv body 3 9000 -20 30.5 0", "sv state 3 0 -12 77 45", "think 2 16")
     assert sidecar.samples("wide")[-1].item()[:8] == (1, 9000, -20, 30.5, 77, -12, 0, TELEPORTED)
     assert sidecar.samples("wide")[-1]["ping_ms"] == 45
-    assert sidecar.all(wire.Heartbeat)[-1].game_api == api
+    assert sidecar.all(Heartbeat)[-1].game_api == api
 
 
 def test_an_unknown_api_is_left_alone_and_the_sidecar_is_told(start):
@@ -64,7 +64,7 @@ def test_an_unknown_api_is_left_alone_and_the_sidecar_is_told(start):
     }
     game.run("unload")
     sidecar.poll()
-    assert sidecar.records[-1] == wire.Goodbye()
+    assert sidecar.records[-1] == Goodbye()
     assert len(list(Path(f"/proc/{game.pid}/task").iterdir())) == 1
 
 
@@ -75,7 +75,7 @@ def test_a_teleport_between_ticks_is_not_missed(start, fps):
     frames(game, sidecar, count=fps // 10)
     frames(game, sidecar, "sv event 1 6", "think 0 1", "think 0 1", count=2 * fps // 10)
     assert sidecar.samples("fast")[["flags", "commands"]].tolist() == [(1, 0), (1, 2), (0, 0)]
-    assert sidecar.all(wire.Heartbeat)[-1].frames_per_second == fps
+    assert sidecar.all(Heartbeat)[-1].frames_per_second == fps
 
 
 @pytest.mark.parametrize("lacking", ["sv_features", "g_features"])
@@ -98,7 +98,7 @@ def test_time_claimed_while_the_server_stalls_is_not_held_against_the_client(sta
 def test_bots_inside_the_mod_are_found_named_and_not_kicked(start):
     game, sidecar = start()
     frames(game, sidecar, "sv bot 2 Grunt\\male/grunt", "sv state 2 0 5 60 0", count=15)
-    assert sidecar.player("Grunt") == wire.Presence(1, 1, True, b"", b"Grunt")
+    assert sidecar.player("Grunt") == Presence(1, 1, True, b"", b"Grunt")
     assert sidecar.samples("Grunt")[-1][["yaw", "pitch", "state"]].item() == (60, 5, State.PLAYING)
 
     sidecar.send(wire.Kick(7, 1, 1, 1000))
@@ -132,14 +132,14 @@ def test_a_bot_keeps_its_connection_through_a_short_absence_only(start):
     frames(game, sidecar, "sv bot 2 Major")
     assert sidecar.player("Major").connection == 2
     frames(game, sidecar, "sv remove 2", count=110)
-    assert {leave.connection for leave in sidecar.all(wire.Leave)} == {1, 2}
+    assert {leave.connection for leave in sidecar.all(Leave)} == {1, 2}
 
 
 def test_a_client_replaces_the_bot_in_its_slot(start):
     game, sidecar = start()
     frames(game, sidecar, "sv bot 1 Grunt")
     frames(game, sidecar, "connect 0 \\name\\person\\ip\\127.0.0.1:1", count=3)
-    assert sidecar.all(wire.Leave)[0].connection == 1
+    assert sidecar.all(Leave)[0].connection == 1
     assert sidecar.player("person")[:3] == (2, 0, False)
     assert set(sidecar.samples("person")["state"]) == {State.NOT_IN_PLAY}
 
@@ -148,7 +148,7 @@ def test_cameras_refused_clients_and_the_demo_recorder_are_not_players(start):
     game, sidecar = start()
     game.run("sv bot 20 camera", "sv solid 20 0", "connect 0 \\name\\banned\\ip\\127.0.0.1:1")
     frames(game, sidecar, "connect 7 \\name\\[MVDSPEC]\\ip\\loopback", "begin 7", count=25)
-    assert {type(record) for record in sidecar.records} == {wire.Heartbeat}
+    assert {type(record) for record in sidecar.records} == {Heartbeat}
 
 
 @pytest.mark.parametrize(

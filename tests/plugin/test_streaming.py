@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from q2lab import ATTACK, Arena, Command, spawn_point
-from q2sentry.events import TELEPORTED, State
-from q2sentry.sources.feed import wire
+from q2sentry.events import TELEPORTED, Frame, Goodbye, Heartbeat, Leave, Presence, State
 from support.lab import mocked_server
 
 
@@ -36,14 +35,14 @@ def test_samples_equal_what_the_engine_tells_the_player(lab):
     assert set(samples["state"]) == {State.PLAYING}
     assert set(samples["commands"]) == {5}
     assert samples["claimed_ms"].max() == 100
-    assert sidecar.player("runner") == wire.Presence(1, 0, False, b"127.0.0.7", b"runner")
-    assert set(np.diff([block.tick for block in sidecar.all(wire.SampleBlock)])) == {1}
+    assert sidecar.player("runner") == Presence(1, 0, False, b"127.0.0.7", b"runner")
+    assert set(np.diff([block.tick for block in sidecar.all(Frame)])) == {1}
 
 
 def test_heartbeats_describe_the_server_even_when_it_is_empty(lab):
     server, sidecar = lab
     server.step(30)
-    beats = sidecar.all(wire.Heartbeat)
+    beats = sidecar.all(Heartbeat)
     assert beats[-1][2:] == (3, 10, server.port, True, False, b"lab", b"arena")
     assert max(np.diff([beat.tick for beat in beats])) <= 10
     assert [envelope.sequence for envelope in sidecar.envelopes] == list(
@@ -61,7 +60,7 @@ def test_rename_leave_and_a_new_owner_of_the_slot(lab):
 
     first.leave()
     server.step(30)
-    assert sidecar.all(wire.Leave) == [wire.Leave(1)] * 3
+    assert sidecar.all(Leave) == [Leave(1)] * 3
     server.join("second")
     assert sidecar.player("second")[:2] == (2, 0)
 
@@ -73,18 +72,18 @@ def test_gamemap_keeps_the_connection_and_breaks_the_step(lab):
     before = len(sidecar.samples("runner"))
     server.change_map()
 
-    assert sidecar.all(wire.Heartbeat)[-1].map_name == b"arena2"
+    assert sidecar.all(Heartbeat)[-1].map_name == b"arena2"
     *loading, arrival = sidecar.samples("runner")[before:]
     assert {sample["state"] for sample in loading} == {State.NOT_IN_PLAY}
     assert (arrival["state"], arrival["flags"]) == (State.PLAYING, TELEPORTED)
-    assert not sidecar.all(wire.Leave)
+    assert not sidecar.all(Leave)
 
 
 def test_map_says_goodbye_and_starts_a_new_load(lab):
     server, sidecar = lab
     server.join("runner")
     server.change_map(reload=True)
-    assert len(sidecar.all(wire.Goodbye)) == 1
+    assert len(sidecar.all(Goodbye)) == 1
     assert len({envelope.load_id for envelope in sidecar.envelopes}) == 2
     assert sidecar.samples("runner")[-1]["state"] == State.PLAYING
 
@@ -93,10 +92,10 @@ def test_a_client_that_vanishes_while_loading_is_forgotten_and_a_slow_one_comes_
     server, sidecar = lab
     slow = server.connect("slow")
     slow.slow_to_load = True
-    server.step_until(lambda: sidecar.all(wire.Leave), limit=700)
+    server.step_until(lambda: sidecar.all(Leave), limit=700)
     slow.slow_to_load = False
     server.step_until(lambda: slow.in_game)
-    assert sidecar.player("slow") == wire.Presence(2, 0, False, b"127.0.0.1", b"slow")
+    assert sidecar.player("slow") == Presence(2, 0, False, b"127.0.0.1", b"slow")
 
 
 def test_a_new_sidecar_hears_of_everybody_at_once(lab):
@@ -109,8 +108,8 @@ def test_a_new_sidecar_hears_of_everybody_at_once(lab):
     sidecar.records.clear()
     server.step()
     assert sidecar.envelopes[-1].nonce == sidecar.nonce
-    assert isinstance(sidecar.records[0], wire.Heartbeat)
-    assert [player.name for player in sidecar.all(wire.Presence)] == [b"a", b"b", b"c"]
+    assert isinstance(sidecar.records[0], Heartbeat)
+    assert [player.name for player in sidecar.all(Presence)] == [b"a", b"b", b"c"]
 
 
 def test_free_flight_chasing_death_and_intermission_are_not_play():
@@ -181,7 +180,7 @@ def test_a_crowd_is_spread_over_datagrams():
         server.step(3)
         sidecar.records.clear()
         server.step()
-        blocks = sidecar.all(wire.SampleBlock)
+        blocks = sidecar.all(Frame)
         assert len(blocks) == 2
         assert sum(len(block.packed) for block in blocks) == 60 * 32
 
@@ -198,9 +197,9 @@ def test_ctf_is_watched_too():
 
 def test_cvars_override_the_settings_file():
     with mocked_server(cvars={"q2sentry_name": "duel 1"}) as (server, sidecar):
-        assert sidecar.all(wire.Heartbeat)[-1].server_name == b"duel 1"
+        assert sidecar.all(Heartbeat)[-1].server_name == b"duel 1"
         server.console("set q2sentry_enable 0")
         server.change_map(reload=True)
         server.join("unseen")
-        assert isinstance(sidecar.records[-1], wire.Goodbye)
+        assert isinstance(sidecar.records[-1], Goodbye)
         assert "not watching" in server.console("sv q2sentry")

@@ -6,8 +6,7 @@ import signal
 import numpy as np
 
 from q2sentry.addresses import Endpoint, connect_udp
-from q2sentry.events import State
-from q2sentry.sources.feed import wire
+from q2sentry.events import Frame, State
 from q2sentry.sources.recordings import read_recording
 from support.game import Plugin
 from support.monitoring import prometheus, query
@@ -33,9 +32,7 @@ class Flooder:
 
     def send_tick(self):
         plugin = self.plugin
-        records = [
-            wire.SampleBlock(plugin.tick, self.frames[plugin.tick % len(self.frames)].tobytes())
-        ]
+        records = [Frame(plugin.tick, self.frames[plugin.tick % len(self.frames)].tobytes())]
         if plugin.tick % 20 == 0:
             records = [plugin.heartbeat(), *plugin.presences(), *records]
         for datagram in plugin.sender.seal(records):

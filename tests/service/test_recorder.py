@@ -3,8 +3,7 @@ import json
 
 import numpy as np
 
-from q2sentry.detectors.hits import Hit
-from q2sentry.events import SAMPLE, State
+from q2sentry.events import SAMPLE, Hit, State
 from q2sentry.sources.recordings import find_recordings, read_recording
 from support.game import Rig, bot_samples, in_event_loop
 

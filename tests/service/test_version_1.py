@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from q2sentry.detectors.hits import Hit
-from q2sentry.events import SAMPLE
+from q2sentry.events import SAMPLE, Frame, Goodbye, Heartbeat, Hit, Leave, Presence
 from q2sentry.settings import load_settings
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Signer
@@ -27,13 +26,13 @@ def captured(side, direction):
 
 def test_the_plugins_datagrams():
     last = captured("from_plugin", Direction.FROM_PLUGIN)
-    assert last[wire.Heartbeat][-2:] == (b"lab", b"arena")
-    assert last[wire.Presence][2:4] == (False, b"127.0.0.1")
-    assert np.frombuffer(last[wire.SampleBlock].packed, SAMPLE)["connection"].tolist() == [1]
+    assert last[Heartbeat][-2:] == (b"lab", b"arena")
+    assert last[Presence][2:4] == (False, b"127.0.0.1")
+    assert np.frombuffer(last[Frame].packed, SAMPLE)["connection"].tolist() == [1]
     assert {last[Hit].attacker, last[Hit].victim} == {1, 2}
     assert last[wire.KickResult] == (7, wire.KickOutcome.KICKED)
-    assert last[wire.Leave] == (2,)
-    assert wire.Goodbye in last
+    assert last[Leave] == (2,)
+    assert Goodbye in last
 
 
 def test_the_sidecars_datagrams():

@@ -9,10 +9,10 @@ import numpy as np
 
 from q2sentry.app.sidecar import Sidecar
 from q2sentry.clock import Clock
-from q2sentry.events import SAMPLE
+from q2sentry.events import SAMPLE, Heartbeat, Leave, Presence
 from q2sentry.settings import Settings
 from q2sentry.sources.feed import wire
-from q2sentry.sources.feed.sender import Sender, sample_blocks
+from q2sentry.sources.feed.sender import Sender, frames
 from q2sentry.sources.recordings import read_recording
 from support.sidecar import BOT_TRACKS
 
@@ -64,14 +64,14 @@ class Game:
     def leave(self, slot, *, announced=True):
         seat = self.seats.pop(slot)
         if announced:
-            self.tell(wire.Leave(seat.connection))
+            self.tell(Leave(seat.connection))
 
     def tell(self, record):
         self._news.append(record)
 
     def presences(self, *, only_new=False):
         return [
-            wire.Presence(seat.connection, slot, seat.server_bot, seat.address, seat.name)
+            Presence(seat.connection, slot, seat.server_bot, seat.address, seat.name)
             for slot, seat in self.seats.items()
             if seat.played < 3 or not only_new
         ]
@@ -83,7 +83,7 @@ class Game:
             samples[index] = seat.samples[seat.played % len(seat.samples)]
             samples["connection"][index] = seat.connection
             seat.played += 1
-        return records + sample_blocks(tick, samples)
+        return records + frames(tick, samples)
 
     def play_through(self, stand_in, seconds):
         """Over a real socket."""
@@ -105,7 +105,7 @@ class Plugin(Game):
     def heartbeat(self):
         names = (self.name.encode(), b"box")
         clock_ms = 100 * self.tick
-        return wire.Heartbeat(self.tick, clock_ms, 3, 10, self.port, self.observing, False, *names)
+        return Heartbeat(self.tick, clock_ms, 3, 10, self.port, self.observing, False, *names)
 
     def datagrams(self):
         beat = [self.heartbeat()] if self.tick % 10 == 0 or self._greeted else []

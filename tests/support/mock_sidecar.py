@@ -5,7 +5,7 @@ import socket
 
 import numpy as np
 
-from q2sentry.events import SAMPLE
+from q2sentry.events import SAMPLE, Frame, Heartbeat, Presence
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Envelope, Signer
 
@@ -50,7 +50,7 @@ class MockSidecar:
             records = wire.decode(envelope.body)
             self.envelopes.append(envelope)
             self.records += records
-            beats = any(isinstance(record, wire.Heartbeat) for record in records)
+            beats = any(isinstance(record, Heartbeat) for record in records)
             if beats or envelope.nonce != self.nonce:
                 self.send(wire.Hello(envelope.sequence))
 
@@ -72,16 +72,16 @@ class MockSidecar:
 
     @property
     def tick(self):
-        timed = (wire.Heartbeat, wire.SampleBlock)
+        timed = (Heartbeat, Frame)
         return next(record.tick for record in reversed(self.records) if isinstance(record, timed))
 
     def player(self, name):
         """The latest `PLAYER` record with that name."""
         name = name if isinstance(name, bytes) else name.encode()
-        return [player for player in self.all(wire.Presence) if player.name == name][-1]
+        return [player for player in self.all(Presence) if player.name == name][-1]
 
     def samples(self, name):
         """That player's samples, oldest first. Clear `records` between loads of the plugin."""
-        packed = b"".join(block.packed for block in self.all(wire.SampleBlock))
+        packed = b"".join(block.packed for block in self.all(Frame))
         samples = np.frombuffer(packed, SAMPLE)
         return samples[samples["connection"] == self.player(name).connection]

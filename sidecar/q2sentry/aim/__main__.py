@@ -12,8 +12,9 @@ from typing import Annotated, Any
 import typer
 
 from q2sentry.detectors.aim import AimWatch
-from q2sentry.detectors.hits import Hit
+from q2sentry.events import Hit
 from q2sentry.names import printable
+from q2sentry.sources.recordings.hit_lines import parse_hit_record
 
 _MAX_LINE_BYTES = 1 << 16
 
@@ -67,7 +68,7 @@ def _read(file: Path) -> Iterator[tuple[dict[str, Any], Hit]]:
             try:
                 if line.strip():
                     record = json.loads(line)
-                    yield record, Hit.from_record(record)
+                    yield record, parse_hit_record(record).hit
             except (ValueError, RecursionError) as error:
                 raise ValueError(f"line {number}: {error}") from None
 

@@ -12,7 +12,7 @@ from q2sentry.detectors.movement import WINDOW_SAMPLES
 from q2sentry.engine.pipeline import Observer, Pipeline
 from q2sentry.engine.roster import RETURN_WITHIN_S, Player
 from q2sentry.errors import Q2SentryError
-from q2sentry.sources.feed.wire import Presence
+from q2sentry.events import Presence
 from q2sentry.store.database import Database
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,7 @@ from q2sentry.app.checkpoints import Checkpoints
 from q2sentry.app.feed_trouble import FeedTrouble
 from q2sentry.app.models import ModelKeeper
 from q2sentry.app.raters import RaterKeeper
+from q2sentry.app.recorder import Recorder
 from q2sentry.cases.access import Allowlist, Bans
 from q2sentry.cases.audit import Audit
 from q2sentry.cases.desk import Desk
@@ -21,7 +22,6 @@ from q2sentry.engine.roster import Player
 from q2sentry.settings import Settings
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.receiver import Receiver, Send
-from q2sentry.sources.recordings.recorder import Recorder
 from q2sentry.state_dir import StateDir
 from q2sentry.store.database import Database
 

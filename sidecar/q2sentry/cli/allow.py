@@ -6,7 +6,6 @@ from urllib.parse import quote
 import typer
 
 from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption
-from q2sentry.cli.status import print_table
 
 
 def allow(
@@ -24,6 +23,7 @@ def allow(
 ) -> None:
     """Never kick players from an address or network. They are still judged and shown."""
     from q2sentry.cli.client import Client
+    from q2sentry.terminal import print_table
 
     if remove and not who:
         raise typer.BadParameter("say which address or network to remove")

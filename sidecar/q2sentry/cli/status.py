@@ -1,7 +1,6 @@
 """`q2sentry status`."""
 
 import json
-from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -18,6 +17,7 @@ def status(
 ) -> None:
     """Show the servers and their players."""
     from q2sentry.cli.client import Client
+    from q2sentry.terminal import print_table
 
     client = Client(state_dir, http, config)
     if ping:
@@ -39,23 +39,6 @@ def status(
     )
     if not players:
         print("No players.")
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    # Only the last column gives way, so that an id can always be copied.
-    columns = [Column(h, no_wrap=h != headings[-1], overflow="fold") for h in headings]
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(Text, row))  # As Text, a name is never read as markup.
-    if table.row_count:
-        console = Console()
-        console.width = max(console.width, 110) if console.is_terminal else 1000
-        console.print()
-        console.print(table)
 
 
 def _server_row(server: dict[str, Any]) -> list[str]:

@@ -7,12 +7,24 @@ from typing import Any
 import numpy as np
 
 from q2sentry.detectors.aim import AimWatch, Finding
-from q2sentry.detectors.hits import Hit, HitTally
+from q2sentry.detectors.hits import HitTally
 from q2sentry.detectors.movement import MovementJudge
 from q2sentry.engine.roster import RETURN_WITHIN_S, Entry, Player, Roster
 from q2sentry.engine.seating import NOBODY, Seating
 from q2sentry.engine.servers import Server, Servers
-from q2sentry.events import SAMPLE, TICKS_PER_SECOND, Rows, Samples, Ticks
+from q2sentry.events import (
+    SAMPLE,
+    TICKS_PER_SECOND,
+    Frame,
+    Goodbye,
+    Heartbeat,
+    Hit,
+    Leave,
+    Presence,
+    Rows,
+    Samples,
+    Ticks,
+)
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.link import Link
@@ -60,17 +72,17 @@ class Pipeline:
         self._last_tick = np.zeros(max_players, np.int64)
         self._ping_ms = np.zeros(max_players, np.uint16)
         self._seating = Seating()
-        self._blocks: list[tuple[Server, wire.SampleBlock]] = []
+        self._blocks: list[tuple[Server, Frame]] = []
 
     def feed(self, arrivals: Iterable[Arrival], now: float) -> None:
         for link, records in self.receiver.receive(arrivals, now):
             server = self.servers.by_load.get(link.load_id)
             for record in records:
-                if type(record) is wire.Heartbeat:
+                if type(record) is Heartbeat:
                     server = self._heartbeat(server, link, record, now)
                 elif server is None:
                     continue  # Nothing can be placed before a heartbeat names the server.
-                elif type(record) is wire.SampleBlock:
+                elif type(record) is Frame:
                     server.tick = record.tick
                     self._blocks.append((server, record))
                 else:
@@ -142,7 +154,7 @@ class Pipeline:
             self.receiver.reply(link, records)
 
     def _heartbeat(
-        self, server: Server | None, link: Link, beat: wire.Heartbeat, now: float
+        self, server: Server | None, link: Link, beat: Heartbeat, now: float
     ) -> Server | None:
         host = link.address[0]
         if server is None:
@@ -157,9 +169,9 @@ class Pipeline:
 
     def _event(self, server: Server, record: wire.Record, now: float) -> None:
         match record:
-            case wire.Presence():
+            case Presence():
                 self._presence(server, record, now)
-            case wire.Leave():
+            case Leave():
                 if player := self._connected(server, record.connection):
                     self._leave(player, now)
             case Hit():
@@ -168,7 +180,7 @@ class Pipeline:
             case wire.KickResult():
                 for observer in self.observers:
                     observer.kick_answered(server.load_id, record)
-            case wire.Goodbye() if server.running:
+            case Goodbye() if server.running:
                 log.info("server %r has shut its game down", server.name)
                 server.running = False
                 self._empty(server, now)
@@ -177,7 +189,7 @@ class Pipeline:
         player = self.roster.by_connection.get((server.load_id, connection))
         return player if player and player.connected else None
 
-    def _presence(self, server: Server, presence: wire.Presence, now: float) -> None:
+    def _presence(self, server: Server, presence: Presence, now: float) -> None:
         player = self._connected(server, presence.connection)
         if player and player.slot == presence.slot:
             player.raw_name = presence.name

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from q2sentry.engine.servers import Server
+from q2sentry.events import Presence
 from q2sentry.names import display_name
-from q2sentry.sources.feed.wire import Presence
 
 RETURN_WITHIN_S = 600.0
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from q2sentry.events import TICKS_PER_SECOND
+from q2sentry.events import TICKS_PER_SECOND, Heartbeat
 from q2sentry.names import display_name
-from q2sentry.sources.feed.wire import Heartbeat
 
 if TYPE_CHECKING:
     from q2sentry.engine.roster import Player

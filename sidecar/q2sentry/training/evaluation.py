@@ -6,11 +6,11 @@ from typing import Any
 from q2sentry import __version__
 from q2sentry.detectors.movement import Model
 from q2sentry.errors import Q2SentryError
+from q2sentry.terminal import progress
 from q2sentry.training import reproduction
 from q2sentry.training.corpus import Entry
 from q2sentry.training.fitting import fit_model
 from q2sentry.training.learning import Knowledge, gather
-from q2sentry.training.progress import stage
 from q2sentry.training.tally import tally
 from q2sentry.training.trials import Fold, plan_folds, run_fold
 
@@ -28,7 +28,7 @@ def evaluate_recipes(
     folds = plan_folds(entries, _QUICK_PEOPLE_FOLDS if quick else _MOST_PEOPLE_FOLDS, seed)
     models = {base.recipe.name: _cross_validate(entries, base, folds, seed) for base in bases}
     repeats = 1 if quick else _REPEATS
-    with stage("Repeating the paper's experiments", reproduction.steps_needed(repeats)) as step:
+    with progress("Repeating the paper's experiments", reproduction.steps_needed(repeats)) as step:
         paper = reproduction.reproduce(entries, repeats, seed, step)
     return _results(entries, folds, seed, models, paper)
 
@@ -60,7 +60,7 @@ def _stream(
     name: str, folds: Sequence[Fold], model_for: Callable[[Fold], Model], seed: int
 ) -> Figures:
     trials = []
-    with stage(f"Streaming past {name}", len(folds)) as step:
+    with progress(f"Streaming past {name}", len(folds)) as step:
         for fold in folds:
             trials += run_fold(fold, model_for(fold), seed)
             step()

@@ -8,12 +8,12 @@ from q2sentry.detectors.movement import Model, load_model
 from q2sentry.detectors.movement.model_file import save_model
 from q2sentry.errors import Q2SentryError
 from q2sentry.names import printable
+from q2sentry.terminal import progress
 from q2sentry.training import learning
 from q2sentry.training.corpus import Entry
 from q2sentry.training.examples import Examples
 from q2sentry.training.fitting import Fitted, fit_model
 from q2sentry.training.learning import Comparison, Knowledge
-from q2sentry.training.progress import stage
 from q2sentry.training.recipes import Recipe
 
 # A model that keeps less than this of the old one's eye for bots has been misled.
@@ -81,7 +81,7 @@ def _census(entries: Sequence[Entry]) -> str:
 
 
 def _fit(examples: Examples, recipe: Recipe, seed: int) -> Fitted:
-    with stage(f"Fitting {recipe.name} to {len(examples):,} windows", 1):
+    with progress(f"Fitting {recipe.name} to {len(examples):,} windows", 1):
         fitted = fit_model(examples, recipe, seed)
     if fitted.raised_by:
         _say(f"The threshold rose to {fitted.model.rules.flag_at} to clear {fitted.raised_by}.")

@@ -9,10 +9,10 @@ import numpy as np
 from q2sentry.detectors.movement import Model
 from q2sentry.detectors.movement.model_file import read_model
 from q2sentry.errors import Q2SentryError
+from q2sentry.terminal import progress
 from q2sentry.training.corpus import Entry, by_group
 from q2sentry.training.examples import Examples, draw_examples
 from q2sentry.training.fitting import deal, fit_model
-from q2sentry.training.progress import stage
 from q2sentry.training.recipes import RECIPES, Recipe
 from q2sentry.training.streaming import Outcome, joined, stream
 
@@ -60,7 +60,7 @@ def knowledge_of(source: str | Path) -> Knowledge:
 
 def gather(entries: Sequence[Entry], base: Knowledge, seed: int) -> Examples:
     groups = by_group(entry for entry in entries if not entry.stuck)
-    with stage(f"Drawing examples for {base.recipe.name}", len(groups)) as step:
+    with progress(f"Drawing examples for {base.recipe.name}", len(groups)) as step:
         examples = draw_examples(entries, base.recipe, seed, step)
     if not len(examples):
         raise Q2SentryError(
@@ -92,7 +92,7 @@ def compare(
     folds = [fold for fold in folds if fold]
 
     outcomes: dict[int, Outcome] = {}
-    with stage("Comparing on held-out recordings", len(folds)) as step:
+    with progress("Comparing on held-out recordings", len(folds)) as step:
         for fold in folds:
             try:
                 model = fit_model(examples.without(fold), recipe, seed).model

@@ -8,8 +8,8 @@ from q2sentry.bundled import bundled
 from q2sentry.errors import Q2SentryError
 from q2sentry.names import printable
 from q2sentry.state_dir import StateDir
+from q2sentry.terminal import progress
 from q2sentry.training.corpus import INDEX_NAME, Entry, Listed, list_folder, list_index, read_corpus
-from q2sentry.training.progress import stage
 
 _WARNINGS_SHOWN = 20
 
@@ -66,7 +66,7 @@ def project_index() -> Path:
 
 
 def read_entries(listed: Sequence[Listed]) -> list[Entry]:
-    with stage("Reading recordings", len(listed)) as step:
+    with progress("Reading recordings", len(listed)) as step:
         corpus = read_corpus(listed, step)
     for warning in corpus.warnings[:_WARNINGS_SHOWN]:
         print("warning:", printable(warning), file=sys.stderr)

@@ -13,8 +13,9 @@ from q2sentry.app.sidecar import Sidecar
 from q2sentry.cases.case import Case, Status
 from q2sentry.cases.refusals import Conflict, Invalid, NotFound
 from q2sentry.engine.roster import Player
+from q2sentry.errors import explain
 from q2sentry.names import printable
-from q2sentry.settings import MAX_BAN_MINUTES, explain
+from q2sentry.settings import MAX_BAN_MINUTES
 from q2sentry.sources.recordings import TRACK_HEADER, track_rows
 from q2sentry.web.auth import VISITOR
 
@@ -182,4 +183,4 @@ async def _body(request: web.Request, shape: type[Body]) -> Body:
     try:
         return shape.model_validate_json(await request.read() or b"{}")
     except ValidationError as error:
-        raise Invalid(printable("; ".join(explain(error, unknown="no such field")))) from None
+        raise Invalid("; ".join(explain(error))) from None

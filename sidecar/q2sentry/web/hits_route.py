@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from q2sentry.detectors.hits import Rater, Rating
 from q2sentry.detectors.hits.boundary import LEARNING, Point
 from q2sentry.detectors.hits.context import MAX_MAGNITUDE
-from q2sentry.names import printable
+from q2sentry.errors import explain
 
 MAX_BATCH = 1000
 MAX_CONTEXT_LENGTH = 200
@@ -55,7 +55,7 @@ def hits_handler(rater: Rater, refit: Refit) -> Callable[[web.Request], Awaitabl
         except web.RequestPayloadError:
             return _refuse(400, "body: cut short, or not in the encoding that it claims")
         except ValidationError as error:
-            return _refuse(400, _explain(error))
+            return _refuse(400, explain(error)[0])
         ratings = await _rate(rater, refit, posted)
         return web.json_response({"ratings": [rating._asdict() for rating in ratings]})
 
@@ -83,17 +83,6 @@ async def _rate(rater: Rater, refit: Refit, posted: _Posted) -> list[Rating]:
     if wanted is not None:  # The hits after those that it needed get the first boundary's answer.
         ratings = [LEARNING] * len(hits[:wanted]) + rater.rate(name, hits[wanted:])
     return ratings
-
-
-def _explain(error: ValidationError) -> str:
-    first = error.errors(include_url=False, include_input=False)[0]
-    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
-    message = first["msg"]
-    if first["type"] in ("less_than_equal", "greater_than_equal"):  # pydantic prints every digit.
-        message = f"Input should be a number between {-MAX_MAGNITUDE:g} and {MAX_MAGNITUDE:g}"
-    elif first["type"] == "model_type":
-        message = "Input should be an object"
-    return printable(f"{path.lstrip('.') or 'body'}: {message}")
 
 
 def _refuse(status: int, message: str) -> web.Response:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from q2sentry.detectors.hits.hit import (
+from q2sentry.events import (
     ATTACK,
     DEGREES_PER_UNIT,
     DISTURBED,

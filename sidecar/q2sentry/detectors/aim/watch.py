@@ -8,9 +8,8 @@ from q2sentry.detectors.aim import snap, snap_return, trigger
 from q2sentry.detectors.aim.finding import Check, Clue, Finding
 from q2sentry.detectors.aim.shot import Shot
 from q2sentry.detectors.aim.speed import SpeedCheck
-from q2sentry.detectors.hits import Hit
 from q2sentry.detectors.hits.checkpoint import Checkpoint
-from q2sentry.events import TICKS_PER_SECOND, Rows, Samples, Ticks
+from q2sentry.events import TICKS_PER_SECOND, Hit, Rows, Samples, Ticks
 
 # Suspicion fades by one clue in this time, so an evening's lucky shots never add up.
 FADE_TICKS = 30 * TICKS_PER_SECOND

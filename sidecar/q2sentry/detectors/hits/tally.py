@@ -13,8 +13,8 @@ from pydantic import NonNegativeInt
 
 from q2sentry.detectors.hits.boundary import Grade
 from q2sentry.detectors.hits.checkpoint import Checkpoint
-from q2sentry.detectors.hits.hit import Hit
 from q2sentry.detectors.hits.rater import Rater
+from q2sentry.events import Hit
 
 RECENT_HITS = 40
 MAX_WEAPONS = 24  # Per server. Any more share the context "other".

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from q2sentry.detectors.hits.hit import COMMAND, Hit, Kind
+from q2sentry.events import COMMAND, Hit, HitKind
 from q2sentry.names import display_name
 
 HIT = 16
@@ -42,7 +42,7 @@ def decode_hit(payload: bytes) -> Hit:
     if len(payload) < end:
         raise ValueError("a hit record is cut short")
     named = dict(zip(_FIELDS, values, strict=True))
-    named["kind"] = Kind(named["kind"])
+    named["kind"] = HitKind(named["kind"])
     return Hit(
         **named,
         weapon=display_name(bytes(payload[_HEAD.size : start])),

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from q2sentry.errors import Q2SentryError
-from q2sentry.events import Track
+from q2sentry.events import Leave, Presence, Track
 from q2sentry.sources.feed import wire
-from q2sentry.sources.feed.sender import sample_blocks
+from q2sentry.sources.feed.sender import frames
 
 _PRESENCE_EVERY = 20
 _REPEATS = 3
@@ -35,7 +35,7 @@ def play(tracks: Sequence[Track]) -> Iterator[list[wire.Record]]:
         records: list[wire.Record] = []
         for slot, end in enumerate(ends):
             if tick < end and (tick < _REPEATS or (tick + slot) % _PRESENCE_EVERY == 0):
-                records.append(wire.Presence(slot + 1, slot, False, b"", names[slot]))
+                records.append(Presence(slot + 1, slot, False, b"", names[slot]))
             elif end <= tick < end + _REPEATS:
-                records.append(wire.Leave(slot + 1))
-        yield records + sample_blocks(tick, samples[order[bounds[tick] : bounds[tick + 1]]])
+                records.append(Leave(slot + 1))
+        yield records + frames(tick, samples[order[bounds[tick] : bounds[tick + 1]]])

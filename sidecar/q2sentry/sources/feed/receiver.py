@@ -4,6 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
+from q2sentry.events import Heartbeat
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Drop, Envelope, Rejected, Signer
 from q2sentry.sources.feed.link import Link, SocketAddress
@@ -48,7 +49,7 @@ class Receiver:
             if link.waiting:
                 self._waiting.add(link)
             for record in records:
-                if type(record) is wire.Heartbeat:
+                if type(record) is Heartbeat:
                     self.reply(link, [wire.Hello(envelope.sequence)])
                     break
             yield link, ready

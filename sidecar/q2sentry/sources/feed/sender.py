@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable
 
-from q2sentry.events import Samples
+from q2sentry.events import Frame, Samples
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Envelope, Rejected, Signer
 
@@ -45,8 +45,8 @@ class Sender:
         return records
 
 
-def sample_blocks(tick: int, samples: Samples) -> list[wire.Record]:
+def frames(tick: int, samples: Samples) -> list[wire.Record]:
     return [
-        wire.SampleBlock(tick, samples[start : start + wire.SAMPLES_PER_RECORD].tobytes())
+        Frame(tick, samples[start : start + wire.SAMPLES_PER_RECORD].tobytes())
         for start in range(0, len(samples), wire.SAMPLES_PER_RECORD)
     ]

@@ -8,7 +8,7 @@ from typing import Self
 
 from q2sentry.addresses import Endpoint, connect_udp
 from q2sentry.errors import Q2SentryError
-from q2sentry.events import TICKS_PER_SECOND
+from q2sentry.events import TICKS_PER_SECOND, Goodbye, Heartbeat, Leave, Presence
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import MAX_DATAGRAM
 from q2sentry.sources.feed.sender import Sender
@@ -46,7 +46,7 @@ class StandIn:
             if error_type is None:
                 self.catch_up()
             for _repeat in range(3):
-                self.send([wire.Goodbye()])
+                self.send([Goodbye()])
 
     def run_tick(self, records: Iterable[wire.Record]) -> None:
         if self.tick % TICKS_PER_SECOND == 0:
@@ -55,7 +55,7 @@ class StandIn:
         self.send(
             record
             for record in records
-            if not (isinstance(record, wire.Presence) and record.connection in self.kicked)
+            if not (isinstance(record, Presence) and record.connection in self.kicked)
         )
         self._listen(0)
         if self._sender.sent - self._sender.answered > _IN_FLIGHT:
@@ -90,7 +90,7 @@ class StandIn:
     def _beat(self) -> None:
         self._beat_at = time.monotonic()
         clock_ms = int(1000 * self._beat_at)
-        beat = wire.Heartbeat(self.tick, clock_ms, 3, TICKS_PER_SECOND, 0, True, True, *self._names)
+        beat = Heartbeat(self.tick, clock_ms, 3, TICKS_PER_SECOND, 0, True, True, *self._names)
         self.send([beat])
 
     def _listen(self, timeout_s: float) -> None:
@@ -104,4 +104,4 @@ class StandIn:
     def _obey(self, kick: wire.Kick) -> None:
         self.kicked.add(kick.connection)
         done = wire.KickResult(kick.kick_id, wire.KickOutcome.KICKED)
-        self.send([wire.Leave(kick.connection), done])
+        self.send([Leave(kick.connection), done])

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from q2sentry.detectors.hits import Hit
-from q2sentry.events import SAMPLE
+from q2sentry.events import SAMPLE, Event, Frame, Goodbye, Heartbeat, Hit, Leave, Presence
 from q2sentry.sources.feed.envelope import MAX_BODY, Drop, Rejected
 from q2sentry.sources.feed.hit_records import HIT, decode_hit, encode_hit
 
@@ -48,41 +47,6 @@ class KickOutcome(IntEnum):
     STAYED = 5
 
 
-class Heartbeat(NamedTuple):
-    tick: int
-    monotonic_ms: int
-    game_api: int
-    frames_per_second: int
-    game_port: int
-    observing: bool
-    replay: bool
-    server_name: bytes
-    map_name: bytes
-
-
-class Presence(NamedTuple):
-    """A `PLAYER` record: who is in a slot."""
-
-    connection: int
-    slot: int
-    server_bot: bool
-    address: bytes
-    name: bytes
-
-
-class Leave(NamedTuple):
-    connection: int
-
-
-class SampleBlock(NamedTuple):
-    tick: int
-    packed: bytes  # Left packed: numpy only pays off across many datagrams.
-
-
-class Goodbye(NamedTuple):
-    pass
-
-
 class KickResult(NamedTuple):
     kick_id: int
     outcome: int
@@ -103,18 +67,7 @@ class Verdicts(NamedTuple):
     entries: tuple[tuple[int, int, int], ...]  # Connection, index in VERDICT_WORDS, live seconds.
 
 
-Record = (
-    Heartbeat
-    | Presence
-    | Leave
-    | SampleBlock
-    | Goodbye
-    | KickResult
-    | Hit
-    | Hello
-    | Kick
-    | Verdicts
-)
+Record = Event | KickResult | Hello | Kick | Verdicts
 
 
 def decode(body: bytes) -> list[Record]:
@@ -176,17 +129,17 @@ def _presence(payload: bytes) -> Presence:
     return Presence(connection, slot, bool(flags & 1), *_two_texts(payload, _PLAYER.size))
 
 
-def _sample_block(payload: bytes) -> SampleBlock:
+def _frame(payload: bytes) -> Frame:
     if (len(payload) - _U32.size) % SAMPLE.itemsize:
         raise ValueError("a sample is cut short")
-    return SampleBlock(_U32.unpack_from(payload)[0], payload[_U32.size :])
+    return Frame(_U32.unpack_from(payload)[0], payload[_U32.size :])
 
 
 _DECODERS: dict[int, Callable[[bytes], Record]] = {
     Type.HEARTBEAT: _heartbeat,
     Type.PLAYER: _presence,
     Type.LEAVE: lambda payload: Leave(*_U32.unpack_from(payload)),
-    Type.SAMPLES: _sample_block,
+    Type.SAMPLES: _frame,
     Type.GOODBYE: lambda _: Goodbye(),
     Type.KICK_RESULT: lambda payload: KickResult(*_KICK_RESULT.unpack_from(payload)),
     HIT: decode_hit,
@@ -202,7 +155,7 @@ def _texts(*texts: bytes) -> bytes:
 
 def _payload(record: Record) -> tuple[int, bytes]:
     match record:
-        case SampleBlock():
+        case Frame():
             return Type.SAMPLES, _U32.pack(record.tick) + record.packed
         case Presence():
             return Type.PLAYER, _PLAYER.pack(*record[:3]) + _texts(record.address, record.name)

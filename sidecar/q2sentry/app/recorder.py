@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from q2sentry.clock import Clock
-from q2sentry.detectors.hits import Hit
 from q2sentry.engine.pipeline import Observer
 from q2sentry.engine.roster import Entry, Player
-from q2sentry.events import Rows, Samples, State, Ticks
-from q2sentry.sources.recordings.capped_folder import CappedFolder
+from q2sentry.events import Hit, ReportedHit, Rows, Samples, State, Ticks
+from q2sentry.sources.recordings.hit_lines import hit_record
 from q2sentry.sources.recordings.track_writer import TRACK_HEADER, track_rows
+from q2sentry.store.capped_folder import CappedFolder
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class Recorder(Observer):
         if len(self._buffer.hits) < _MAX_BUFFERED_HITS:
             who = {"server": player.server.name, "name": player.name, "load": player.connection[0]}
             stem = self._stems[int(self._take_of_row[player.row])]
-            self._buffer.hits.append((stem, hit.as_record() | who))
+            self._buffer.hits.append((stem, hit_record(ReportedHit(hit.tick, hit)) | who))
 
     async def flush(self) -> None:
         async with self._writing:
