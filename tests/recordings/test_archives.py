@@ -104,7 +104,7 @@ def test_a_folder_gives_recordings_by_content_and_broken_ones_by_name(tmp_path):
     }
     others = {
         "index.csv": b"file,label\n",
-        "a.hits.jsonl.gz": gzip.compress(b'{"t": 1, "x": 2, "y": 3, "z": 4}\n'),
+        "a.jsonl.gz": gzip.compress(b'{"t": 1, "x": 2, "y": 3, "z": 4}\n'),
         "hits.csv.gz": gzip.compress(b"t,attacker,victim,x,y,z\n0,1,2,3,4,5\n"),
         "maps.pkz": zipped({"a.bsp": b"IBSP"}),
         "shot.png": b"\x89PNG",

@@ -97,6 +97,7 @@ def test_only_time_and_place_are_needed(read, text):
         ("t;x;y;z\n0,1;1.5;2;3\n", "line 2: x '1.5' does not fit the decimal mark"),
         ("t,x,y,z\n0,1,2,3\n0.1,one,2,3\n", "line 3: x 'one' is not a number"),
         ("t,x,y,z\n0,1e99,2,3\n", "line 2: x is 1e.99, but must be a finite number"),
+        ("t,x,y,z,commands,claimed_ms\n0,1,2,3,6,-1\n", "claimed_ms is -1, but must be a whole"),
         ("t,x,y,z,state\n0,1,2,3,7\n", "state is 7, but must be 0, 1 or 2"),
         ("t,x,y,z\n0,1,2,3\n0.1,1,2,3\n0,5,2,3\n", "lines 2 and 4 give different places"),
         ("t,x,y,z\n" + "1" * 600_000, "line 2 never ends"),
@@ -166,10 +167,14 @@ ANGLES = FLOATS | st.just(np.nan)
 ROWS = st.tuples(FLOATS, FLOATS, FLOATS, ANGLES, ANGLES, st.integers(0, 2), st.integers(0, 1))
 
 
-@given(st.lists(st.tuples(st.integers(1, 1000), ROWS), min_size=1, max_size=10))
-def test_writing_loses_nothing(tmp_path_factory, rows):
-    samples = np.array([(0, *row, 0, 0, 0) for _, row in rows], SAMPLE)
-    ticks = np.cumsum([step for step, _ in rows])
+@given(
+    st.lists(st.tuples(st.integers(1, 1000), ROWS), min_size=1, max_size=10),
+    st.integers(0, 2**32),
+    st.just((0, 0)) | st.tuples(st.integers(0, 65535), st.integers(0, 65535)),
+)
+def test_writing_loses_nothing(tmp_path_factory, rows, start, timing):
+    samples = np.array([(0, *row, *timing, 0) for _, row in rows], SAMPLE)
+    ticks = start + np.cumsum([step for step, _ in rows])
     path = tmp_path_factory.getbasetemp() / "round-trip.csv.gz"
 
     write_track(path, Track("", 0, ticks, samples))
@@ -177,6 +182,7 @@ def test_writing_loses_nothing(tmp_path_factory, rows):
     (track,) = read_recording(path).tracks
     assert track.ticks.tolist() == ticks.tolist()
     assert track.samples.tobytes() == samples.tobytes()
+    assert track.caveat is None or not any(timing)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):

@@ -3,9 +3,15 @@
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.finding import FoundFiles, find_recordings
 from q2sentry.sources.recordings.reading import Recording, read_each, read_recording
-from q2sentry.sources.recordings.track_writer import TRACK_HEADER, track_rows, write_track
+from q2sentry.sources.recordings.track_writer import (
+    TIMED_TRACK_HEADER,
+    TRACK_HEADER,
+    track_rows,
+    write_track,
+)
 
 __all__ = [
+    "TIMED_TRACK_HEADER",
     "TRACK_HEADER",
     "FoundFiles",
     "Recording",

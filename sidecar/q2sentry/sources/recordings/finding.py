@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from q2sentry.sources.recordings.errors import NotARecordingError, RecordingError
+from q2sentry.sources.recordings.file_names import named_like_hits, twin_names
 from q2sentry.sources.recordings.formats import identify
 from q2sentry.sources.recordings.unpacking import unpack
 
@@ -17,7 +18,7 @@ class FoundFiles:
 
 
 def find_recordings(paths: Iterable[Path]) -> FoundFiles:
-    """Each file once, folders in sorted order.
+    """Each file once, folders in sorted order. A track stands for the hits beside it too.
 
     A path that was named, or that looks broken, is kept: reading it then says what is wrong.
     """
@@ -26,16 +27,26 @@ def find_recordings(paths: Iterable[Path]) -> FoundFiles:
     named = {os.path.realpath(path) for path in paths}
     seen = set()
     for path in paths:
-        for file in _walk(path, set()):
+        for each in _walk(path, set()):
+            file, *hits = with_twin(each)
             real = os.path.realpath(file)
             if real in seen:
                 continue
             seen.add(real)
-            if real in named or may_be_recording(file):
+            if hits or real in named or may_be_recording(file):
                 files.append(file)
             else:
                 passed_over += 1
     return FoundFiles(files, passed_over)
+
+
+def with_twin(path: Path) -> list[Path]:
+    """A track and the hits beside it, in that order, given either. Any other path stays alone."""
+    for name in twin_names(path.name):
+        twin = path.with_name(name)
+        if all(map(os.path.isfile, (twin, path))):  # Unlike Path.is_file, it never raises.
+            return [twin, path] if named_like_hits(path.name) else [path, twin]
+    return [path]
 
 
 def _walk(path: Path, entered: set[str]) -> Iterator[Path]:

@@ -2,7 +2,11 @@
 
 from q2sentry.sources.recordings.demos import DemoFormat, demo_format
 from q2sentry.sources.recordings.errors import NotARecordingError, RecordingError
-from q2sentry.sources.recordings.file_names import named_like_demo, named_like_table
+from q2sentry.sources.recordings.file_names import (
+    named_like_demo,
+    named_like_hits,
+    named_like_table,
+)
 from q2sentry.sources.recordings.track_header import Header, find_header
 from q2sentry.sources.recordings.unpacking import Content
 
@@ -15,11 +19,20 @@ _OTHER_ARCHIVES = {
 }
 
 
-def identify(content: Content, name: str) -> DemoFormat | Header:
+class HitLines:
+    """The format of hit_lines.py."""
+
+
+def identify(content: Content, name: str) -> DemoFormat | Header | HitLines:
     """The name decides only whether foreign content is an error or is plainly no recording."""
     head = content.head
+    first = _first_line(head)
+    if first.startswith("{") and '"attacker"' in first and '"commands"' in first:
+        return HitLines()
     if kind := demo_format(head) or find_header(head):
         return kind
+    if named_like_hits(name):  # Reading it says what is wrong.
+        return HitLines()
 
     if not head.strip():
         cause = "is cut short before its first sample" if content.cut_short else "is empty"
@@ -28,7 +41,7 @@ def identify(content: Content, name: str) -> DemoFormat | Header:
     else:
         cause = "is neither a Quake 2 demo nor a track with the columns t, x, y and z"
     # A table with a header of its own is about something else. One without may be a track.
-    broken_table = named_like_table(name) and not any(map(str.isalpha, _first_line(head)))
+    broken_table = named_like_table(name) and not any(map(str.isalpha, first))
     if named_like_demo(name) or broken_table:
         raise RecordingError(cause)
     raise NotARecordingError(cause)

@@ -66,6 +66,9 @@ def _resample(times: Seconds, samples: Samples) -> tuple[Ticks, Samples]:
             change = (change + 180) % 360 - 180
         result[field][between] = start + share * change
 
+    for field in ("commands", "claimed_ms"):  # They count since the last row, not the last tick.
+        result[field] = 0
+
     # A teleport, or a death that is over before the next tick, marks that next tick.
     teleports = np.cumsum(samples["flags"] & TELEPORTED)[after]
     absences = np.cumsum(samples["state"] != State.PLAYING)[after]

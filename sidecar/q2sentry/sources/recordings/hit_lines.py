@@ -36,7 +36,11 @@ def parse_hit_record(record: Mapping[str, Any]) -> ReportedHit:
             kind=HitKind[str(record["kind"]).upper()],
             commands=np.array([tuple(each) for each in record["commands"]], COMMAND),
         )
-        return ReportedHit(int(record.get("after_tick", hit.tick)), hit)
+        after_tick = int(record.get("after_tick", hit.tick))
+        whole = [getattr(hit, name) for name, kind in _SCALARS.items() if kind is int]
+        if not all(0 <= number < 1 << 32 for number in (after_tick, *whole)):
+            raise ValueError("a hit's whole numbers must be between 0 and 4294967295")
+        return ReportedHit(after_tick, hit)
     except KeyError as error:
         raise ValueError(f"not a hit record: {error} is missing or unknown") from None
     except (TypeError, OverflowError) as error:

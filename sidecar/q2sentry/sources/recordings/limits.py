@@ -11,6 +11,7 @@ MAX_NESTING = 4
 MAX_MEMBERS = 50_000
 MAX_TRACKS = 10_000
 MAX_SAMPLES = 10_000_000
+MAX_HITS = 500_000
 # A demo's players cost no bytes while nothing changes. Beyond this, a sample needs a byte.
 SAMPLE_ALLOWANCE = 500_000
 # Lines of a track file that are neither blank nor a sample, beyond one for each sample.
@@ -30,7 +31,7 @@ class Budget:
 
     def __init__(self, file_bytes: int) -> None:
         self._file_bytes = file_bytes
-        self._read = self._unpacked = self._members = self._samples = self._tracks = 0
+        self._read = self._unpacked = self._members = self._samples = self._tracks = self._hits = 0
 
     def note_read(self, count: int) -> None:
         """Bytes of the file itself. A zip's members may overlap, so the file's size caps them."""
@@ -52,6 +53,11 @@ class Budget:
             raise LimitError(f"holds more than the limit of {MAX_SAMPLES:,} samples")
         if self._samples > SAMPLE_ALLOWANCE + self._read + self._unpacked:
             raise LimitError("holds more than the limit of one sample for each of its bytes")
+
+    def spend_hits(self, count: int) -> None:
+        self._hits += count
+        if self._hits > MAX_HITS:
+            raise LimitError(f"holds more than the limit of {MAX_HITS:,} hits")
 
     def spend_track(self) -> None:
         self._tracks += 1

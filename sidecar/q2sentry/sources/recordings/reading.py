@@ -1,15 +1,23 @@
 """From a path to recordings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from heapq import merge
 from pathlib import Path
 
 from q2sentry.events import Track
 from q2sentry.names import printable
 from q2sentry.sources.recordings.demos import DemoFormat, read_demo
 from q2sentry.sources.recordings.errors import LimitError, NotARecordingError, RecordingError
-from q2sentry.sources.recordings.file_names import less_extensions
-from q2sentry.sources.recordings.formats import identify
+from q2sentry.sources.recordings.file_names import (
+    less_extensions,
+    named_like_hits,
+    twin_names,
+    visit_of,
+)
+from q2sentry.sources.recordings.finding import with_twin
+from q2sentry.sources.recordings.formats import HitLines, identify
+from q2sentry.sources.recordings.hit_reader import read_hits
 from q2sentry.sources.recordings.track_reader import read_track
 from q2sentry.sources.recordings.unpacking import Member, unpack
 
@@ -38,7 +46,26 @@ def read_recording(path: Path) -> Recording:
 
 
 def read_each(path: Path) -> Iterator[Recording | RecordingError]:
-    """One result for a plain file, and one for each recording in an archive. Never none."""
+    """One result for a plain file, and one for each recording in an archive. Never none.
+
+    A track and the hits beside it are one recording. If either is bad, the other still counts.
+    """
+    files = with_twin(path)
+    waiting: dict[str, Recording] = {}  # For their twins.
+    for file in files:
+        for result, has_twin in _read_file(file, len(files) > 1):
+            if isinstance(result, RecordingError):
+                yield result
+            elif not has_twin:
+                yield _unless_empty(result)
+            elif twins := [name for name in twin_names(result.name) if name in waiting]:
+                yield _joined(waiting.pop(twins[0]), result)
+            elif waiting.setdefault(result.name, result) is not result:  # A zip may repeat a name.
+                yield _unless_empty(result)
+    yield from map(_unless_empty, waiting.values())
+
+
+def _read_file(path: Path, has_twin: bool) -> Iterator[tuple[Recording | RecordingError, bool]]:
     found = False
     try:
         for member in unpack(path):
@@ -52,25 +79,47 @@ def read_each(path: Path) -> Iterator[Recording | RecordingError]:
                     continue
                 result = _named(name, error)
             found = True
-            yield result
+            if member.inside:
+                has_twin = any(twin in member.beside for twin in twin_names(member.inside[-1]))
+            yield result, has_twin
         if not found:
             raise NotARecordingError("is an archive with no demo or track in it")
     except RecordingError as error:
-        yield _named(str(path), error)
+        yield _named(str(path), error), False
 
 
 def _read_member(member: Member, path: Path, name: str) -> Recording:
     if isinstance(member.content, RecordingError):
         raise member.content
-    stem = less_extensions(member.inside[-1] if member.inside else path.name)
+    own_name = member.inside[-1] if member.inside else path.name
+    stem = less_extensions(own_name)
     kind = identify(member.content, name)
     warnings: list[str] = []
     if isinstance(kind, DemoFormat):
         tracks = read_demo(member.content, kind, member.budget, warnings)
+    elif isinstance(kind, HitLines):
+        tracks = read_hits(member.content, printable(stem), member.budget, warnings)
     else:
         member.budget.spend_track()
         tracks = [read_track(member.content, kind, printable(stem), member.budget, warnings)]
+    if len(tracks) == 1:
+        tracks = [replace(tracks[0], visit=visit_of(own_name))]
     return Recording(name, stem, tracks, [printable(f"{name}: {line}") for line in warnings])
+
+
+def _joined(*twins: Recording) -> Recording | RecordingError:
+    moves, shots = sorted(twins, key=lambda twin: named_like_hits(twin.name))
+    tracks = moves.tracks + shots.tracks
+    if len(moves.tracks) == 1:
+        hits = merge(*(track.hits for track in tracks), key=lambda each: each.after_tick)
+        tracks = [replace(tracks[0], hits=list(hits))]
+    return _unless_empty(replace(moves, tracks=tracks, warnings=moves.warnings + shots.warnings))
+
+
+def _unless_empty(recording: Recording) -> Recording | RecordingError:
+    if recording.tracks or not named_like_hits(recording.name):
+        return recording
+    return _named(recording.name, RecordingError("holds no whole hit"))
 
 
 def _named(name: str, error: RecordingError) -> RecordingError:

@@ -11,7 +11,8 @@ from itertools import islice
 from q2sentry.sources.recordings.errors import RecordingError
 
 REQUIRED = ("t", "x", "y", "z")
-COLUMNS = (*REQUIRED, "yaw", "pitch", "state", "teleport")
+TIMING = ("commands", "claimed_ms")
+COLUMNS = (*REQUIRED, "yaw", "pitch", "state", "teleport", *TIMING)
 _ALIASES = {"time": "t", "seconds": "t"}
 _SEPARATORS = ",;\t| "
 _MAX_TITLE_LINES = 200
@@ -67,7 +68,9 @@ def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 
 def _columns(names: list[str], cells: list[str]) -> dict[str, int]:
-    columns = {name: names.index(name) for name in COLUMNS if name in names}
+    # Either alone says nothing, and is likelier somebody's own extra column.
+    ignored = () if set(TIMING) <= set(names) else TIMING
+    columns = {name: names.index(name) for name in COLUMNS if name in names and name not in ignored}
     for name, index in columns.items():
         if names.count(name) > 1:
             raise RecordingError(f"the header has {names.count(name)} columns {name}; keep one")

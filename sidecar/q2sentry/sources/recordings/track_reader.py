@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.events import SAMPLE, TELEPORTED, Samples, State, Track
+from q2sentry.events import SAMPLE, TELEPORTED, TICKS_PER_SECOND, Samples, State, Track
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.grid import Seconds, rate_caveat, to_grid
 from q2sentry.sources.recordings.limits import MAX_USELESS_LINES, Budget
 from q2sentry.sources.recordings.track_cells import decimal_mark, looks_numeric, read_cell
-from q2sentry.sources.recordings.track_header import COLUMNS, REQUIRED, Header, split
+from q2sentry.sources.recordings.track_header import COLUMNS, REQUIRED, TIMING, Header, split
 from q2sentry.sources.recordings.unpacking import Content
 
 # A row for each line: the columns in the order of COLUMNS, then the line's number.
@@ -53,7 +53,10 @@ def read_track(
             f"the first on line {line_numbers[~usable][0]}"
         )
     seconds, samples = _in_order(seconds[usable], samples[usable], line_numbers[usable], warnings)
-    return Track(name, 0, *to_grid(seconds, samples), caveat=rate_caveat(seconds))
+    ticks, samples = to_grid(seconds, samples)
+    # Only a sidecar writes timing, and it samples every tick: its gaps are lost datagrams.
+    recorded = "commands" in header.columns and np.array_equal(ticks / TICKS_PER_SECOND, seconds)
+    return Track(name, 0, ticks, samples, caveat=None if recorded else rate_caveat(seconds))
 
 
 def _chunks(
@@ -179,6 +182,10 @@ def _samples(table: Table) -> Samples:
         samples[name] = column[name]
     require("state", np.isin(column["state"], list(State)), "0, 1 or 2")
     require("teleport", np.isin(column["teleport"], (0, 1)), "0 or 1")
+    for name in TIMING:
+        whole = column[name] == column[name].round().clip(0, 0xFFFF)
+        require(name, whole, "a whole number from 0 to 65535")
+        samples[name] = np.nan_to_num(column[name])
     samples["state"] = np.nan_to_num(column["state"])
     samples["flags"] = np.where(column["teleport"] == 1, TELEPORTED, 0)
     return samples

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -70,6 +70,7 @@ class Member:
 
     budget: Budget
     inside: tuple[str, ...] = ()  # Its names in the archives around it, outermost first.
+    beside: Container[str] = ()  # The names in the innermost archive.
     content: Content | RecordingError = field(default_factory=RecordingError)
 
 
@@ -122,6 +123,7 @@ def _unzip(parent: Member, packed: Content, depth: int, file: IO[bytes] | None) 
         except (*_DAMAGE, NotImplementedError) as error:
             raise RecordingError(f"the zip archive is damaged or cut short ({error})") from error
         parent.budget.spend_members(len(archive.infolist()))
+        names = set(archive.namelist())
 
         for entry in archive.infolist():
             # macOS adds a twin of metadata for each file, under the same extension.
@@ -133,7 +135,7 @@ def _unzip(parent: Member, packed: Content, depth: int, file: IO[bytes] | None) 
                 parent.budget.note_read(entry.compress_size)
                 return Content(stream.read, parent.budget.spend_unpacked)
 
-            member = replace(parent, inside=(*parent.inside, entry.filename))
+            member = replace(parent, inside=(*parent.inside, entry.filename), beside=names)
             yield from _peel(member, open_entry, depth)
 
 
