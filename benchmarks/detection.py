@@ -4,9 +4,10 @@ import time
 
 import fleet
 from q2sentry.detectors.hits import HitTally, Rater
-from q2sentry.detectors.movement import MovementJudge, load_model
+from q2sentry.detectors.movement import MovementJudge
 from q2sentry.engine.pipeline import Pipeline
 from q2sentry.sources.feed.receiver import Receiver
+from q2sentry.store.models import load_model
 
 _KEY = bytes(32)
 

@@ -3,9 +3,10 @@ import pytest
 
 from q2sentry.cases.refusals import Conflict, NotFound
 from q2sentry.detectors.aim import CHECKS
-from q2sentry.detectors.movement import judge_tracks, load_model
+from q2sentry.detectors.movement import judge_tracks
 from q2sentry.events import SAMPLE
 from q2sentry.sources.recordings import read_recording
+from q2sentry.store.models import load_model
 from support.game import FLAGGED_WITHIN_S, Rig, bot_samples, in_event_loop
 
 DAY_S = 86_400

@@ -26,7 +26,7 @@ def test_doctor_names_a_bad_setting_and_a_damaged_model(tmp_path):
     assert "lisen: no such setting" in failures(q2sentry("doctor", "--config", tmp_path / "s.toml"))
     with SidecarProcess(tmp_path / "state") as sidecar:
         sidecar.state.model_file.write_text("no model")
-        assert "model.npz is damaged" in failures(sidecar.cli("doctor", "--game-dir", tmp_path))
+        assert "model.npz: it is damaged" in failures(sidecar.cli("doctor", "--game-dir", tmp_path))
 
 
 def test_doctor_finds_a_wrong_key_and_a_wrong_port(tmp_path):

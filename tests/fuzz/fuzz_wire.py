@@ -15,12 +15,13 @@ import atheris
 
 with atheris.instrument_imports(include=["q2sentry"]):
     from q2sentry.detectors.hits import HitTally, Rater
-    from q2sentry.detectors.movement import MovementJudge, load_model
+    from q2sentry.detectors.movement import MovementJudge
     from q2sentry.engine.pipeline import Pipeline
     from q2sentry.events import Heartbeat, Presence
     from q2sentry.sources.feed.envelope import MAX_BODY
     from q2sentry.sources.feed.receiver import Receiver
     from q2sentry.sources.feed.sender import Sender
+    from q2sentry.store.models import load_model
 
 KEY, PEER, MODEL = bytes(32), ("127.0.0.1", 1), load_model()
 SEEDS = Path(__file__).parents[1] / "data/v1/wire.json"

@@ -219,7 +219,7 @@ def test_evidence_is_whole_and_says_what_stands_out(model):
 
 def test_judging_needs_neither_scikit_learn_nor_scipy():
     script = (
-        "import sys, numpy; from q2sentry.detectors.movement import load_model;"
+        "import sys, numpy; from q2sentry.store.models import load_model;"
         "from q2sentry.detectors.movement.features import WIDTH;"
         "load_model().assess(numpy.full((1, WIDTH), 99, 'u2'));"
         "print([name for name in ('sklearn', 'scipy', 'matplotlib') if name in sys.modules])"

@@ -7,9 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from q2sentry.detectors.movement import judge_tracks, load_model
-from q2sentry.detectors.movement.model_file import MAX_BYTES, read_model, save_model
+from q2sentry.detectors.model_format import MAX_BYTES
+from q2sentry.detectors.movement import judge_tracks
+from q2sentry.detectors.movement.model_file import parse_model
 from q2sentry.errors import Q2SentryError
+from q2sentry.state_dir import StateDir
+from q2sentry.store.models import load_model, model_loader, read_model, save_model
 from support.tracks import DATA, bot, part, standing
 
 TINY = DATA / "v1" / "model.npz"
@@ -118,3 +121,15 @@ def test_random_damage_is_refused_or_harmless(tmp_path_factory, data):
         assert str(path) in str(error)
     else:
         assert identity == load_model(TINY).identity
+
+
+def test_the_loader_prefers_a_given_model_then_the_admins_then_the_shipped_one(tmp_path):
+    state = StateDir(tmp_path)
+    assert model_loader(state)("movement", parse_model).identity == load_model().identity
+    assert model_loader(state)("paper", parse_model).name == "paper"
+    state.model_file.write_bytes(TINY.read_bytes())
+    (tmp_path / "paper.npz").write_text("no model")
+    assert model_loader(state)("movement", parse_model).name == "tiny"
+    assert model_loader(state, movement="given")("movement", parse_model) == "given"
+    with pytest.raises(Q2SentryError, match=f"{tmp_path}/paper.npz.*damaged"):
+        model_loader(state)("paper", parse_model)

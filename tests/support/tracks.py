@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from q2sentry.detectors.movement import judge_tracks, load_model
+from q2sentry.detectors.movement import judge_tracks
 from q2sentry.events import SAMPLE, State, Track
 from q2sentry.sources.recordings import read_recording
+from q2sentry.store.models import load_model
 from support.needs import ROOT
 
 DATA = ROOT / "tests" / "data"

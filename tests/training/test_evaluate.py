@@ -8,7 +8,7 @@ from scipy.stats import entropy
 from q2sentry.detectors.movement import Verdict
 from q2sentry.sources.recordings import write_track
 from q2sentry.training import report, reproduction
-from q2sentry.training.corpus import Entry
+from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.streaming import PERTURBATIONS, Outcome, stream
 from q2sentry.training.tally import rate_upper_bound, share_upper_bound, tally
 from q2sentry.training.trials import AS_RECORDED, Trial, plan_folds
@@ -16,9 +16,11 @@ from support.tracks import bot, part, shipped, simulated_person, standing, verdi
 
 
 def test_no_fold_trains_on_what_it_counts():
-    entries = [Entry(standing(0), False, f"human/{n % 4}", map="ab"[n % 2]) for n in range(8)]
+    entries = [
+        LabelledTrack(standing(0), False, f"human/{n % 4}", map="ab"[n % 2]) for n in range(8)
+    ]
     entries += [
-        Entry(standing(0), True, f"bot/{family}{level}", family, map=level)
+        LabelledTrack(standing(0), True, f"bot/{family}{level}", family, map=level)
         for family in "xy"
         for level in "abc"
     ]
@@ -41,7 +43,7 @@ def test_bounds_match_the_textbook():
 def test_late_and_missed_bots_count_against_the_model_and_stuck_ones_apart():
     def trial(flagged_at_s, note=""):
         verdict = Verdict("bot", "", 1, 900, flagged_at_s, 700, 0, True, 0)
-        entry = Entry(standing(0), True, "bot/0", note=note)
+        entry = LabelledTrack(standing(0), True, "bot/0", note=note)
         return Trial("known", entry, AS_RECORDED, Outcome(verdict, 1, None), 1)
 
     figures = tally([trial(30), trial(120), trial(125), trial(None), trial(None, "stuck")])
@@ -90,9 +92,10 @@ def test_the_papers_experiments_and_figures(run, folders, tmp_path, monkeypatch)
     assert results["models"][shipped().identity]["known_bots"]["all"]["flagged_ever"] == 3
 
     monkeypatch.setattr(reproduction, "LENGTHS_S", (60, 1000))
-    entries = [Entry(simulated_person(250, n), False, f"human/{n}") for n in range(10)]
+    entries = [LabelledTrack(simulated_person(250, n), False, f"human/{n}") for n in range(10)]
     entries += [
-        Entry(part(bot(), 60 * n, 60 * n + 300), True, f"bot/{n}", "$_{$") for n in range(10)
+        LabelledTrack(part(bot(), 60 * n, 60 * n + 300), True, f"bot/{n}", "$_{$")
+        for n in range(10)
     ]
     results["paper"] = paper = reproduction.reproduce(entries, 1, 0, lambda: None)
     for column in paper["table2"]:

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from q2sentry.cli.training_options import SEED
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.training.corpus import list_index, read_corpus
 from q2sentry.training.fitting import fit_model
-from q2sentry.training.learning import knowledge_of
+from q2sentry.training.learning import start_from
 from q2sentry.training.recipes import DEFAULT
 from q2sentry.training.streaming import PERTURBATIONS, stream
 from support.tracks import part, simulated_person, standing
@@ -21,12 +22,12 @@ def strangers(shared):
     names = sorted({f"{i.label}/{i.group}" for i in listed if "stuck" not in i.note})
     people = sorted({i.group for i in listed if i.label == "human" and i.game == "q2"})
     held = {*people[::3], "p20"}  # The beginner.
-    examples = knowledge_of("default").examples
+    examples = start_from("default").examples
     assert len(set(examples.group)) == len(names)
     others = examples.without(f"known:{names.index(f'human/{group}')}" for group in held)
     assert others.is_bot.sum() == examples.is_bot.sum()
     tracks = [e.track for e in read_corpus([i for i in listed if i.group in held]).entries]
-    return tracks, fit_model(others, DEFAULT).model
+    return tracks, fit_model(others, DEFAULT, SEED).model
 
 
 def test_strangers_are_called_human(strangers):

@@ -4,13 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from q2sentry.detectors.movement import judge_tracks, load_model
-from q2sentry.detectors.movement.model_file import read_model
+from q2sentry.detectors.movement import judge_tracks
 from q2sentry.errors import Q2SentryError
 from q2sentry.sources.recordings import write_track
 from q2sentry.state_dir import StateDir
+from q2sentry.store.models import load_model, read_model
 from q2sentry.training import jobs, learning
-from q2sentry.training.corpus import Entry
+from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.examples import draw_examples
 from q2sentry.training.fitting import fit_model
 from q2sentry.training.recipes import DEFAULT
@@ -61,25 +61,31 @@ def test_a_model_that_flags_held_out_people_is_not_installed(run, folders, tmp_p
 
 
 def test_a_bot_labelled_human_raises_the_threshold_and_is_named(tmp_path, capsys):
-    entries = [Entry(simulated_person(130, seed), False, f"human/{seed}") for seed in range(3)]
-    entries += [Entry(part(bot(), 200 * n, 200 * n + 200), True, f"bot/{n}") for n in range(3)]
-    entries.append(Entry(part(bot(), 600, 900), False, "human/impostor"))
+    entries = [
+        LabelledTrack(simulated_person(130, seed), False, f"human/{seed}") for seed in range(3)
+    ]
+    entries += [
+        LabelledTrack(part(bot(), 200 * n, 200 * n + 200), True, f"bot/{n}") for n in range(3)
+    ]
+    entries.append(LabelledTrack(part(bot(), 600, 900), False, "human/impostor"))
     with pytest.raises(Q2SentryError, match="Check that human/impostor is a person"):
         jobs.train_own(
-            entries, learning.Knowledge(DEFAULT), tmp_path / "m.npz", 0, live=True, force=False
+            entries, learning.StartingPoint(DEFAULT), tmp_path / "m.npz", 0, live=True, force=False
         )
     assert "The threshold rose" in capsys.readouterr().out
 
 
 def test_a_groups_examples_do_not_depend_on_the_others():
-    one, other = (Entry(simulated_person(60, seed), False, f"human/{seed}") for seed in (0, 1))
-    stuck = Entry(bot(), True, "bot/0", note="stuck")
+    one, other = (
+        LabelledTrack(simulated_person(60, seed), False, f"human/{seed}") for seed in (0, 1)
+    )
+    stuck = LabelledTrack(bot(), True, "bot/0", note="stuck")
     together = draw_examples([other, stuck, one], DEFAULT, 0)
     assert not together.is_bot.any()
     alone = draw_examples([one], DEFAULT, 0)
     np.testing.assert_array_equal(together.without([other.group]).counts, alone.counts)
     with pytest.raises(Q2SentryError, match="too little bot play"):
-        fit_model(together, replace(DEFAULT, clearance=None))
+        fit_model(together, replace(DEFAULT, clearance=None), 0)
 
 
 def test_it_says_what_to_give(run, tmp_path, monkeypatch):

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from q2sentry.cases.audit import Audit
 from q2sentry.cases.refusals import Invalid
-from q2sentry.detectors.movement import MovementJudge, load_model
+from q2sentry.detectors.movement import MovementJudge
 from q2sentry.errors import Q2SentryError
 from q2sentry.settings import Settings
 from q2sentry.state_dir import StateDir
+from q2sentry.store.models import load_model
 
 log = logging.getLogger(__name__)
 

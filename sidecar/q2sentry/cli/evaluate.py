@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from q2sentry.training.options import (
+from q2sentry.cli.training_options import (
     SEED,
     AddOption,
     BotOption,
@@ -40,9 +40,9 @@ def evaluate(
     """
     from threadpoolctl import threadpool_limits
 
-    from q2sentry.detectors.movement import load_model
+    from q2sentry.store.models import load_model
     from q2sentry.training import evaluation, report, sources
-    from q2sentry.training.learning import Knowledge, knowledge_of
+    from q2sentry.training.learning import StartingPoint, start_from
     from q2sentry.training.recipes import RECIPES
 
     if not (source or human or bot):
@@ -51,11 +51,11 @@ def evaluate(
     fixed = None if model is None else load_model(model)
     report.prepare(out)
     with threadpool_limits(1):
-        entries = sources.read_entries(listed)
+        entries = sources.read_tracks(listed)
         if fixed:
             results = evaluation.evaluate_model(entries, fixed, seed)
         else:
             adding = sources.index_of(source) is None if add is None else add
-            bases = [knowledge_of(n) if adding else Knowledge(r) for n, r in RECIPES.items()]
+            bases = [start_from(n) if adding else StartingPoint(r) for n, r in RECIPES.items()]
             results = evaluation.evaluate_recipes(entries, bases, seed, quick=quick)
     report.write(results, out)

@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from q2sentry.cli.options import StateDirOption, find_state_dir
-from q2sentry.errors import Q2SentryError
-from q2sentry.training.options import (
+from q2sentry.cli.training_options import (
     SEED,
     AddOption,
     BotOption,
@@ -16,6 +15,7 @@ from q2sentry.training.options import (
     SeedOption,
     SourceArgument,
 )
+from q2sentry.errors import Q2SentryError
 
 
 class RecipeName(StrEnum):
@@ -51,7 +51,7 @@ def train(
 
     from q2sentry.bundled import bundled
     from q2sentry.training import jobs, sources
-    from q2sentry.training.learning import Knowledge, knowledge_of
+    from q2sentry.training.learning import StartingPoint, start_from
     from q2sentry.training.recipes import RECIPES
 
     if out is not None and out.is_dir():
@@ -66,12 +66,12 @@ def train(
                     f"{state.path} holds no confirmed or dismissed case. "
                     "Give recordings with --human DIR and --bot DIR."
                 )
-            entries = sources.read_entries(sources.list_sources(sources.project_index(), [], []))
+            entries = sources.read_tracks(sources.list_sources(sources.project_index(), [], []))
             for name in [recipe.value] if out else RECIPES:
                 jobs.rebuild(entries, RECIPES[name], out or bundled("models") / f"{name}.npz", seed)
             return
         adding = sources.index_of(source) is None if add is None else add
-        base = knowledge_of(recipe.value) if adding else Knowledge(RECIPES[recipe.value])
+        base = start_from(recipe.value) if adding else StartingPoint(RECIPES[recipe.value])
         out = out or state.model_file
         live = out.resolve() == state.model_file.resolve()
-        jobs.train_own(sources.read_entries(listed), base, out, seed, live=live, force=force)
+        jobs.train_own(sources.read_tracks(listed), base, out, seed, live=live, force=force)

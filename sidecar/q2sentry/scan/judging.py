@@ -15,12 +15,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from q2sentry.detectors.movement import Model, judge_tracks, load_model
+from q2sentry.detectors.movement import Model, judge_tracks
 from q2sentry.errors import Q2SentryError
 from q2sentry.events import TICKS_PER_SECOND, State, Track
 from q2sentry.names import printable
 from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.sources.recordings import Recording, RecordingError, read_each
+from q2sentry.store.models import load_model
 
 Record = dict[str, Any]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
 from q2sentry.events import Track
 from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
 from q2sentry.sources.recordings.file_names import named_like_demo
@@ -16,7 +16,7 @@ _RECORDED_BOTS = "server-bots"
 
 
 @dataclass(frozen=True)
-class Listed:
+class LabelledFile:
     """A file to read, and what is known about it."""
 
     path: Path
@@ -31,7 +31,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LabelledTrack:
     track: Track
     is_bot: bool
     group: str  # One person or one bot game. Never on both sides of a split.
@@ -47,26 +47,24 @@ class Entry:
 
 @dataclass
 class Corpus:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[LabelledTrack] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def by_group(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
-    groups: dict[str, list[Entry]] = {}
+def by_group(entries: Iterable[LabelledTrack]) -> dict[str, list[LabelledTrack]]:
+    groups: dict[str, list[LabelledTrack]] = {}
     for entry in entries:
         groups.setdefault(entry.group, []).append(entry)
     return groups
 
 
-def list_index(index: Path) -> list[Listed]:
+def list_index(index: Path) -> list[LabelledFile]:
     try:
-        with index.open(encoding="utf-8-sig", newline="") as stream:
+        with attempting(f"read {index}"), index.open(encoding="utf-8-sig", newline="") as stream:
             reader = csv.DictReader(stream, restval="")
             if not {"file", "label"} <= set(reader.fieldnames or ()):
                 raise Q2SentryError(f"{index} is no index: it needs the columns file and label")
             rows = [(reader.line_num, row) for row in reader]
-    except OSError as error:
-        raise Q2SentryError(f"cannot read {index}: {error.strerror}") from error
     except (UnicodeDecodeError, csv.Error) as error:
         raise Q2SentryError(
             f"{index} is no CSV index. Give recordings with --human and --bot."
@@ -79,11 +77,11 @@ def list_index(index: Path) -> list[Listed]:
             raise Q2SentryError(f"{index}, line {line}: the label must be human or bot")
         if not row["file"].strip() or "\0" in row["file"]:
             raise Q2SentryError(f"{index}, line {line}: the file's name is missing or unusable")
-        listed.append(Listed(index.parent / row["file"].strip(), **cells, required=True))
+        listed.append(LabelledFile(index.parent / row["file"].strip(), **cells, required=True))
     return listed
 
 
-def list_folder(root: Path, label: str) -> list[Listed]:
+def list_folder(root: Path, label: str) -> list[LabelledFile]:
     """A first-level subfolder is one group. `root` may also be a single file."""
     if not root.exists():
         raise Q2SentryError(f"{root} does not exist")
@@ -95,11 +93,13 @@ def list_folder(root: Path, label: str) -> list[Listed]:
     listed = []
     for path in find_recordings([root]).files:
         parts = path.relative_to(root).parts
-        listed.append(Listed(path, label, parts[0] if len(parts) > 1 else "", required=not parts))
+        listed.append(
+            LabelledFile(path, label, parts[0] if len(parts) > 1 else "", required=not parts)
+        )
     return listed
 
 
-def read_corpus(listed: Sequence[Listed], step: Callable[[], None] = lambda: None) -> Corpus:
+def read_corpus(listed: Sequence[LabelledFile], step: Callable[[], None] = lambda: None) -> Corpus:
     """A bad file is an error if it was named, and a warning if it was only found in a folder."""
     corpus = Corpus()
     labels: dict[tuple[Path, str], str] = {}
@@ -113,7 +113,7 @@ def read_corpus(listed: Sequence[Listed], step: Callable[[], None] = lambda: Non
     return corpus
 
 
-def _read(item: Listed, corpus: Corpus) -> None:
+def _read(item: LabelledFile, corpus: Corpus) -> None:
     for recording in read_each(item.path):
         if isinstance(recording, RecordingError):
             if item.required:
@@ -131,7 +131,7 @@ def _read(item: Listed, corpus: Corpus) -> None:
             else:
                 group = item.group or (track.name if is_demo else recording.stem)
             corpus.entries.append(
-                Entry(
+                LabelledTrack(
                     track,
                     item.label == "bot",
                     f"{item.label}/{group}",

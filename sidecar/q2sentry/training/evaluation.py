@@ -8,9 +8,9 @@ from q2sentry.detectors.movement import Model
 from q2sentry.errors import Q2SentryError
 from q2sentry.terminal import progress
 from q2sentry.training import reproduction
-from q2sentry.training.corpus import Entry
+from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.fitting import fit_model
-from q2sentry.training.learning import Knowledge, gather
+from q2sentry.training.learning import StartingPoint, gather
 from q2sentry.training.tally import tally
 from q2sentry.training.trials import Fold, plan_folds, run_fold
 
@@ -22,7 +22,7 @@ Figures = dict[str, Any]
 
 
 def evaluate_recipes(
-    entries: Sequence[Entry], bases: Sequence[Knowledge], seed: int, *, quick: bool
+    entries: Sequence[LabelledTrack], bases: Sequence[StartingPoint], seed: int, *, quick: bool
 ) -> Figures:
     """Each fold gets a model of its own, threshold included, fitted without those it counts."""
     folds = plan_folds(entries, _QUICK_PEOPLE_FOLDS if quick else _MOST_PEOPLE_FOLDS, seed)
@@ -33,7 +33,7 @@ def evaluate_recipes(
     return _results(entries, folds, seed, models, paper)
 
 
-def evaluate_model(entries: Sequence[Entry], model: Model, seed: int) -> Figures:
+def evaluate_model(entries: Sequence[LabelledTrack], model: Model, seed: int) -> Figures:
     """One model as it is. The figures are honest only if it was not trained on these recordings."""
     folds = [
         fold for fold in plan_folds(entries, _QUICK_PEOPLE_FOLDS, seed) if fold.kind != "unknown"
@@ -43,7 +43,7 @@ def evaluate_model(entries: Sequence[Entry], model: Model, seed: int) -> Figures
 
 
 def _cross_validate(
-    entries: Sequence[Entry], base: Knowledge, folds: Sequence[Fold], seed: int
+    entries: Sequence[LabelledTrack], base: StartingPoint, folds: Sequence[Fold], seed: int
 ) -> Figures:
     examples = gather(entries, base, seed)
 
@@ -68,7 +68,7 @@ def _stream(
 
 
 def _results(
-    entries: Sequence[Entry],
+    entries: Sequence[LabelledTrack],
     folds: Sequence[Fold],
     seed: int,
     models: Figures,

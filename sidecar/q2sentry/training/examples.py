@@ -9,14 +9,14 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from q2sentry.detectors.model_format import Arrays
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, cut_track
 from q2sentry.detectors.movement.features import Counts
 from q2sentry.detectors.movement.model import Model
-from q2sentry.detectors.movement.model_file import Arrays
 from q2sentry.events import State, Track
 from q2sentry.training import variations as vary
-from q2sentry.training.corpus import Entry, by_group
+from q2sentry.training.corpus import LabelledTrack, by_group
 from q2sentry.training.recipes import Recipe
 
 Variation = Callable[[Track, Generator], Track]
@@ -135,7 +135,10 @@ _HUMAN_VARIATIONS = (*_CONDITIONS, *_STYLES, *map(_with_condition, _STYLES))
 
 
 def draw_examples(
-    entries: Sequence[Entry], recipe: Recipe, seed: int, step: Callable[[], None] = lambda: None
+    entries: Sequence[LabelledTrack],
+    recipe: Recipe,
+    seed: int,
+    step: Callable[[], None] = lambda: None,
 ) -> Examples:
     """A group's examples depend on nothing outside it, so folds can share them."""
     rows = []

@@ -15,7 +15,6 @@ from q2sentry.detectors.movement.model import RADIUS, Model, feature_vectors, pr
 from q2sentry.errors import Q2SentryError
 from q2sentry.movement import SSVM, LandmarkIsomap
 from q2sentry.training.examples import Examples
-from q2sentry.training.options import SEED
 from q2sentry.training.recipes import Recipe
 
 _CALIBRATION_FOLDS = 4
@@ -25,13 +24,13 @@ _BAND_PERCENTILES = (2.5, 97.5)
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedModel:
     model: Model
     # The held-out person who scored highest, where that raised the threshold.
     raised_by: str | None = None
 
 
-def fit_model(examples: Examples, recipe: Recipe, seed: int = SEED) -> Fitted:
+def fit_model(examples: Examples, recipe: Recipe, seed: int) -> FittedModel:
     for label, count in (("human", (~examples.is_bot).sum()), ("bot", examples.is_bot.sum())):
         if count < _FEWEST_EXAMPLES:
             raise Q2SentryError(
@@ -40,12 +39,12 @@ def fit_model(examples: Examples, recipe: Recipe, seed: int = SEED) -> Fitted:
             )
     model = _fit(examples, recipe, seed)
     if recipe.clearance is None:
-        return Fitted(model)
+        return FittedModel(model)
     score, person = _highest_held_out(examples, recipe, seed)
     if score + recipe.clearance <= recipe.rules.flag_at:
-        return Fitted(model)
+        return FittedModel(model)
     rules = replace(recipe.rules, flag_at=round(score + recipe.clearance, 2))
-    return Fitted(replace(model, rules=rules), person)
+    return FittedModel(replace(model, rules=rules), person)
 
 
 def deal(groups: Sequence[str], folds: int, seed: int) -> list[list[str]]:

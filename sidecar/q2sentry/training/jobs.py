@@ -4,16 +4,16 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from q2sentry.detectors.movement import Model, load_model
-from q2sentry.detectors.movement.model_file import save_model
-from q2sentry.errors import Q2SentryError
+from q2sentry.detectors.movement import Model
+from q2sentry.errors import Q2SentryError, attempting
 from q2sentry.names import printable
-from q2sentry.terminal import progress
+from q2sentry.store.models import load_model, save_model
+from q2sentry.terminal import print_table, progress
 from q2sentry.training import learning
-from q2sentry.training.corpus import Entry
+from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.examples import Examples
-from q2sentry.training.fitting import Fitted, fit_model
-from q2sentry.training.learning import Comparison, Knowledge
+from q2sentry.training.fitting import FittedModel, fit_model
+from q2sentry.training.learning import OldAndNew, StartingPoint
 from q2sentry.training.recipes import Recipe
 
 # A model that keeps less than this of the old one's eye for bots has been misled.
@@ -21,17 +21,23 @@ _LEAST_KEPT = 0.75
 _NAMES_SHOWN = 10
 
 
-def rebuild(entries: Sequence[Entry], recipe: Recipe, out: Path, seed: int) -> None:
-    examples = learning.gather(entries, Knowledge(recipe), seed)
+def rebuild(entries: Sequence[LabelledTrack], recipe: Recipe, out: Path, seed: int) -> None:
+    examples = learning.gather(entries, StartingPoint(recipe), seed)
     _write(_fit(examples, recipe, seed).model, examples, out)
 
 
 def train_own(
-    entries: Sequence[Entry], base: Knowledge, out: Path, seed: int, *, live: bool, force: bool
+    entries: Sequence[LabelledTrack],
+    base: StartingPoint,
+    out: Path,
+    seed: int,
+    *,
+    live: bool,
+    force: bool,
 ) -> None:
     """With `live`, a sidecar watches `out`, so a model that is worse goes there only by force."""
     _say(_census(entries))
-    shipped = learning.knowledge_of(base.recipe.name).examples
+    shipped = learning.start_from(base.recipe.name).examples
     assert shipped is not None
     old = load_model(base.recipe.name)
     examples = learning.gather(entries, base, seed)
@@ -75,12 +81,12 @@ def _names(groups: Sequence[str]) -> str:
     return ", ".join(groups[:_NAMES_SHOWN]) + more
 
 
-def _census(entries: Sequence[Entry]) -> str:
+def _census(entries: Sequence[LabelledTrack]) -> str:
     people, games = ({e.group for e in entries if e.is_bot == side} for side in (False, True))
     return f"Tracks read: {len(entries)}. People: {len(people)}. Bot games: {len(games)}."
 
 
-def _fit(examples: Examples, recipe: Recipe, seed: int) -> Fitted:
+def _fit(examples: Examples, recipe: Recipe, seed: int) -> FittedModel:
     with progress(f"Fitting {recipe.name} to {len(examples):,} windows", 1):
         fitted = fit_model(examples, recipe, seed)
     if fitted.raised_by:
@@ -89,9 +95,9 @@ def _fit(examples: Examples, recipe: Recipe, seed: int) -> Fitted:
 
 
 def _show(
-    comparison: Comparison | None, old: Model, new: Model, before: float, after: float
+    comparison: OldAndNew | None, old: Model, new: Model, before: float, after: float
 ) -> None:
-    rows: list[tuple[str, object, object]] = [("", "shipped", "new")]
+    rows: list[tuple[str, object, object]] = []
     if comparison:
         was, now = comparison.old, comparison.new
         if people := comparison.people:
@@ -106,16 +112,13 @@ def _show(
             )
     rows.append(("The shipped model's bot windows over threshold", f"{before:.0%}", f"{after:.0%}"))
     rows.append(("Threshold", old.rules.flag_at, new.rules.flag_at))
-    for title, left, right in rows:
-        _say(f"{title:<48}{left!s:>8}{right!s:>8}")
+    print_table(("", "shipped", "new"), ([str(cell) for cell in row] for row in rows))
 
 
 def _keep_previous(out: Path) -> None:
     previous = out.with_suffix(".previous.npz")
-    try:
+    with attempting(f"keep a copy of {out}"):
         shutil.copyfile(out, previous)
-    except OSError as error:
-        raise Q2SentryError(f"cannot keep a copy of {out}: {error.strerror}") from error
     _say(f"The model that was installed is kept as {previous}.")
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from q2sentry.detectors.movement import Model
-from q2sentry.detectors.movement.model_file import read_model
 from q2sentry.errors import Q2SentryError
+from q2sentry.store.models import read_model
 from q2sentry.terminal import progress
-from q2sentry.training.corpus import Entry, by_group
+from q2sentry.training.corpus import LabelledTrack, by_group
 from q2sentry.training.examples import Examples, draw_examples
 from q2sentry.training.fitting import deal, fit_model
 from q2sentry.training.recipes import RECIPES, Recipe
@@ -22,7 +22,7 @@ _MOST_NEW_EXAMPLES = 60_000
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class StartingPoint:
     """Where training starts: a recipe, and what an earlier model was fitted to, if anything."""
 
     recipe: Recipe
@@ -30,7 +30,7 @@ class Knowledge:
 
 
 @dataclass(frozen=True)
-class Showing:
+class HeldOutResult:
     """How one model did on the held-out recordings."""
 
     flagged_people: frozenset[str]
@@ -39,26 +39,26 @@ class Showing:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class OldAndNew:
     people: int
     bot_tracks: int
-    old: Showing
-    new: Showing
+    old: HeldOutResult
+    new: HeldOutResult
 
     @property
     def newly_flagged(self) -> list[str]:
         return sorted(self.new.flagged_people - self.old.flagged_people)
 
 
-def knowledge_of(source: str | Path) -> Knowledge:
+def start_from(source: str | Path) -> StartingPoint:
     model, arrays = read_model(source)
     recipe = RECIPES.get(str(model.about.get("recipe")))
     if recipe is None or recipe.histograms != model.histograms:
         raise Q2SentryError(f"{source} was made by a recipe that this q2sentry cannot add to")
-    return Knowledge(recipe, Examples.from_arrays(model, arrays))
+    return StartingPoint(recipe, Examples.from_arrays(model, arrays))
 
 
-def gather(entries: Sequence[Entry], base: Knowledge, seed: int) -> Examples:
+def gather(entries: Sequence[LabelledTrack], base: StartingPoint, seed: int) -> Examples:
     groups = by_group(entry for entry in entries if not entry.stuck)
     with progress(f"Drawing examples for {base.recipe.name}", len(groups)) as step:
         examples = draw_examples(entries, base.recipe, seed, step)
@@ -74,8 +74,8 @@ def gather(entries: Sequence[Entry], base: Knowledge, seed: int) -> Examples:
 
 
 def compare(
-    entries: Sequence[Entry], examples: Examples, recipe: Recipe, old: Model, seed: int
-) -> Comparison | None:
+    entries: Sequence[LabelledTrack], examples: Examples, recipe: Recipe, old: Model, seed: int
+) -> OldAndNew | None:
     """Streams each group past the old model, and past a new one fitted without that group.
 
     None where the rest is too little to fit.
@@ -102,23 +102,23 @@ def compare(
             outcomes.update(zip(held, stream(model, (streams[i][2] for i in held)), strict=True))
             step()
 
-    def showing(results: Sequence[Outcome]) -> Showing:
+    def result(results: Sequence[Outcome]) -> HeldOutResult:
         humans, bots = results[: len(people)], results[len(people) :]
-        return Showing(
+        return HeldOutResult(
             frozenset(group for group, one in zip(people, humans, strict=True) if one.flagged),
             sum(outcome.verdict.verdict == "human" for outcome in humans),
             sum(outcome.flagged for outcome in bots),
         )
 
-    return Comparison(
+    return OldAndNew(
         len(people),
         len(streams) - len(people),
-        showing(stream(old, (track for _, _, track in streams))),
-        showing([outcomes[index] for index in range(len(streams))]),
+        result(stream(old, (track for _, _, track in streams))),
+        result([outcomes[index] for index in range(len(streams))]),
     )
 
 
-def still_flagged(entries: Sequence[Entry], model: Model) -> list[str]:
+def still_flagged(entries: Sequence[LabelledTrack], model: Model) -> list[str]:
     """The people whom the model flags although it was told that they are people."""
     people = [entry for entry in entries if not entry.is_bot]
     outcomes = stream(model, (entry.track for entry in people))

@@ -10,7 +10,8 @@ from typing import Any
 
 import jinja2
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
+from q2sentry.files import replacing
 from q2sentry.names import printable
 
 Figures = dict[str, Any]
@@ -18,10 +19,8 @@ Figures = dict[str, Any]
 
 def prepare(out: Path) -> None:
     """Fails now rather than after minutes of work."""
-    try:
+    with attempting(f"create the folder {out}"):
         out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Q2SentryError(f"cannot create the folder {out}: {error.strerror}") from error
     if not os.access(out, os.W_OK):
         raise Q2SentryError(f"cannot write to {out}")
 
@@ -51,10 +50,8 @@ def render(results: Figures) -> str:
 
 
 def _save(path: Path, text: str) -> None:
-    try:
-        path.write_text(text + "\n", encoding="utf-8")
-    except OSError as error:
-        raise Q2SentryError(f"cannot write {path}: {error.strerror}") from error
+    with attempting(f"write {path}"), replacing(path) as file:
+        file.write(f"{text}\n".encode())
     print("Wrote", printable(str(path)))
 
 

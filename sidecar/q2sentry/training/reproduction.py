@@ -15,7 +15,7 @@ from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, cut_track
 from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.movement import SSVM, LandmarkIsomap
-from q2sentry.training.corpus import Entry
+from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.recipes import PAPER
 
 # Their Table 2: false positive, false negative and error rates in percent, on 1,000 s traces.
@@ -42,7 +42,7 @@ Labels = NDArray[np.bool]
 @dataclass(frozen=True)
 class _Traces:
     shares: Floats
-    entries: list[Entry]
+    entries: list[LabelledTrack]
 
     @property
     def is_bot(self) -> Labels:
@@ -75,7 +75,7 @@ def steps_needed(repeats: int) -> int:
 
 
 def reproduce(
-    entries: Sequence[Entry], repeats: int, seed: int, step: Callable[[], None]
+    entries: Sequence[LabelledTrack], repeats: int, seed: int, step: Callable[[], None]
 ) -> Figures:
     counted = [
         (entry, features.count_blocks(cut_track(entry.track.ticks, entry.track.samples)))
@@ -120,7 +120,7 @@ def reproduce(
     }
 
 
-def _traces(counted: Sequence[tuple[Entry, features.Counts]], length_s: int) -> _Traces:
+def _traces(counted: Sequence[tuple[LabelledTrack, features.Counts]], length_s: int) -> _Traces:
     """The first, middle and last stretch of each track, as far as they fit without overlap."""
     size, rows, owners = length_s // BLOCK_SECONDS, [], []
     for entry, counts in counted:

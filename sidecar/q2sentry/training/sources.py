@@ -9,7 +9,14 @@ from q2sentry.errors import Q2SentryError
 from q2sentry.names import printable
 from q2sentry.state_dir import StateDir
 from q2sentry.terminal import progress
-from q2sentry.training.corpus import INDEX_NAME, Entry, Listed, list_folder, list_index, read_corpus
+from q2sentry.training.corpus import (
+    INDEX_NAME,
+    LabelledFile,
+    LabelledTrack,
+    list_folder,
+    list_index,
+    read_corpus,
+)
 
 _WARNINGS_SHOWN = 20
 
@@ -21,7 +28,9 @@ def index_of(source: Path | None) -> Path | None:
     return source
 
 
-def list_sources(source: Path | None, human: Sequence[Path], bot: Sequence[Path]) -> list[Listed]:
+def list_sources(
+    source: Path | None, human: Sequence[Path], bot: Sequence[Path]
+) -> list[LabelledFile]:
     folders = [*((path, "human") for path in human), *((path, "bot") for path in bot)]
     index = index_of(source)
     if source is not None and index is None:
@@ -42,7 +51,7 @@ def list_sources(source: Path | None, human: Sequence[Path], bot: Sequence[Path]
     return listed
 
 
-def list_cases(state: StateDir) -> list[Listed]:
+def list_cases(state: StateDir) -> list[LabelledFile]:
     """The tracks of dismissed and confirmed cases."""
     folders = {"human": state.labelled("human"), "bot": state.labelled("bot")}
     return [
@@ -65,7 +74,7 @@ def project_index() -> Path:
     return index
 
 
-def read_entries(listed: Sequence[Listed]) -> list[Entry]:
+def read_tracks(listed: Sequence[LabelledFile]) -> list[LabelledTrack]:
     with progress("Reading recordings", len(listed)) as step:
         corpus = read_corpus(listed, step)
     for warning in corpus.warnings[:_WARNINGS_SHOWN]:

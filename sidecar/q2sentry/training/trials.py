@@ -10,7 +10,7 @@ import numpy as np
 from q2sentry.detectors.movement import Model, features
 from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.events import Track
-from q2sentry.training.corpus import Entry, by_group
+from q2sentry.training.corpus import LabelledTrack, by_group
 from q2sentry.training.fitting import deal
 from q2sentry.training.streaming import BOT_PERTURBATIONS, PERTURBATIONS, Outcome, joined, stream
 
@@ -26,13 +26,13 @@ class Fold:
     kind: Kind
     name: str
     held_out: frozenset[str]  # Groups that the model must not see.
-    counted: tuple[Entry, ...]
+    counted: tuple[LabelledTrack, ...]
 
 
 @dataclass(frozen=True)
 class Trial:
     kind: Kind
-    entry: Entry  # For a person's tracks in a row, the first.
+    entry: LabelledTrack  # For a person's tracks in a row, the first.
     condition: str
     outcome: Outcome
     threshold: float
@@ -40,17 +40,17 @@ class Trial:
     active_s: float | None = None
 
 
-def plan_folds(entries: Sequence[Entry], people_folds: int | None, seed: int) -> list[Fold]:
+def plan_folds(entries: Sequence[LabelledTrack], people_folds: int | None, seed: int) -> list[Fold]:
     people, bots = [e for e in entries if not e.is_bot], [e for e in entries if e.is_bot]
 
-    def by_groups(kind: Kind, side: list[Entry], folds: int) -> list[Fold]:
+    def by_groups(kind: Kind, side: list[LabelledTrack], folds: int) -> list[Fold]:
         dealt = deal([entry.group for entry in side], folds, seed)
         return [
             Fold(kind, groups[0], frozenset(groups), tuple(e for e in side if e.group in groups))
             for groups in dealt
         ]
 
-    def by_value(kind: Kind, value: Callable[[Entry], str]) -> list[Fold]:
+    def by_value(kind: Kind, value: Callable[[LabelledTrack], str]) -> list[Fold]:
         names = sorted({value(entry) for entry in bots})
         if len(names) < 2 or "" in names:
             return []
@@ -75,7 +75,7 @@ def run_fold(fold: Fold, model: Model, seed: int) -> list[Trial]:
     """Each track alone; each person's tracks in a row; and the tracks under perturbations."""
     threshold = model.rules.flag_at
 
-    def trials(entries: Sequence[Entry], conditions: Sequence[str]) -> list[Trial]:
+    def trials(entries: Sequence[LabelledTrack], conditions: Sequence[str]) -> list[Trial]:
         cases = [(entry, condition) for entry in entries for condition in conditions]
         outcomes = stream(model, (_under(entry, condition, seed) for entry, condition in cases))
         return [
@@ -94,7 +94,7 @@ def run_fold(fold: Fold, model: Model, seed: int) -> list[Trial]:
     return results
 
 
-def _under(entry: Entry, condition: str, seed: int) -> Track:
+def _under(entry: LabelledTrack, condition: str, seed: int) -> Track:
     if condition == AS_RECORDED:
         return entry.track
     rng = np.random.default_rng([seed, zlib.crc32(f"{entry.track.name} {condition}".encode())])
