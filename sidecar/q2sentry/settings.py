@@ -17,8 +17,9 @@ from pydantic_settings import (
 )
 
 from q2sentry.addresses import Endpoint
-from q2sentry.errors import Q2SentryError, explain
+from q2sentry.errors import Q2SentryError, attempting, explain
 from q2sentry.state_dir import default_state_dir
+from q2sentry.tables import as_text
 
 MAX_BAN_MINUTES = 30 * 24 * 60
 
@@ -140,10 +141,9 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        raw = file.read_bytes()
-        utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return tomllib.loads(raw.decode("utf-16" if utf16 else "utf-8-sig"))
-    except OSError as error:
-        raise Q2SentryError(f"cannot read the settings file {file}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        with attempting(f"read the settings file {file}"), file.open("rb") as stream:
+            return tomllib.loads(as_text(stream, "strict").read())
+    except UnicodeError as error:
+        raise Q2SentryError(f"{file} is not valid TOML: save it as UTF-8 ({error})") from error
+    except tomllib.TOMLDecodeError as error:
         raise Q2SentryError(f"{file} is not valid TOML: {error}") from error

@@ -8,6 +8,7 @@ It stops at the first stray exception, Python warning, hang or memory blow-up, a
 import argparse
 import gzip
 import io
+import json
 import random
 import resource
 import signal
@@ -23,7 +24,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from q2sentry.events import COMMAND, Hit, ReportedHit
 from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
+from q2sentry.sources.recordings.hit_lines import hit_record
 from support.demo_writer import VARIANTS, Dm2Writer, duel
 
 CPU_SECONDS_EACH = 10
@@ -39,7 +42,11 @@ def made_up_seeds():
     rows = "".join(f"{i / 40},{i * 7.5},1,2,{i},0,0,{int(i == 9)}\n" for i in range(30))
     table = "t,x,y,z,yaw,pitch,state,teleport\n" + rows
     european = "Title\n" + table.replace(",", ";").replace(".", ",")
-    return [*demos, table.encode(), european.encode(), table.replace(",", "\t").encode("utf-16")]
+    hit = Hit(tick=5, attacker=1, victim=2, weapon="railgun", commands=np.ones(3, COMMAND))
+    hits = 3 * (json.dumps(hit_record(ReportedHit(7, hit))) + "\n")
+    texts = [text.encode() for text in (table, european, hits)]
+    twins = zipped({"a.csv": table, "a.hits.jsonl": hits}, zipfile.ZIP_STORED)
+    return [*demos, *texts, twins, table.replace(",", "\t").encode("utf-16")]
 
 
 def mutate(data, chance):
@@ -95,7 +102,8 @@ def check(path):
                 outcomes.append("refused")
                 continue
             for track in result.tracks:
-                assert len(track.ticks) == len(track.samples) > 0
+                assert len(track.ticks) == len(track.samples)
+                assert len(track.ticks) or track.hits
                 assert (np.diff(track.ticks) > 0).all()
                 assert all(np.isfinite(track.samples[axis]).all() for axis in "xyz")
                 assert track.name.isprintable()

@@ -38,6 +38,8 @@ def each_row(change, text=PLAIN, separator=","):
 SPELLINGS = {
     "tabs": PLAIN.replace(",", "\t"),
     "bars": PLAIN.replace(",", "|"),
+    "comma and tab": PLAIN.replace(",", ",\t"),
+    "comma in a name": SEMICOLONS.replace("teleport", "teleport;note, if any"),
     "aligned": PLAIN.replace(",", "   "),
     "spaced": PLAIN.replace(",", " , "),
     "decimal commas": EUROPEAN,
@@ -115,6 +117,7 @@ def test_a_bad_or_ambiguous_file_is_refused_with_its_cause(read, text, cause):
         ("0.1,2,0,0\n0,1,0,0\n", "sorted by t"),
         ("0,1,0,0\n0,1,0,0\n0.1,2,0,0\n", "1 repeated"),
         ("0,1,0,0\n0.1,2,0,0\n0.2,,0,0\n", "1 row(s) without t, x, y or z, the first on line 4"),
+        ("0,1,0,0\n# 1,2\n0.1,2,0,0\n#VALUE!,3,0,0\n", "without t, x, y or z, the first on line 5"),
         ("0,1,0,0\nt,x,y,z\n0.1,2,0,0\n", "without numbers, the first on line 3"),
         ("0,1,0,0\n0.1,2,0,0\n0.2,3", "cut short"),
     ],
@@ -150,6 +153,16 @@ def test_appended_gzip_members_cut_anywhere_give_every_whole_row(read):
         rows = 9 + zlib.decompressobj(31).decompress(last[:size]).count(b"\n")
         assert recording.tracks[0].samples.tobytes() == track.samples[:rows].tobytes()
         assert len(recording.warnings) == (0 < size < len(last))
+
+
+def test_quoted_cells_may_span_lines_all_through_a_long_track(read):
+    note = "more\n" * 50
+    rows = [f'{tick / 10},1,2,3,"{note}"\n' for tick in range(3000)]
+    text = "t,x,y,z,note\n" + "".join(rows)
+
+    assert read(text).tracks[0].ticks.tolist() == list(range(3000))
+    with pytest.raises(RecordingError, match="line 153002: y 'no'"):
+        read(text + "3000,1,no,0\n")
 
 
 def test_a_long_track_keeps_its_rows_and_line_numbers(read, tmp_path):

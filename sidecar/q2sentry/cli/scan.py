@@ -83,7 +83,7 @@ def _announce(judged: "Judged", as_json: bool) -> None:
 
 def _prepare_report(report: Path) -> None:
     """Fails before the scan rather than after it."""
-    from q2sentry.sources.recordings.finding import may_be_recording
+    from q2sentry.sources.recordings.folders import may_be_recording
 
     if report.is_dir():
         raise Q2SentryError(f"cannot write the report to {report}: it is a folder")

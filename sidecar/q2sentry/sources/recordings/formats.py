@@ -1,5 +1,7 @@
 """Tells from a member's first bytes, never from its name, what it holds."""
 
+import io
+
 from q2sentry.sources.recordings.demos import DemoFormat, demo_format
 from q2sentry.sources.recordings.errors import NotARecordingError, RecordingError
 from q2sentry.sources.recordings.file_names import (
@@ -7,8 +9,9 @@ from q2sentry.sources.recordings.file_names import (
     named_like_hits,
     named_like_table,
 )
-from q2sentry.sources.recordings.track_header import Header, find_header
+from q2sentry.sources.recordings.track_reader import track_header
 from q2sentry.sources.recordings.unpacking import Content
+from q2sentry.tables import Header, as_text
 
 _OTHER_ARCHIVES = {
     b"7z\xbc\xaf": "7z",
@@ -26,10 +29,10 @@ class HitLines:
 def identify(content: Content, name: str) -> DemoFormat | Header | HitLines:
     """The name decides only whether foreign content is an error or is plainly no recording."""
     head = content.head
-    first = _first_line(head)
+    first = as_text(io.BytesIO(head), "ignore").read().lstrip().partition("\n")[0]
     if first.startswith("{") and '"attacker"' in first and '"commands"' in first:
         return HitLines()
-    if kind := demo_format(head) or find_header(head):
+    if kind := demo_format(head) or track_header(head):
         return kind
     if named_like_hits(name):  # Reading it says what is wrong.
         return HitLines()
@@ -45,7 +48,3 @@ def identify(content: Content, name: str) -> DemoFormat | Header | HitLines:
     if named_like_demo(name) or broken_table:
         raise RecordingError(cause)
     raise NotARecordingError(cause)
-
-
-def _first_line(head: bytes) -> str:
-    return head.lstrip().partition(b"\n")[0].decode("ascii", errors="ignore")

@@ -1,6 +1,5 @@
 """Reads a file of hit lines."""
 
-import io
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.hit_lines import parse_hit_record
 from q2sentry.sources.recordings.limits import MAX_USELESS_LINES, Budget
 from q2sentry.sources.recordings.unpacking import Content
+from q2sentry.tables import as_text
 
 _LONGEST_LINE = 1 << 16
 
@@ -47,7 +47,7 @@ def read_hits(content: Content, name: str, budget: Budget, warnings: list[str]) 
 
 
 def _records(content: Content, warnings: list[str]) -> Iterator[tuple[int, Any]]:
-    text = io.TextIOWrapper(io.BufferedReader(content), "utf-8-sig", errors="replace")
+    text = as_text(content)
     last = blanks = 0
     broken_off = False
     for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):

@@ -15,7 +15,7 @@ from q2sentry.sources.recordings.file_names import (
     twin_names,
     visit_of,
 )
-from q2sentry.sources.recordings.finding import with_twin
+from q2sentry.sources.recordings.folders import with_twin
 from q2sentry.sources.recordings.formats import HitLines, identify
 from q2sentry.sources.recordings.hit_reader import read_hits
 from q2sentry.sources.recordings.track_reader import read_track

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_BLANKS |= {"#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!"}  # A failed formula.
 _WORDS = {
     "state": {"playing": 0.0, "dead": 1.0, "not in play": 2.0},
     "teleport": {"false": 0.0, "no": 0.0, "true": 1.0, "yes": 1.0},
@@ -22,6 +23,10 @@ _OTHER = {".": ",", ",": "."}
 
 def looks_numeric(cell: str) -> bool:
     return bool(_NUMERIC.fullmatch(cell.strip()))
+
+
+def is_comment(cell: str) -> bool:
+    return cell.lstrip().startswith("#") and cell.strip().lower() not in _BLANKS
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -1,8 +1,9 @@
-"""Reads the rows of a track file."""
+"""Reads a track file."""
 
 import csv
 import io
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,25 +12,61 @@ from q2sentry.events import SAMPLE, TELEPORTED, TICKS_PER_SECOND, Samples, State
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.grid import Seconds, rate_caveat, to_grid
 from q2sentry.sources.recordings.limits import MAX_USELESS_LINES, Budget
-from q2sentry.sources.recordings.track_cells import decimal_mark, looks_numeric, read_cell
-from q2sentry.sources.recordings.track_header import COLUMNS, REQUIRED, TIMING, Header, split
+from q2sentry.sources.recordings.track_cells import (
+    decimal_mark,
+    is_comment,
+    looks_numeric,
+    read_cell,
+)
 from q2sentry.sources.recordings.unpacking import Content
+from q2sentry.tables import Header, as_text, find_header
+
+REQUIRED = ("t", "x", "y", "z")
+TIMING = ("commands", "claimed_ms")
+COLUMNS = (*REQUIRED, "yaw", "pitch", "state", "teleport", *TIMING)
+_DEGREES = ("degrees", "deg", "°", "\ufffd")  # The last is a ° in an 8-bit code page.
+_UNITS = {"t": ("seconds", "s", "sec", "secs"), "yaw": _DEGREES, "pitch": _DEGREES}
 
 # A row for each line: the columns in the order of COLUMNS, then the line's number.
 Table = NDArray[np.float64]
 
 _CHUNK_CHARACTERS = 1 << 18
+_MAX_LINES_OF_A_ROW = 1000
 _MAX_SECONDS = 1e11  # Leaves room for Unix time.
 _MAX_VALUE = 3.4028235e38  # The largest float32, as it is written.
+
+
+def track_header(head: bytes) -> Header | None:
+    """None where this is no track. Raises where it nearly is one."""
+    header = find_header(as_text(io.BytesIO(head)), REQUIRED, {"time": "t", "seconds": "t"})
+    # Logs of other things, such as hits, also have a time and a place.
+    if header is None or {"attacker", "victim"} <= set(header.names):
+        return None
+    if header.lacking:
+        raise RecordingError(
+            f"the header on line {header.line} has no column {header.lacking[0]}; "
+            "a track needs t, x, y and z"
+        )
+    for name, index in _columns(header).items():
+        if (count := header.names.count(name)) > 1:
+            raise RecordingError(f"the header has {count} columns {name}; keep one")
+        if name in _UNITS and (unit := header.units[index]) not in (None, *_UNITS[name]):
+            raise RecordingError(f"column {name} is in {unit!r}; convert it to {_UNITS[name][0]}")
+    return header
+
+
+def _columns(header: Header) -> dict[str, int]:
+    # Either timing column alone says nothing, and is likelier somebody's own.
+    known = COLUMNS if set(TIMING) <= set(header.names) else COLUMNS[: -len(TIMING)]
+    return {name: header.names.index(name) for name in known if name in header.names}
 
 
 def read_track(
     content: Content, header: Header, name: str, budget: Budget, warnings: list[str]
 ) -> Track:
-    rows = _RowReader(header, warnings)
+    rows = _RowReader(content, header, warnings)
     parts, useless = [], 0
-    for first_line, lines in _chunks(content, header, warnings):
-        table = rows.read(lines, first_line)
+    for table in rows:
         budget.spend_samples(len(table))
         complete = int(np.isfinite(table[:, : len(REQUIRED)]).all(axis=1).sum())
         useless += len(table) - 2 * complete
@@ -55,116 +92,113 @@ def read_track(
     seconds, samples = _in_order(seconds[usable], samples[usable], line_numbers[usable], warnings)
     ticks, samples = to_grid(seconds, samples)
     # Only a sidecar writes timing, and it samples every tick: its gaps are lost datagrams.
-    recorded = "commands" in header.columns and np.array_equal(ticks / TICKS_PER_SECOND, seconds)
+    recorded = "commands" in rows.columns and np.array_equal(ticks / TICKS_PER_SECOND, seconds)
     return Track(name, 0, ticks, samples, caveat=None if recorded else rate_caveat(seconds))
 
 
-def _chunks(
-    content: Content, header: Header, warnings: list[str]
-) -> Iterator[tuple[int, list[str]]]:
-    """The lines below the header, many at a time, with the number of the first."""
-    text = io.TextIOWrapper(io.BufferedReader(content), header.encoding, errors="replace")
-    for _ in range(header.line):
-        text.readline(_CHUNK_CHARACTERS)
-    number, rest = header.line + 1, ""
-    while chunk := text.read(_CHUNK_CHARACTERS):
-        *lines, rest = (rest + chunk).split("\n")
-        # A quoted cell may span lines. Keep such a row for the next chunk.
-        if "".join(lines).count('"') % 2:
-            opening = max(index for index, line in enumerate(lines) if line.count('"') % 2)
-            lines, rest = lines[:opening], "\n".join([*lines[opening:], rest])
-        if len(rest) > _CHUNK_CHARACTERS:
-            raise RecordingError(f"line {number + len(lines)} never ends, or leaves a quote open")
-        yield number, lines
-        number += len(lines)
-
-    *lines, last = rest.rstrip("\x1a\0").split("\n")
-    unfinished = last.strip() and last.count(header.separator) < max(header.columns.values())
-    if content.cut_short or (unfinished and not lines and last.strip()[0] in '-0123456789"'):
-        warnings.append(f"is cut short; read up to line {number + len(lines) - 1}")
-        last = ""
-    yield number, [*lines, last]
-
-
 class _RowReader:
-    def __init__(self, header: Header, warnings: list[str]) -> None:
+    def __init__(self, content: Content, header: Header, warnings: list[str]) -> None:
+        self.columns = _columns(header)
+        self.text_lines = 0
+        self._content = content
+        self._text = as_text(content)
         self._header = header
         self._warnings = warnings
         self._mark: str | None = None
-        self.text_lines = 0
-        self._wanted = [COLUMNS.index(name) for name in header.columns]
+        self._line = header.line  # The last that was read.
 
-    def read(self, lines: list[str], first_line: int) -> Table:
-        if not "".join(lines).replace(self._header.separator, "").strip():
-            return self._table(np.empty((0, len(self._wanted))), [])
-        plain = self._read_plain(lines) if self._mark != "," else None
-        if plain is not None:
-            return self._table(plain, range(first_line, first_line + len(lines)))
-        try:
-            return self._read_cell_by_cell(lines, first_line)
-        except csv.Error as error:
-            raise RecordingError(f"is no valid table below line {first_line}: {error}") from error
+    def __iter__(self) -> Iterator[Table]:
+        """Many rows at a time."""
+        for _ in range(self._header.line):
+            self._next_line()
+        last = ""
+        while chunk := self._text.read(_CHUNK_CHARACTERS):
+            *lines, last = (chunk + self._next_line()).split("\n")
+            if len(last) >= _CHUNK_CHARACTERS:
+                raise RecordingError(f"line {self._line + len(lines) + 1} never ends")
+            last = last.rstrip("\x1a\0")
+            if last and not self._content.cut_short and not self._is_unfinished(last):
+                lines, last = [*lines, last], ""
+            yield self._read(lines)
+        if last or self._content.cut_short:
+            self._warnings.append(f"is cut short; read up to line {self._line}")
+
+    def _next_line(self) -> str:
+        return self._text.readline(_CHUNK_CHARACTERS)
+
+    def _is_unfinished(self, line: str) -> bool:
+        short = line.count(self._header.delimiter) < max(self.columns.values())
+        return short and line.lstrip().startswith(tuple('-0123456789"'))
+
+    def _read(self, lines: list[str]) -> Table:
+        numbers: range | list[int] = range(self._line + 1, self._line + 1 + len(lines))
+        values = self._read_plain(lines)
+        if values is None:
+            try:
+                rows = dict(self._rows(lines))
+            except csv.Error as error:
+                raise RecordingError(f"line {self._line + 1} is no valid row: {error}") from error
+            numbers, values = list(rows), self._read_cell_by_cell(rows)
+        else:
+            self._line += len(lines)
+            numbers = numbers[: len(values)]
+        table = np.full((len(values), len(COLUMNS) + 1), np.nan)
+        table[:, [*map(COLUMNS.index, self.columns), -1]] = np.column_stack([values, numbers])
+        return table
 
     def _read_plain(self, lines: list[str]) -> Table | None:
         """Much quicker, where every cell is a number with a decimal point, or an empty angle."""
-        separator = self._header.separator
-        if separator != " ":
-            empty, filled = 2 * separator, f"{separator}nan{separator}"
-            # Twice, because neighbours share a separator.
-            lines = "\n".join(lines).replace(empty, filled).replace(empty, filled).split("\n")
+        delimiter, text = self._header.delimiter, "\n".join(lines)
+        if not text.replace(delimiter, "").strip():
+            return np.empty((0, len(self.columns)))
+        if self._mark == ",":
+            return None
+        if delimiter != " " and (empty := 2 * delimiter) in text:
+            filled = f"{delimiter}nan{delimiter}"  # Twice, because neighbours share a delimiter.
+            lines = text.replace(empty, filled).replace(empty, filled).split("\n")
         try:
-            values = np.loadtxt(lines, delimiter=separator, comments=None, ndmin=2)
+            values = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
         except ValueError:
             return None
-        if values.shape != (len(lines), self._header.width):
-            return None
-        return values[:, list(self._header.columns.values())]
+        whole = values.shape == (len(lines), len(self._header.names))
+        return values[:, list(self.columns.values())] if whole else None
 
-    def _read_cell_by_cell(self, lines: list[str], first_line: int) -> Table:
-        rows = dict(self._rows(lines, first_line))
+    def _read_cell_by_cell(self, rows: dict[int, list[str]]) -> Table:
         self._mark = self._mark or decimal_mark(cell for row in rows.values() for cell in row)
         values = []
         for number, row in rows.items():
-            for column, cell in zip(self._header.columns, row, strict=True):
+            for column, cell in zip(self.columns, row, strict=True):
                 try:
                     values.append(read_cell(cell, column, self._mark))
                 except ValueError as error:
                     raise RecordingError(f"line {number}: {column} {cell[:30]!r} {error}") from None
-        return self._table(np.reshape(values, (-1, len(self._wanted))), list(rows))
+        return np.reshape(values, (-1, len(self.columns)))
 
-    def _rows(self, lines: list[str], first_line: int) -> Iterator[tuple[int, list[str]]]:
-        header = self._header
-        number = first_line - 1
-        for row in split((line + "\n" for line in lines), header.separator):
-            start = number + 1
-            number = start + sum(cell.count("\n") for cell in row)
-            if not "".join(row).strip() or row[0].lstrip().startswith("#"):
+    def _rows(self, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+        width, end = len(self._header.names), self._line + len(lines)
+        # A quoted cell may go on past these lines.
+        further = islice(iter(self._next_line, ""), _MAX_LINES_OF_A_ROW)
+        reader = self._header.split(chain((line + "\n" for line in lines), further))
+        while self._line < end and (row := next(reader, None)) is not None:
+            number, joined = self._line + 1, "".join(row)
+            self._line = number + joined.count("\n")
+            if not joined.strip() or is_comment(row[0]):
                 continue
-            row += [""] * (header.width - len(row))
-            cells = [row[index] for index in header.columns.values()]
-            if self._is_text(cells, start):
-                continue
-            if "".join(row[header.width :]).strip():
-                hint = "; decimal commas need another separator" * (header.separator == ",")
+            row += [""] * (width - len(row))
+            cells = [row[index] for index in self.columns.values()]
+            if not any(map(looks_numeric, cells)):  # A repeated header, units or a footer.
+                if not self.text_lines:
+                    self._warnings.append(
+                        f"left out lines without numbers, the first on line {number}"
+                    )
+                self.text_lines += 1
+            elif "".join(row[width:]).strip():
+                hint = "; decimal commas need another separator" * (self._header.delimiter == ",")
                 raise RecordingError(
-                    f"line {start} has {len(row)} cells, but the header has {header.width}{hint}"
+                    f"line {number} has {len(row)} cells, but the header has {width}{hint}"
                 )
-            yield start, cells
-
-    def _is_text(self, cells: list[str], number: int) -> bool:
-        """A repeated header, a line of units or a footer: no wanted cell is a number."""
-        if any(map(looks_numeric, cells)):
-            return False
-        if not self.text_lines:
-            self._warnings.append(f"left out lines without numbers, the first on line {number}")
-        self.text_lines += 1
-        return True
-
-    def _table(self, values: Table, line_numbers: range | list[int]) -> Table:
-        table = np.full((len(values), len(COLUMNS) + 1), np.nan)
-        table[:, self._wanted] = values
-        table[:, -1] = line_numbers
-        return table
+            else:
+                yield number, cells
 
 
 def _samples(table: Table) -> Samples:

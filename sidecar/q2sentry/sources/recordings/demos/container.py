@@ -1,6 +1,5 @@
 """Recognises a demo, and feeds its length-prefixed blocks to the right decoder."""
 
-import io
 import struct
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -95,7 +94,7 @@ class _Blocks:
         self.ending = _Ending.CUT
 
     def __iter__(self) -> Iterator[bytes]:
-        stream = io.BufferedReader(self._content)
+        stream = self._content
         read = stream.read
         read(self.offset)
         width, marker = (2, b"\0\0") if self._multi_view else (4, b"\xff\xff\xff\xff")
