@@ -79,10 +79,7 @@ void combat_level_start(void) {
 
 void combat_player_reset(const player_t *player) { history_reset(player); }
 
-void combat_think_begin(const player_t *player, const usercmd_t *command) {
-    (void)command;
-    blame_thinker(player);
-}
+void combat_think_begin(const player_t *player) { blame_thinker(player); }
 
 void combat_think_end(const player_t *player, const usercmd_t *command) {
     blame_thinker(NULL);
@@ -92,9 +89,14 @@ void combat_think_end(const player_t *player, const usercmd_t *command) {
 
 void combat_frame_begin(void) { blame_thinker(NULL); }
 
-void combat_frame_end(void) {
+void combat_frame_end(uint32_t tick) {
     history_add_frame();
-    hits_frame_end();
+    hits_frame_end(tick);
 }
 
 void combat_tick(uint32_t tick) { hits_send_due(tick); }
+
+void combat_finish(uint32_t tick) {
+    combat_frame_end(tick); /* For shots since the last frame. */
+    hits_send_all();
+}

@@ -13,12 +13,14 @@ void combat_level_start(void);
 /* A new connection has taken this slot. */
 void combat_player_reset(const player_t *player);
 /* Around the mod's ClientThink, for network clients. */
-void combat_think_begin(const player_t *player, const usercmd_t *command);
+void combat_think_begin(const player_t *player);
 void combat_think_end(const player_t *player, const usercmd_t *command);
 /* Around the mod's RunFrame: up to six times a tick. */
 void combat_frame_begin(void);
-void combat_frame_end(void);
-/* After the tick's samples. The only place to call link_record from. */
+void combat_frame_end(uint32_t tick);
+/* After the tick's samples. Only this and the next may call link_record. */
 void combat_tick(uint32_t tick);
+/* The library is shutting down, so hits wait no longer. */
+void combat_finish(uint32_t tick);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "drops.h"
 #include "link.h"
 #include "players.h"
 
@@ -22,7 +23,7 @@ static void report_player(const player_t *player, bool link_up) {
 
 void console_report(void) {
     const link_status_t *status = link_status();
-    uint64_t quiet_ms = monotonic_ms() - status->answered_ms;
+    uint64_t quiet_ms = system_ms() - status->answered_ms;
     bool link_up = status->answered_ms && quiet_ms < LINK_DOWN_AFTER_MS;
 
     say("q2sentry: server \"%s\", sidecar %s\n", settings.name, settings.to);
@@ -33,7 +34,10 @@ void console_report(void) {
     else
         say("link: DOWN, never answered. Is `q2sentry serve` running, with the same key?\n");
     say("datagrams: %" PRIu64 " sent, %" PRIu64 " not sent, %" PRIu64 " refused\n", status->sent,
-        status->unsent, status->refused);
+        drops_total(DROP_UNSENT), drops_total(DROP_REFUSED));
+    for (drop_t reason = DROP_REFUSED + 1; reason < DROP_REASONS; reason++)
+        if (drops_total(reason))
+            say("dropped: %" PRIu64 " %s\n", drops_total(reason), drops_word(reason));
 
     say("slot  verdict    live play\n");
     for (int slot = 0; slot < players_slot_limit(); slot++)

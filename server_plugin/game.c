@@ -8,9 +8,7 @@ enum { MAX_FRAMES_PER_TICK = 6 };
 game_import_t engine;
 const game_export_t *mod;
 
-static struct {
-    const cvar_t *mod_features, *engine_features, *fps, *dedicated, *port;
-} cvars;
+static struct { const cvar_t *mod_features, *engine_features, *fps, *dedicated, *port; } cvars;
 
 static int whole(const cvar_t *cvar) {
     return cvar && cvar->value > 0 && cvar->value < 1e9f ? (int)cvar->value : 0;

@@ -3,7 +3,7 @@
 #ifndef Q2SENTRY_GAME_ABI_H
 #define Q2SENTRY_GAME_ABI_H
 
-#include <stdint.h>
+#include "system.h"
 
 enum { GAME_API_CLASSIC = 3, GAME_API_WIDE = 3302 };
 
@@ -103,8 +103,6 @@ typedef struct {
 /* Stands for table entries that the plugin never calls. */
 typedef void (*unused_t)(void);
 
-#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
-
 typedef struct {
     unused_t bprintf, dprintf;
     void (*cprintf)(edict_t *to, int level, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -155,8 +153,6 @@ typedef struct {
     edict_t *edicts; /* NULL until Init */
     int edict_size, num_edicts, max_edicts;
 } game_export_t;
-
-#define EXPORTED __attribute__((visibility("default")))
 
 EXPORTED game_export_t *GetGameAPI(game_import_t *imports);
 /* Optional, and called by q2pro only: between GetGameAPI and Init. */

@@ -50,7 +50,7 @@ static bool disturbed(const player_view_t *view, int16_t known_delta[3]) {
 /* The dying count as somebody: a shot at them is no stray. */
 static bool aims_at_anybody(const player_t *player, const command_t *command) {
     const gaze_t *gaze = &command->gaze;
-    float radians = gaze->yaw * (float)(M_PI / 180), cosine = cosf(radians), sine = sinf(radians);
+    float radians = gaze->yaw * 0.017453293f, cosine = cosf(radians), sine = sinf(radians);
     for (int slot = 0; slot < players_slot_limit(); slot++) {
         if (slot == player->slot || !player_in_slot(slot))
             continue;

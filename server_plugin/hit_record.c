@@ -3,7 +3,6 @@
 #include "link.h"
 
 enum {
-    RECORD_HIT = 16,
     FIXED_SIZE = 49,
     COMMAND_SIZE = 10,
     MS_BEFORE = 300,
@@ -24,9 +23,7 @@ typedef struct {
 
 /* A held trigger hits every tick. Commands with each hit would be most of the feed. */
 static bool repeats_a_recent_span(const hit_t *hit) {
-    static struct last_span {
-        uint32_t attacker, victim, frame, presses;
-    } last_spans[MAX_SLOTS];
+    static struct last_span { uint32_t attacker, victim, frame, presses; } last_spans[MAX_SLOTS];
     const shot_t *shot = &hit->shot;
     struct last_span *last = &last_spans[shot->slot];
     int quiet_ticks = shot->presses == last->presses ? HELD_QUIET_TICKS : QUIET_TICKS;

@@ -2,7 +2,20 @@
 #ifndef Q2SENTRY_HIT_RECORD_H
 #define Q2SENTRY_HIT_RECORD_H
 
-#include "hits.h"
+#include "history.h"
+#include "weapons.h"
+
+typedef enum { HIT_INSTANT, HIT_PROJECTILE, HIT_SPLASH } hit_kind_t;
+
+/* The moment when a gun went off. */
+typedef struct {
+    uint32_t connection; /* 0 for no shot. */
+    int slot;
+    uint32_t frame, command; /* The last of each before it. */
+    uint32_t presses, stray_presses;
+    gaze_t gaze;
+    char weapon[WEAPON_NAME_SIZE];
+} shot_t;
 
 typedef struct {
     shot_t shot;

@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#include "hit_record.h"
-#include "session.h"
+#include "drops.h"
 
 enum {
     MAX_WAITING = 1024, /* Three ticks of 256 players who all hit in each. */
@@ -72,11 +71,12 @@ static float crossing_speed(const shot_t *shot, const history_t *attacker,
 static hit_t *start_hit(const shot_t *shot, hit_kind_t kind, const player_t *victim) {
     const history_t *shooter = history_of(shot->slot, shot->connection);
     const history_t *target = history_of(victim->slot, victim->connection);
-    if (!shooter || !target || queue.added - queue.sent == MAX_WAITING)
+    if (!shooter || !target || queue.added - queue.sent == MAX_WAITING) {
+        drops_count(shooter && target ? DROP_HIT_QUEUE_FULL : DROP_ATTACKER_LEFT);
         return NULL;
+    }
     hit_t *hit = queued(queue.added++);
     *hit = (hit_t){.shot = *shot,
-                   .tick = session_tick(),
                    .kind = kind,
                    .victim = victim->connection,
                    .victim_slot = victim->slot,
@@ -113,25 +113,34 @@ void hits_wound(const shot_t *shot, hit_kind_t kind, const player_t *victim, con
         hit->point[axis] += (point[axis] - hit->point[axis]) / (float)hit->wounds;
 }
 
-void hits_frame_end(void) {
+void hits_frame_end(uint32_t tick) {
     static uint16_t hits_taken[MAX_SLOTS];
     for (uint32_t number = queue.finished; number != queue.added; number++)
         hits_taken[queued(number)->victim_slot]++;
     for (uint32_t number = queue.finished; number != queue.added; number++) {
         hit_t *hit = queued(number);
         const history_t *victim = history_of(hit->victim_slot, hit->victim);
+        hit->tick = tick;
         hit->damage = victim ? victim->loss / hits_taken[hit->victim_slot] : 0;
     }
     for (; queue.finished != queue.added; queue.finished++)
         hits_taken[queued(queue.finished)->victim_slot] = 0;
 }
 
+static void send_oldest(void) {
+    const hit_t *hit = queued(queue.sent++);
+    if (isfinite(hit->distance + hit->size + hit->crossing))
+        hit_record_write(hit);
+    else
+        drops_count(DROP_BAD_HIT);
+}
+
 void hits_send_due(uint32_t tick) {
-    for (; queue.sent != queue.finished; queue.sent++) {
-        const hit_t *hit = queued(queue.sent);
-        if (tick - hit->tick < WAIT_TICKS)
-            return;
-        if (isfinite(hit->distance + hit->size + hit->crossing))
-            hit_record_write(hit);
-    }
+    while (queue.sent != queue.finished && tick - queued(queue.sent)->tick >= WAIT_TICKS)
+        send_oldest();
+}
+
+void hits_send_all(void) {
+    while (queue.sent != queue.finished)
+        send_oldest();
 }

@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 
+#include "drops.h"
 #include "link.h"
 
 typedef enum {
@@ -71,6 +72,8 @@ static kick_t *make_room(void) {
         return &kicks[count++];
     kick_t *kick = &kicks[oldest];
     oldest = (oldest + 1) % REMEMBERED;
+    if (kick->result == UNDER_WAY || kick->report_due)
+        drops_count(DROP_KICK_QUEUE_FULL);
     finish(kick, NOT_NOW);
     return kick;
 }

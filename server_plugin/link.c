@@ -1,27 +1,17 @@
 #include "link.h"
 
-#include <errno.h>
-#include <netdb.h>
 #include <stdlib.h>
-#include <sys/random.h>
-#include <sys/socket.h>
-#include <time.h>
-#include <unistd.h>
 
+#include "drops.h"
 #include "mac.h"
 
 #define MAGIC "Q2SY"
 
 enum { MAX_DATAGRAMS_PER_POLL = 16 };
 
-static int socket_fd = -1;
-
 static struct {
     link_status_t status;
     mac_key_t key;
-    struct sockaddr_storage sidecar;
-    socklen_t sidecar_size;
-    bool connected;
     uint64_t nonce;
     uint64_t last_sent, last_answered; /* Our sequence numbers. */
     uint64_t last_received;            /* The sidecar's, under the current nonce. */
@@ -29,14 +19,7 @@ static struct {
     uint8_t datagram[WIRE_MAX_DATAGRAM];
 } state;
 
-uint64_t monotonic_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
-/* Numbers only: looking up a host name could stall the server. */
-static bool parse_address(const char *address) {
+static bool choose_sidecar(const char *address) {
     char text[sizeof settings.to];
     strcpy(text, address);
     char *host = text, *port = strrchr(text, ':'), *port_end;
@@ -50,16 +33,7 @@ static bool parse_address(const char *address) {
     long number = strtol(port, &port_end, 10);
     if (*port_end || number < 1 || number > UINT16_MAX)
         return false;
-
-    struct addrinfo *found;
-    struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
-                             .ai_socktype = SOCK_DGRAM};
-    if (getaddrinfo(strcmp(host, "localhost") ? host : "127.0.0.1", port, &hints, &found))
-        return false;
-    memcpy(&state.sidecar, found->ai_addr, found->ai_addrlen);
-    state.sidecar_size = found->ai_addrlen;
-    freeaddrinfo(found);
-    return true;
+    return system_socket_choose_peer(strcmp(host, "localhost") ? host : "127.0.0.1", port);
 }
 
 bool link_open(char problem[PROBLEM_SIZE]) {
@@ -68,18 +42,16 @@ bool link_open(char problem[PROBLEM_SIZE]) {
     if (!settings_read_key(key, problem))
         return false;
     state.key = mac_prepare(key);
-    if (!parse_address(settings.to))
+    if (!choose_sidecar(settings.to))
         return fail(problem, "the sidecar's address \"%s\" is not IP:PORT", settings.to);
-    if (getrandom(&state.status.load_id, sizeof state.status.load_id, 0) < 0)
-        return fail(problem, "cannot get random numbers: %s", strerror(errno));
-    socket_fd = socket(state.sidecar.ss_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    return socket_fd >= 0 || fail(problem, "cannot open a socket: %s", strerror(errno));
+    if (!system_random(&state.status.load_id))
+        return fail(problem, "cannot get random numbers: %s", system_error());
+    return system_socket_open() || fail(problem, "cannot open a socket: %s", system_error());
 }
 
 void link_close(void) {
-    if (socket_fd >= 0)
-        close(socket_fd);
-    socket_fd = -1;
+    system_socket_close();
+    drops_clear();
     memset(&state, 0, sizeof state);
     state.used = WIRE_HEADER;
 }
@@ -99,28 +71,27 @@ uint8_t *link_record(uint8_t type, size_t size) {
     return body;
 }
 
+void link_drops(void) {
+    uint64_t any = 0;
+    for (drop_t reason = 0; reason < DROP_REASONS; reason++)
+        any |= drops_total(reason);
+    if (!any)
+        return;
+    uint8_t *at = link_record(RECORD_DROPS, 8 * DROP_REASONS);
+    for (drop_t reason = 0; reason < DROP_REASONS; reason++)
+        at = put_u64(at, drops_total(reason));
+}
+
 void link_heartbeat(const heartbeat_t *heartbeat) {
     size_t size = 21 + text_size(settings.name) + text_size(heartbeat->map);
     uint8_t *at = put_u32(link_record(RECORD_HEARTBEAT, size), heartbeat->tick);
-    at = put_u64(at, monotonic_ms());
+    at = put_u64(at, system_ms());
     at = put_u32(at, heartbeat->api);
     at = put_u16(at, clamp_u16(heartbeat->frames_per_second));
     at = put_u16(at, clamp_u16(heartbeat->port));
     at = put_u8(at, heartbeat->readable);
     put_text(put_text(at, settings.name), heartbeat->map);
-}
-
-static bool transmit(size_t size) {
-    /* Connecting keeps strangers' datagrams out. It fails while the network is still down. */
-    if (!state.connected)
-        state.connected =
-            !connect(socket_fd, (struct sockaddr *)&state.sidecar, state.sidecar_size);
-    if (!state.connected)
-        return false;
-    if (send(socket_fd, state.datagram, size, 0) >= 0)
-        return true;
-    /* That error is about an earlier datagram, and this one has not been tried. */
-    return errno == ECONNREFUSED && send(socket_fd, state.datagram, size, 0) >= 0;
+    link_drops();
 }
 
 static uint8_t *put_preamble(uint8_t *at, uint8_t direction) {
@@ -134,10 +105,10 @@ void link_flush(void) {
         return;
     put_u64(put_u64(put_preamble(state.datagram, FROM_PLUGIN), state.nonce), ++state.last_sent);
     mac_sign(&state.key, state.datagram, state.used, state.datagram + state.used);
-    if (transmit(state.used + WIRE_MAC))
+    if (system_socket_send(state.datagram, state.used + WIRE_MAC))
         state.status.sent++;
     else
-        state.status.unsent++;
+        drops_count(DROP_UNSENT);
     state.used = WIRE_HEADER;
 }
 
@@ -185,7 +156,7 @@ static bool accept_datagram(const uint8_t *datagram, size_t size, const link_lis
         state.last_answered = answers;
     state.nonce = nonce;
     state.last_received = sequence;
-    state.status.answered_ms = monotonic_ms();
+    state.status.answered_ms = system_ms();
 
     if (new_sidecar)
         listener->new_sidecar();
@@ -196,16 +167,16 @@ static bool accept_datagram(const uint8_t *datagram, size_t size, const link_lis
 
 void link_receive(const uint8_t *datagram, size_t size, const link_listener_t *listener) {
     if (!accept_datagram(datagram, size, listener))
-        state.status.refused++;
+        drops_count(DROP_REFUSED);
 }
 
 void link_poll(const link_listener_t *listener) {
     uint8_t datagram[WIRE_MAX_DATAGRAM + 1];
-    for (int i = 0; state.connected && i < MAX_DATAGRAMS_PER_POLL; i++) {
-        ssize_t size = recv(socket_fd, datagram, sizeof datagram, 0);
+    for (int i = 0; i < MAX_DATAGRAMS_PER_POLL; i++) {
+        int size = system_socket_receive(datagram, sizeof datagram);
         if (size >= 0)
             link_receive(datagram, (size_t)size, listener);
-        else if (errno != ECONNREFUSED)
+        else if (size == SOCKET_EMPTY)
             return;
     }
 }

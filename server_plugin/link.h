@@ -7,9 +7,8 @@
 
 typedef struct {
     uint64_t load_id;
-    uint64_t sent, unsent; /* Datagrams; the second are those that the system would not take. */
-    uint64_t refused;      /* Incoming datagrams that were forged, replayed or malformed. */
-    uint64_t answered_ms;  /* When the sidecar was last heard; 0 for never. */
+    uint64_t sent;        /* Datagrams that the system took. */
+    uint64_t answered_ms; /* When the sidecar was last heard; 0 for never. */
 } link_status_t;
 
 typedef struct {
@@ -28,13 +27,14 @@ typedef struct {
 bool link_open(char problem[PROBLEM_SIZE]);
 void link_close(void);
 const link_status_t *link_status(void);
-uint64_t monotonic_ms(void);
 
 /* Appends a record and returns its body, all of which the caller must fill before the next call.
  * A full datagram is sent first. `size` is at most WIRE_MAX_RECORD. */
 uint8_t *link_record(uint8_t type, size_t size);
 /* The largest body that fits without starting a new datagram. */
 size_t link_room(void);
+/* Writes the counts of what was dropped, once there are any. Every heartbeat does. */
+void link_drops(void);
 void link_heartbeat(const heartbeat_t *heartbeat);
 void link_flush(void);
 

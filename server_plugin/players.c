@@ -1,7 +1,6 @@
 #include "players.h"
 
-#include "combat.h"
-#include "kicks.h"
+#include "drops.h"
 #include "link.h"
 
 enum {
@@ -17,6 +16,7 @@ enum {
 };
 
 static struct {
+    players_listener_t listener;
     int slot_limit, leaving_count;
     uint32_t last_connection;
     player_t slots[MAX_SLOTS];
@@ -27,7 +27,10 @@ static struct {
     } leaving[MAX_SLOTS];
 } roster;
 
-void players_clear(void) { memset(&roster, 0, sizeof roster); }
+void players_start(players_listener_t listener) {
+    memset(&roster, 0, sizeof roster);
+    roster.listener = listener;
+}
 
 int players_slot_limit(void) { return roster.slot_limit; }
 
@@ -66,16 +69,18 @@ static void start_connection(player_t *player) {
     player->judged.known = false;
     if (player->slot >= roster.slot_limit)
         roster.slot_limit = player->slot + 1;
-    combat_player_reset(player);
+    roster.listener.arrived(player);
 }
 
 static void end_connection(player_t *player) {
     if (!player->connection)
         return;
-    kicks_connection_ended(player);
-    if (roster.leaving_count < MAX_SLOTS) { /* Past that, the sidecar's own timeout serves. */
+    roster.listener.leaving(player);
+    if (roster.leaving_count < MAX_SLOTS) {
         roster.leaving[roster.leaving_count].connection = player->connection;
         roster.leaving[roster.leaving_count++].repeats = REPEATS;
+    } else {
+        drops_count(DROP_LEAVE_QUEUE_FULL); /* The sidecar's own timeout serves. */
     }
     player->connection = 0;
 }
@@ -164,10 +169,14 @@ static const char *bot_name(int slot) {
 }
 
 static void find_bots(void) {
-    for (int slot = 0; slot + 1 < mod->num_edicts && slot < MAX_SLOTS; slot++) {
+    for (int slot = 0; slot + 1 < mod->num_edicts; slot++) {
         /* Cameras have a client too, but no body. */
         if (!holds_player(slot) || game_edict(slot + 1)->solid != SOLID_BBOX)
             continue;
+        if (slot >= MAX_SLOTS) {
+            drops_count(DROP_NO_SLOT);
+            continue;
+        }
         player_t *player = &roster.slots[slot];
         if (!player->network && !player->mod_bot) {
             player->mod_bot = true;

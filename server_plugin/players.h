@@ -30,7 +30,14 @@ typedef struct {
     text_t address, name;
 } player_t;
 
-void players_clear(void);
+/* Told at once when a connection starts, and just before it ends. */
+typedef struct {
+    void (*arrived)(const player_t *player);
+    void (*leaving)(const player_t *player);
+} players_listener_t;
+
+/* Empties every slot. */
+void players_start(players_listener_t listener);
 /* One more than the highest slot ever used. */
 int players_slot_limit(void);
 /* These three return NULL where nobody is connected. Any argument is safe. */

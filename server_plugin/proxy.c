@@ -4,8 +4,7 @@
  * Both function tables are hooked in place rather than copied. The engine then reads the mod's
  * entity count as it is even in the middle of a call, and entries that a fork has appended to
  * either table get through. */
-#include <stdio.h>
-#include <strings.h>
+#include <ctype.h>
 
 #include "beacon.h"
 #include "combat.h"
@@ -109,7 +108,7 @@ static void on_client_think(edict_t *ent, usercmd_t *command) {
     const usercmd_t as_sent = *command; /* The mod may change it. */
     if (player) {
         sampling_count_command(player, &as_sent);
-        combat_think_begin(player, &as_sent);
+        combat_think_begin(player);
     }
     FORWARD(ClientThink(ent, command));
     if (player)
@@ -125,8 +124,15 @@ static void on_run_frame(void) {
         session_frame_end();
 }
 
+static bool is_our_command(const char *typed) {
+    const char *ours = "q2sentry";
+    for (; *ours && tolower((unsigned char)*typed) == *ours; ours++)
+        typed++;
+    return !*ours && !*typed;
+}
+
 static void on_server_command(void) {
-    if (strcasecmp(engine.argv(1), "q2sentry"))
+    if (!is_our_command(engine.argv(1)))
         FORWARD(ServerCommand());
     else if (watching)
         console_report();

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "drops.h"
 #include "link.h"
 
 enum {
@@ -51,8 +52,10 @@ static uint16_t claim_per_tick(uint64_t claimed_ms, uint64_t wall_ms) {
 
 static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms) {
     player_view_t view = player_view(player);
-    if (!isfinite(view.origin[0] + view.origin[1] + view.origin[2]))
+    if (!isfinite(view.origin[0] + view.origin[1] + view.origin[2])) {
+        drops_count(DROP_BAD_POSITION);
         view = (player_view_t){.state = STATE_NOT_IN_PLAY};
+    }
 
     if (player->mod_bot || player->sampling.commands)
         player->sampling.silent_ticks = 0;

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "combat.h"
+#include "drops.h"
 #include "kicks.h"
 #include "sampling.h"
 
@@ -14,8 +15,6 @@ static struct {
     int frames_into_tick;
     text_t map;
 } session;
-
-uint32_t session_tick(void) { return session.tick; }
 
 static void on_new_sidecar(void) {
     session.heartbeat_due = true;
@@ -32,6 +31,8 @@ static void take_verdicts(const uint8_t *at, size_t size) {
             player->judged.live_seconds = get_u32(at + 5);
         }
     }
+    if (size)
+        drops_count(DROP_BAD_RECORD);
 }
 
 static void on_record(uint8_t type, const uint8_t *body, size_t size) {
@@ -43,6 +44,8 @@ static void on_record(uint8_t type, const uint8_t *body, size_t size) {
                                   .connection = get_u32(body + 6),
                                   .last_valid_tick = get_u32(body + 10)};
         kicks_request(&request, session.tick);
+    } else if (type == RECORD_KICK) {
+        drops_count(DROP_BAD_RECORD);
     }
 }
 
@@ -50,14 +53,16 @@ const link_listener_t session_listener = {on_new_sidecar, on_record};
 
 bool session_open(char problem[PROBLEM_SIZE]) {
     memset(&session, 0, sizeof session);
-    players_clear();
+    players_start((players_listener_t){combat_player_reset, kicks_connection_ended});
     return link_open(problem);
 }
 
 void session_close(void) {
+    combat_finish(session.tick);
     kicks_level_ending();
     kicks_tick(session.tick);
     kicks_clear();
+    link_drops();
     link_record(RECORD_GOODBYE, 0);
     link_flush();
     link_close();
@@ -73,7 +78,7 @@ void session_level_start(const char *map) {
 }
 
 void session_frame_begin(void) {
-    session.frame_ms = monotonic_ms();
+    session.frame_ms = system_ms();
     /* Before the mod's frame, so that a kick is queued ahead of any map change that it decides. */
     if (session.frames_into_tick == 0)
         link_poll(&session_listener);
@@ -96,7 +101,7 @@ static void heartbeat_if_due(void) {
 }
 
 void session_frame_end(void) {
-    combat_frame_end();
+    combat_frame_end(session.tick);
     sampling_notice_jumps();
     if (++session.frames_into_tick < game_frames_per_tick())
         return;

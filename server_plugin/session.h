@@ -11,7 +11,5 @@ void session_close(void);
 void session_level_start(const char *map);
 void session_frame_begin(void);
 void session_frame_end(void);
-/* The tick whose samples come next. */
-uint32_t session_tick(void);
 
 #endif

@@ -1,11 +1,8 @@
 #include "settings.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "game.h"
 
@@ -25,7 +22,7 @@ bool fail(char problem[PROBLEM_SIZE], const char *format, ...) {
 }
 
 static void copy(char *to, size_t size, const char *from) {
-    size_t length = strnlen(from, size - 1);
+    size_t length = strlen(from) < size ? strlen(from) : size - 1;
     memcpy(to, from, length);
     to[length] = 0;
 }
@@ -39,17 +36,16 @@ static char *trim(char *text) {
 }
 
 static FILE *open_beside(const char *name, char problem[PROBLEM_SIZE]) {
-    char path[PATH_MAX + 32];
+    char path[PATH_SIZE + 32];
     snprintf(path, sizeof path, "%s/%s", settings.folder, name);
-    FILE *file = fopen(path, "re");
+    FILE *file = system_open(path);
     if (!file)
         fail(problem, "cannot read %s: %s. " CURE, path, strerror(errno));
     return file;
 }
 
 static void find_own_file(void) {
-    Dl_info self;
-    copy(settings.folder, sizeof settings.folder, dladdr(&settings, &self) ? self.dli_fname : "");
+    system_own_path(settings.folder);
     char *slash = strrchr(settings.folder, '/');
     snprintf(settings.library, sizeof settings.library, "%.255s" DISPLACED_SUFFIX,
              slash ? slash + 1 : settings.folder);
@@ -76,7 +72,7 @@ bool settings_read(char problem[PROBLEM_SIZE]) {
     FILE *file = open_beside(SETTINGS_FILE, problem);
     if (!file)
         return false;
-    char line[PATH_MAX + 32];
+    char line[PATH_SIZE + 32];
     while (fgets(line, sizeof line, file)) {
         char *equals = strchr(line, '=');
         if (equals) { /* A comment gives a name that starts with '#', which matches nothing. */
@@ -120,8 +116,8 @@ void settings_apply_cvars(void) {
 void settings_default_name(int port) {
     if (settings.name[0])
         return;
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
+    char host[256];
+    system_host_name(host, sizeof host);
     copy(settings.name, sizeof settings.name - sizeof ":65535", host[0] ? host : "server");
     if (port)
         sprintf(settings.name + strlen(settings.name), ":%u", (unsigned)(uint16_t)port);

@@ -2,18 +2,16 @@
 #ifndef Q2SENTRY_SETTINGS_H
 #define Q2SENTRY_SETTINGS_H
 
-#include <limits.h>
-#include <stdbool.h>
-
+#include "system.h"
 #include "wire.h"
 
 enum { PROBLEM_SIZE = 900 }; /* Engines cut an error message at 1,024 bytes. */
 
 typedef struct {
-    char folder[PATH_MAX];
+    char folder[PATH_SIZE];
     /* By default, the file that the plugin displaced. Not a cvar: whoever has the console must not
      * be able to choose code to load. */
-    char library[PATH_MAX];
+    char library[PATH_SIZE];
     char to[80];
     char name[WIRE_MAX_TEXT + 1];
     bool enabled;
@@ -29,7 +27,6 @@ void settings_apply_cvars(void);
 void settings_default_name(int port);
 
 /* Formats into `problem`, and returns false. */
-bool fail(char problem[PROBLEM_SIZE], const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+bool fail(char problem[PROBLEM_SIZE], const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

@@ -15,12 +15,16 @@ class Q2SentryError(Exception):
 
 
 @contextlib.contextmanager
-def attempting(what: str) -> Iterator[None]:
-    """Turns the system's refusal into "cannot <what>: <its reason>"."""
+def attempting(what: str, if_denied: str = "") -> Iterator[None]:
+    """Turns the system's refusal into "cannot <what>: <its reason>".
+
+    `if_denied` is the cure to add where the reason is a lack of permission.
+    """
     try:
         yield
     except OSError as error:
-        raise Q2SentryError(f"cannot {what}: {error.strerror or error}") from error
+        cure = f". {if_denied}" if if_denied and isinstance(error, PermissionError) else ""
+        raise Q2SentryError(f"cannot {what}: {error.strerror or error}{cure}") from error
 
 
 def explain(error: "ValidationError", unknown: str = "no such field") -> list[str]:

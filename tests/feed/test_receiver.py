@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from q2sentry.events import Goodbye, Leave
+from q2sentry.events import Goodbye, Hit, Leave, Presence
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.link import REORDER_WAIT_S
@@ -87,6 +87,16 @@ def test_bad_datagrams_are_counted_by_reason_and_never_answered(line):
     assert line.deliver([*bad, good]) == [1]
     assert line.receiver.dropped == {Drop.FORGED: 1, Drop.WRONG_VERSION: 1, Drop.MALFORMED: 2}
     assert len(line.replies) == answered
+
+
+def test_a_value_that_cannot_be_used_costs_its_record_and_is_counted_once(line):
+    unknown_kind = bytearray(wire.encode(Hit(tick=1, attacker=1, victim=2, weapon="railgun")))
+    unknown_kind[3 + 12] = 9
+    no_such_slot = wire.encode(Presence(1, 5000, False, b"", b"name"))
+    datagram = line.sender.seal_body(unknown_kind + wire.encode(Leave(7)) + no_such_slot)
+    assert line.deliver([datagram, datagram]) == [7]
+    assert line.receiver.records_dropped == 2
+    assert line.receiver.dropped == {Drop.REPLAYED: 1}
 
 
 def test_new_loads_do_not_crowd_out_a_live_one(line):

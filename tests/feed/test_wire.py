@@ -20,6 +20,10 @@ records = st.one_of(
     st.builds(Frame, u32, packed),
     st.just(Goodbye()),
     st.builds(wire.KickResult, u32, st.integers(0, 255)),
+    st.builds(
+        wire.PluginDrops,
+        st.tuples(*(st.tuples(st.just(reason), u64) for reason in wire.PLUGIN_DROP_REASONS)),
+    ),
     st.builds(wire.Hello, u64),
     st.builds(wire.Kick, u32, u16, u32, u32),
     st.builds(
@@ -47,12 +51,22 @@ def test_records_come_back_in_order_from_bodies_that_fit(sent):
 
 
 @given(st.lists(st.tuples(st.sampled_from([*wire.Type, 16]), st.binary(max_size=80)), max_size=4))
-def test_any_payload_is_read_or_called_malformed(parts):
+def test_any_payload_is_read_or_counted_and_spares_its_neighbours(parts):
     body = b"".join(struct.pack("<BH", kind, len(payload)) + payload for kind, payload in parts)
-    try:
-        assert len(wire.decode(body)) == len(parts)
-    except Rejected as rejected:
-        assert rejected.reason == Drop.MALFORMED
+    read, dropped = wire.decode_counting(body + wire.encode(Leave(7)))
+    assert len(read) + dropped == len(parts) + 1
+    assert read[-1] == Leave(7)
+
+
+@pytest.mark.parametrize("tail", [b"\x03", b"\x03\x04", b"\x03\x04\x00abc"])
+def test_broken_framing_costs_the_datagram(tail):
+    assert reason_for(sealed(wire.encode(Leave(7)) + tail)) == Drop.MALFORMED
+
+
+def test_a_later_plugins_reasons_for_dropping_are_skipped():
+    totals = range(len(wire.PLUGIN_DROP_REASONS) + 2)
+    [drops] = wire.decode(struct.pack(f"<BH{len(totals)}Q", 7, 8 * len(totals), *totals))
+    assert drops.counts == tuple(zip(wire.PLUGIN_DROP_REASONS, totals, strict=False))
 
 
 def test_the_envelope_is_laid_out_as_documented():

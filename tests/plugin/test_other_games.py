@@ -1,7 +1,6 @@
 """Engines and mods that Debian does not ship, played by the scripted harness."""
 
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -9,33 +8,7 @@ import pytest
 
 from q2sentry.events import TELEPORTED, Goodbye, Heartbeat, Leave, Presence, State
 from q2sentry.sources.feed import wire
-from q2sentry.state_dir import StateDir
-from support.fake_game import FakeGame, fake_mod, sanitizer_flags
-from support.mock_sidecar import MockSidecar
-
-
-@pytest.fixture
-def start(tmp_path):
-    """Starts a game under the sanitizers, leak check included."""
-    state = StateDir(tmp_path / "state")
-    with ExitStack() as stack:
-
-        def start(api=3, fps=10):
-            sidecar = stack.enter_context(MockSidecar(state.key(create=True)))
-            game = FakeGame(
-                tmp_path / "mod", state, sidecar.address, api=api, flags=sanitizer_flags()
-            )
-            stack.enter_context(game)
-            game.greeting = game.start(fps)
-            return game, sidecar
-
-        yield start
-
-
-def frames(game, sidecar, *lines, count=1):
-    printed = game.run(*lines, *["frame"] * count)
-    sidecar.poll()
-    return printed
+from support.fake_game import fake_mod, frames
 
 
 @pytest.mark.parametrize("api", [3, 3302])

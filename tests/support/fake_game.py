@@ -93,3 +93,9 @@ class FakeGame:
 
     def join(self, slot, name):
         self.run(f"connect {slot} \\name\\{name}\\ip\\127.0.0.1:1", f"begin {slot}")
+
+
+def frames(game, sidecar, *lines, count=1):
+    printed = game.run(*lines, *["frame"] * count)
+    sidecar.poll()
+    return printed

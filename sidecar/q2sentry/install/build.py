@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from q2sentry.bundled import bundled
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
 
 
 def build_plugin(output: Path, extra_flags: Sequence[str] = ()) -> Path:
@@ -27,15 +27,16 @@ def build_plugin(output: Path, extra_flags: Sequence[str] = ()) -> Path:
         "-ldl",
         "-lm",
     ]
-    try:
-        done = subprocess.run(
-            command, cwd=sources, capture_output=True, text=True, errors="replace", check=False
-        )
-    except OSError as error:
-        raise Q2SentryError(
-            f"cannot run the C compiler {compiler[0]}: {error.strerror}. "
-            "Install one (on Debian: apt install gcc libc6-dev), or name it in CC."
-        ) from error
+    with attempting(f"run the C compiler {compiler[0]}"):
+        try:
+            done = subprocess.run(
+                command, cwd=sources, capture_output=True, text=True, errors="replace", check=False
+            )
+        except FileNotFoundError:
+            raise Q2SentryError(
+                f"cannot run the C compiler {compiler[0]}: there is no such program. "
+                "Install one (on Debian: apt install gcc libc6-dev), or name it in CC."
+            ) from None
     if done.returncode:
         raise Q2SentryError(f"the plugin did not compile:\n{done.stderr.strip()[-2000:]}")
     return output

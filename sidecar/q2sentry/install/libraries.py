@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
 
 _PLUGIN_MARK = b"q2sentry proxy game library"  # From server_plugin/library.c.
 _PROCESSORS = {3: "x86", 62: "x86", 40: "ARM", 183: "ARM"}
@@ -18,10 +18,8 @@ def is_plugin(file: Path) -> bool:
 
 def architecture(file: Path) -> str:
     """Such as "64-bit x86". Raises, naming the cause, unless the file is a Linux game library."""
-    try:
+    with attempting(f"read the game library {file}"):
         content = file.read_bytes()
-    except OSError as error:
-        raise Q2SentryError(f"cannot read the game library {file}: {error.strerror}") from error
     if len(content) < 20 or not content.startswith(b"\x7fELF"):
         kind = "a Windows library" if content.startswith(b"MZ") else "not a Linux library"
         raise Q2SentryError(f"{file} is {kind}")

@@ -1,10 +1,10 @@
 """The plugin's files in a mod folder. server_plugin/settings.c reads the same names."""
 
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from q2sentry.files import replacing
 from q2sentry.install.libraries import is_plugin
 
 DISPLACED_SUFFIX = ".q2sentry-real"
@@ -52,29 +52,15 @@ class ModFolder:
 
     def write_settings(self, settings: dict[str, str], owner: Owner | None) -> None:
         lines = "".join(f"{name} = {value}".rstrip() + "\n" for name, value in settings.items())
-        replace_file(self.settings_file, os.fsencode(_HEADING + lines), 0o644, owner)
+        with replacing(self.settings_file, 0o644, owner) as file:
+            file.write(os.fsencode(_HEADING + lines))
 
     def write_key(self, key: bytes, owner: Owner | None) -> None:
         # As a console comment: `exec` on the file would otherwise print it as an unknown command.
-        replace_file(self.key_file, f"//{key.hex()}\n".encode(), 0o600, owner)
+        with replacing(self.key_file, 0o600, owner) as file:
+            file.write(f"//{key.hex()}\n".encode())
 
 
 def displaced(entry: Path) -> Path:
     """Where the file goes whose place the plugin takes."""
     return entry.with_name(entry.name + DISPLACED_SUFFIX)
-
-
-def replace_file(file: Path, content: bytes, mode: int, owner: Owner | None) -> None:
-    """By renaming, never by overwriting: a running server has the old library mapped."""
-    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=".q2sentry-")
-    try:
-        with os.fdopen(descriptor, "wb") as stream:
-            stream.write(content)
-            stream.flush()
-            if owner:
-                os.fchown(descriptor, *owner)
-            os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
-        Path(draft).replace(file)
-    finally:
-        Path(draft).unlink(missing_ok=True)

@@ -5,22 +5,23 @@ import os
 import pwd
 import socket
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from q2sentry.addresses import Endpoint
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
+from q2sentry.files import replacing
 from q2sentry.install import search
 from q2sentry.install.build import build_plugin
 from q2sentry.install.checks import Installation, inspect
 from q2sentry.install.libraries import check_real_library, is_plugin
-from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder, Owner, displaced, replace_file
+from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder, Owner, displaced
 from q2sentry.state_dir import StateDir
 
 _DEFAULTS = {"to": "127.0.0.1:27970", "name": "", "enable": "1", "library": ""}
 _MAX_NAME = 63
+_IF_DENIED = "Run this as root or as the server's user"
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,10 @@ def install(
     `entry` is the file name to take, where that is not the engine's. `built` saves compiling.
     """
     folder = ModFolder((game_dir or search.choose_game_dir()).absolute())
-    with _explained(f"install in {folder.path}"), tempfile.TemporaryDirectory() as scratch:
+    with (
+        attempting(f"install in {folder.path}", _IF_DENIED),
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         settings = _DEFAULTS | folder.settings() | {"state_dir": str(state_dir.path.absolute())}
         if to is not None:
             settings["to"] = _numeric_address(to)
@@ -70,7 +74,9 @@ def install(
         folder.write_settings(settings, owner)
         for file in entries:
             _displace(file)
-            replace_file(file, plugin.read_bytes(), 0o755, owner)
+            # Never by overwriting: a running server has the old library mapped.
+            with replacing(file, 0o755, owner) as draft:
+                draft.write(plugin.read_bytes())
     return inspect(folder.path)
 
 
@@ -80,7 +86,7 @@ def uninstall(game_dir: Path | None) -> Removal | None:
     if not found:
         return None
     folder = ModFolder(search.only_one(found).absolute())
-    with _explained(f"uninstall from {folder.path}"):
+    with attempting(f"uninstall from {folder.path}", _IF_DENIED):
         settings, plugins = folder.settings(), folder.plugins()
         if not settings and not plugins:
             return None
@@ -100,15 +106,6 @@ def uninstall(game_dir: Path | None) -> Removal | None:
             for made in [folder.path, *folder.path.parents][: int(settings.get("folders_made", 0))]:
                 made.rmdir()
     return Removal(folder.path, tuple(restored), tuple(kept))
-
-
-@contextmanager
-def _explained(doing: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cure = ". Run this as root or as the server's user" * isinstance(error, PermissionError)
-        raise Q2SentryError(f"cannot {doing}: {error.strerror}{cure}") from error
 
 
 def _numeric_address(address: str) -> str:

@@ -18,6 +18,10 @@ static struct {
     char name[64], value[128];
 } cvars[64];
 
+static edict_t *edict(int number) {
+    return (edict_t *)((char *)game->edicts + number * game->edict_size);
+}
+
 static cvar_t *set_cvar(const char *name, const char *value) {
     int i = 0;
     while (cvars[i].name[0] && strcmp(cvars[i].name, name))
@@ -52,18 +56,34 @@ static void error(const char *format, ...) {
 
 static void configstring(int index, const char *value) {}
 
+/* A ray strikes whoever stands exactly where it ends. */
+static trace_t trace(const float *start, const float *mins, const float *maxs, const float *end,
+                     edict_t *ignored, int content_mask) {
+    trace_t result = {.fraction = 0.5f, .endpos = {end[0], end[1], end[2]}};
+    for (int i = 1; i < game->num_edicts && !result.ent; i++)
+        if (edict(i)->inuse && !memcmp(edict(i)->s.origin, end, sizeof(vec3_t)))
+            result.ent = edict(i);
+    return result;
+}
+
+static void write_byte(int value) {}
+
+static void write_position(const float *position) {}
+
+static void link_entity(edict_t *ent) { ent->linkcount++; }
+
 static void queue_command(const char *text) { printf("queued %s", text); }
 
 static const char *argument(int index) { return index < word_count ? words[index] : ""; }
-
-static edict_t *edict(int number) {
-    return (edict_t *)((char *)game->edicts + number * game->edict_size);
-}
 
 static void load(const char *path) {
     game_import_t imports = {.cprintf = print,
                              .error = error,
                              .configstring = configstring,
+                             .trace = trace,
+                             .linkentity = link_entity,
+                             .WriteByte = write_byte,
+                             .WritePosition = write_position,
                              .cvar = get_cvar,
                              .cvar_forceset = set_cvar,
                              .argv = argument,

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "console.h"
+#include "drops.h"
 #include "mac.h"
 #include "players.h"
 #include "session.h"
@@ -78,7 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     }
     if (hello)
         at = put_u64(put_u16(put_u8(at, RECORD_HELLO), 8),
-                     link_status()->sent + link_status()->unsent);
+                     link_status()->sent + drops_total(DROP_UNSENT));
     memcpy(at, input, size);
     if (!raw)
         mac_sign(&key, datagram, total - WIRE_MAC, datagram + total - WIRE_MAC);
@@ -118,7 +119,7 @@ int main(int argc, char **argv) {
     uint8_t input[1800];
     for (long runs = atol(argv[4]); runs > 0; runs--)
         LLVMFuzzerTestOneInput(input, invent(input, sizeof input));
-    printf("%lu %lu\n", kicks_queued, (unsigned long)link_status()->refused);
+    printf("%lu %lu\n", kicks_queued, (unsigned long)drops_total(DROP_REFUSED));
     session_close();
     return 0;
 }

@@ -6,7 +6,7 @@
 
 #include "game_abi.h"
 
-enum { EDICTS = 64, MAXCLIENTS = 8 };
+enum { EDICTS = 1100, MAXCLIENTS = 8 };
 enum { VIEW_ANGLES = API == 3302 ? 40 : 28, PING = API == 3302 ? 352 : 184 };
 
 static game_import_t gi;
@@ -62,6 +62,13 @@ static void client_command(edict_t *ent) {}
 
 static void client_think(edict_t *ent, usercmd_t *command) {}
 
+static void wound(edict_t *by, const edict_t *victim, int effect) {
+    gi.trace(by->s.origin, NULL, NULL, victim->s.origin, by, 0);
+    gi.WriteByte(3);
+    gi.WriteByte(effect);
+    gi.WritePosition(by->client ? victim->s.origin : by->s.origin);
+}
+
 static void server_command(void) {
     const char *verb = gi.argv(1);
     edict_t *ent = &edicts[(int)number(2)].shared;
@@ -89,6 +96,12 @@ static void server_command(void) {
         ent->s.event = (int)number(3);
     } else if (!strcmp(verb, "solid")) {
         ent->solid = (int)number(3);
+    } else if (!strcmp(verb, "wound")) { /* victim effect */
+        wound(ent, &edicts[(int)number(3)].shared, (int)number(4));
+    } else if (!strcmp(verb, "launch")) { /* owner */
+        ent->inuse = true;
+        ent->owner = &edicts[(int)number(3)].shared;
+        gi.linkentity(ent);
     } else if (!strcmp(verb, "svflags")) {
         ent->svflags = (int)number(3);
     }

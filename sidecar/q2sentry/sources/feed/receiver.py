@@ -21,6 +21,7 @@ class Receiver:
     def __init__(self, key: bytes, send: Send, max_links: int) -> None:
         self.links: dict[int, Link] = {}
         self.accepted = 0
+        self.records_dropped = 0  # From accepted datagrams, for a value that we cannot use.
         self.dropped: Counter[Drop] = Counter()
         self.last_dropped_from: dict[Drop, str] = {}
         self._signer = Signer(key)
@@ -39,12 +40,13 @@ class Receiver:
                 if link is None or envelope.nonce != link.nonce:
                     self._challenge(link, envelope, address, now)
                     continue
-                records = wire.decode(envelope.body)
+                records, unreadable = wire.decode_counting(envelope.body)
                 ready = link.take(envelope.sequence, records, now)
             except Rejected as rejected:
                 self.count_drop(rejected.reason, address[0])
                 continue
             self.accepted += 1
+            self.records_dropped += unreadable
             link.address = address
             if link.waiting:
                 self._waiting.add(link)

@@ -12,6 +12,19 @@ from q2sentry.sources.feed.hit_records import HIT, decode_hit, encode_hit
 MAX_TEXT = 63
 MAX_SLOTS = 1024
 VERDICT_WORDS = ("undecided", "human", "bot")
+# Why a plugin let something go, in the order of its record. The words are metric labels.
+PLUGIN_DROP_REASONS = (
+    "unsent",
+    "refused",
+    "bad_record",
+    "no_slot",
+    "bad_position",
+    "leave_queue_full",
+    "kick_queue_full",
+    "hit_queue_full",
+    "attacker_left",
+    "bad_hit",
+)
 
 _RECORD = struct.Struct("<BH")
 _HEARTBEAT = struct.Struct("<IQIHHB")
@@ -33,6 +46,7 @@ class Type(IntEnum):
     SAMPLES = 4
     GOODBYE = 5
     KICK_RESULT = 6
+    DROPS = 7
     HELLO = 128
     KICK = 129
     VERDICTS = 130
@@ -52,6 +66,10 @@ class KickResult(NamedTuple):
     outcome: int
 
 
+class PluginDrops(NamedTuple):
+    counts: tuple[tuple[str, int], ...]  # Each of PLUGIN_DROP_REASONS, and its total in this load.
+
+
 class Hello(NamedTuple):
     answers: int
 
@@ -67,25 +85,34 @@ class Verdicts(NamedTuple):
     entries: tuple[tuple[int, int, int], ...]  # Connection, index in VERDICT_WORDS, live seconds.
 
 
-Record = Event | KickResult | Hello | Kick | Verdicts
+Record = Event | KickResult | PluginDrops | Hello | Kick | Verdicts
 
 
 def decode(body: bytes) -> list[Record]:
-    """All of a datagram's known records, or `Rejected`: a damaged one is never half used."""
+    return decode_counting(body)[0]
+
+
+def decode_counting(body: bytes) -> tuple[list[Record], int]:
+    """A datagram's records, and how many were dropped for what they hold.
+
+    Raises `Rejected` where the records' lengths do not add up, as then none can be trusted.
+    """
     records = []
-    offset = 0
-    try:
-        while offset < len(body):
-            kind, length = _RECORD.unpack_from(body, offset)
-            start = offset + _RECORD.size
-            offset = start + length
-            if offset > len(body):
-                raise ValueError("a record runs past the datagram")
-            if decoder := _DECODERS.get(kind):
+    offset = dropped = 0
+    while offset < len(body):
+        start = offset + _RECORD.size
+        if start > len(body):
+            raise Rejected(Drop.MALFORMED)
+        kind, length = _RECORD.unpack_from(body, offset)
+        offset = start + length
+        if offset > len(body):
+            raise Rejected(Drop.MALFORMED)
+        if decoder := _DECODERS.get(kind):
+            try:
                 records.append(decoder(body[start:offset]))
-    except (struct.error, ValueError) as error:
-        raise Rejected(Drop.MALFORMED) from error
-    return records
+            except (struct.error, ValueError):
+                dropped += 1
+    return records, dropped
 
 
 def encode(record: Record) -> bytes:
@@ -135,6 +162,11 @@ def _frame(payload: bytes) -> Frame:
     return Frame(_U32.unpack_from(payload)[0], payload[_U32.size :])
 
 
+def _drops(payload: bytes) -> PluginDrops:
+    totals = (total for (total,) in _U64.iter_unpack(payload))
+    return PluginDrops(tuple(zip(PLUGIN_DROP_REASONS, totals, strict=False)))
+
+
 _DECODERS: dict[int, Callable[[bytes], Record]] = {
     Type.HEARTBEAT: _heartbeat,
     Type.PLAYER: _presence,
@@ -142,6 +174,7 @@ _DECODERS: dict[int, Callable[[bytes], Record]] = {
     Type.SAMPLES: _frame,
     Type.GOODBYE: lambda _: Goodbye(),
     Type.KICK_RESULT: lambda payload: KickResult(*_KICK_RESULT.unpack_from(payload)),
+    Type.DROPS: _drops,
     HIT: decode_hit,
     Type.HELLO: lambda payload: Hello(*_U64.unpack_from(payload)),
     Type.KICK: lambda payload: Kick(*_KICK.unpack_from(payload)),
@@ -168,6 +201,9 @@ def _payload(record: Record) -> tuple[int, bytes]:
             return Type.GOODBYE, b""
         case KickResult():
             return Type.KICK_RESULT, _KICK_RESULT.pack(*record)
+        case PluginDrops():
+            totals = (dict(record.counts).get(reason, 0) for reason in PLUGIN_DROP_REASONS)
+            return Type.DROPS, b"".join(map(_U64.pack, totals))
         case Hello():
             return Type.HELLO, _U64.pack(*record)
         case Kick():
