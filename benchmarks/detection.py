@@ -3,11 +3,12 @@
 import time
 
 import fleet
-from q2sentry.detectors.hits import HitTally, Rater
-from q2sentry.detectors.movement import MovementJudge
-from q2sentry.engine.pipeline import Pipeline
+from q2sentry.app.feed import Feed
+from q2sentry.detectors.protocol import Supplies
+from q2sentry.detectors.registry import build_detectors
+from q2sentry.engine import Engine
 from q2sentry.sources.feed.receiver import Receiver
-from q2sentry.store.models import load_model
+from q2sentry.store.models import model_loader
 
 _KEY = bytes(32)
 
@@ -18,23 +19,23 @@ class Detection:
         self._players = servers * fleet.SEATS
         self._replies: list[tuple[bytes, tuple[str, int]]] = []
         receiver = Receiver(_KEY, lambda *reply: self._replies.append(reply), servers)
-        judge, tally = MovementJudge(load_model()), HitTally(Rater())
-        self._pipeline = Pipeline(receiver, judge, tally, servers, self._players)
+        self._engine = Engine(build_detectors(Supplies(model_loader())), servers, self._players)
+        self._feed = Feed(receiver, self._engine)
         for _ in range(2):
-            self._pipeline.feed(self._arrivals(fleet.Server.greeting), now=0)
+            self._feed.digest(self._arrivals(fleet.Server.greeting), now=0)
             for datagram, (_, number) in self._replies:
                 self._games[number].sender.hear(datagram)
-        assert len(list(fleet.fill_windows(self._pipeline))) == self._players
+        assert len(list(fleet.fill_windows(self._engine))) == self._players
 
     def players_per_cpu_second(self, seconds: int = 10) -> float:
-        before, spent_s = self._pipeline.samples_used, 0.0
+        before, spent_s = self._engine.used["samples"], 0.0
         for _ in range(10 * seconds):
             arrivals = self._arrivals(fleet.Server.datagrams)
             self._replies.clear()
             started = time.process_time()
-            self._pipeline.feed(arrivals, now=0)
+            self._feed.digest(arrivals, now=0)
             spent_s += time.process_time() - started
-        assert self._pipeline.samples_used - before == 10 * seconds * self._players
+        assert self._engine.used["samples"] - before == 10 * seconds * self._players
         return self._players * seconds / spent_s
 
     def _arrivals(self, make) -> list[tuple[bytes, tuple[str, int]]]:

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from q2sentry.demo.cast import recorded_bot, simulated_runner
-from q2sentry.detectors.movement import Model, judge_tracks
-from q2sentry.engine.pipeline import Pipeline
-from q2sentry.engine.roster import Player
-from q2sentry.events import Frame, Heartbeat, Presence, Samples, State, Track
+from q2sentry.detectors.movement import Model, MovementDetector, MovementJudge
+from q2sentry.engine import Engine, Player
+from q2sentry.events import Frame, Heartbeat, Presence, Samples, State
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import Sender
 
@@ -45,19 +44,24 @@ def head_start(server: int) -> int:
 @functools.lru_cache(maxsize=2)
 def _full_window(model: Model, *, with_bot: bool, ticks: int) -> list[bytes]:
     frames = np.resize(FRAMES[with_bot], (ticks, SEATS))
-    tracks = [Track("", 0, np.arange(ticks), frames[:, seat].copy()) for seat in range(SEATS)]
-    judge = judge_tracks(model, tracks)
+    judge = MovementJudge(model)
+    for seat in range(SEATS):
+        judge.open(seat)
+    judge.observe(np.tile(np.arange(SEATS), ticks), np.arange(ticks).repeat(SEATS), frames.ravel())
     return [judge.export_row(seat) for seat in range(SEATS)]
 
 
-def fill_windows(pipeline: Pipeline) -> Iterator[Player]:
+def fill_windows(engine: Engine) -> Iterator[Player]:
     """Gives each player, as it is yielded, the window that their head start would have left."""
-    judge = pipeline.judge
-    for server in sorted(pipeline.servers, key=lambda server: head_start(int(server.name))):
+    movement = engine.detector(MovementDetector)
+    for server in sorted(engine.servers, key=lambda server: head_start(int(server.name))):
         number = int(server.name)
-        saved = _full_window(judge.model, with_bot=has_bot(number), ticks=head_start(number))
+        saved = _full_window(
+            movement.judge.model, with_bot=has_bot(number), ticks=head_start(number)
+        )
         for player in server.players():
-            judge.import_row(player.row, [saved[player.slot]])
+            movement.restore(player.row, None, [saved[player.slot]])
+            engine.review(player)
             yield player
 
 

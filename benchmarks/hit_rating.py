@@ -10,8 +10,8 @@ from sklearn.svm import OneClassSVM
 from q2sentry.detectors.hits import Rater
 from q2sentry.detectors.hits.boundary import GAMMA
 from q2sentry.detectors.hits.context import HITS_KEPT
-from q2sentry.detectors.hits.experiment import PLAYERS, teach
 from q2sentry.detectors.hits.rater import DEFAULT_NU
+from q2sentry.training.four_players import PLAYERS, teach
 
 ROUNDS = 5
 

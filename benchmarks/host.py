@@ -16,15 +16,15 @@ import numpy as np
 import fleet
 from q2sentry.app.run import running, tune_interpreter
 from q2sentry.app.sidecar import Sidecar
-from q2sentry.events import Hit
+from q2sentry.detectors.hits import HitDetector
+from q2sentry.detectors.protocol import Play, SeatedHit
+from q2sentry.events import SAMPLE, Hit
 from q2sentry.settings import Settings
+from q2sentry.web.app import web_face
 
 
 async def fill_windows(sidecar: Sidecar) -> None:
-    pipeline = sidecar.pipeline
-    for player in fleet.fill_windows(pipeline):
-        if pipeline.judge.verdict(player.row).earned:
-            sidecar.desk.watch(player)
+    for _ in fleet.fill_windows(sidecar.engine):
         await asyncio.sleep(0)
     await sidecar.save()
 
@@ -32,10 +32,18 @@ async def fill_windows(sidecar: Sidecar) -> None:
 async def fill_hits(sidecar: Sidecar) -> None:
     """As many hits as a player's evidence holds, and the fits that they make due."""
     chance = np.random.default_rng(0)
-    for player in sidecar.pipeline.roster:
-        for x, y, distance in chance.random((40, 3)).tolist():
-            hit = Hit(tick=0, attacker=1, victim=2, weapon="railgun", x=x, y=y, distance=distance)
-            sidecar.pipeline.tally.observe(player.row, player.server.name, hit)
+    detector, roster = sidecar.engine.detector(HitDetector), sidecar.engine.roster
+    nothing = np.empty(0, np.intp), np.empty(0, np.int64), np.empty(0, SAMPLE)
+    for player in roster:
+        hits = [
+            SeatedHit(
+                player.row,
+                0,
+                Hit(tick=0, attacker=1, victim=2, weapon="railgun", x=x, y=y, distance=far),
+            )
+            for x, y, far in chance.random((40, 3)).tolist()
+        ]
+        detector.observe(Play(*nothing, hits, roster.by_row))
     await sidecar.game_hits.refit()
 
 
@@ -52,7 +60,7 @@ async def main(state_dir: Path) -> None:
     settings = Settings.model_construct(
         state_dir=state_dir, listen="127.0.0.1:0", http="127.0.0.1:0"
     )
-    async with running(settings) as started:
+    async with running(settings, web_face) as started:
         tune_interpreter()
         sidecar, watcher = started.sidecar, asyncio.create_task(watch_the_loop())
         print(json.dumps({"listen": str(started.listen), "http": str(started.http)}), flush=True)
@@ -65,8 +73,8 @@ async def main(state_dir: Path) -> None:
             reading = {
                 "cpu_s": time.process_time(),
                 "bytes": resident_pages * os.sysconf("SC_PAGESIZE"),
-                "samples": sidecar.pipeline.samples_used,
-                "players": sum(player.connected for player in sidecar.pipeline.roster),
+                "samples": sidecar.engine.used["samples"],
+                "players": sum(player.connected for player in sidecar.engine.roster),
                 "longest_stall_s": longest_stall_s,
                 "errors": sidecar.internal_errors,
             }

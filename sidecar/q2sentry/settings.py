@@ -38,6 +38,15 @@ def _web_address(text: str) -> str:
     return text.rstrip("/")
 
 
+def _detector(name: str) -> str:
+    from q2sentry.detectors.registry import DETECTORS  # Late, since it takes numpy with it.
+
+    if name not in (names := [detector.name for detector in DETECTORS]):
+        raise ValueError(f"no detector is called {name!r}; there are {', '.join(names)}")
+    return name
+
+
+DetectorName = Annotated[str, AfterValidator(_detector)]
 HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Check = Literal["snap", "snap_return", "trigger", "speed"]
@@ -52,6 +61,7 @@ class KickSettings(_Section):
     automatic: bool = False
     sustained_s: float = Field(60, ge=5)
     max_per_hour: int = Field(3, ge=1)
+    on_detectors: tuple[DetectorName, ...] = ("movement",)
     on_aim_findings: tuple[Check, ...] = ()
     ban_minutes: float = Field(0, ge=0, le=MAX_BAN_MINUTES)
 
@@ -95,6 +105,7 @@ class Settings(BaseSettings):
     external_url: Annotated[str, AfterValidator(_web_address)] | None = None
     model: str | None = None
     alert_on_server_bots: bool = False
+    alert_on_detectors: tuple[DetectorName, ...] | None = None
     alert_on_aim_findings: tuple[Check, ...] = get_args(Check)
     forget_server_hours: float = Field(24, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"

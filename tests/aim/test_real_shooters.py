@@ -2,13 +2,14 @@
 
 import itertools
 
-import numpy as np
 import pytest
 
 from q2lab import Arena, Command, spawn_point
-from q2sentry.detectors.aim import AimWatch
+from q2sentry.detectors.aim import AimDetector
+from q2sentry.detectors.speed import SpeedDetector
 from q2sentry.events import Hit
 from support import shooters
+from support.detectors import make, show
 from support.lab import mocked_server
 from support.shooters import INFINITE_AMMO, SPAWN_FARTHEST, Shooter, arm, bearing
 
@@ -61,13 +62,10 @@ def findings_about(
         hits, samples = sidecar.all(Hit), sidecar.samples(name)
 
     assert len(hits) >= min_hits, "the script must land enough hits to be judged"
-    watch = AimWatch()
-    watch.open(0)
-    watch.observe_samples(np.zeros(len(samples), np.intp), np.arange(len(samples)), samples)
-    for hit in hits:
-        watch.observe_hit(0, hit)
-    print(len(hits), "hits", *watch.findings(0), sep="\n")
-    return {finding.check for finding in watch.findings(0)}
+    made = show(make(SpeedDetector), [0] * len(samples), range(len(samples)), samples)
+    made += show(make(AimDetector), hits=[(0, hit) for hit in hits])
+    print(len(hits), "hits", *made, sep="\n")
+    return {claim.check for _, claim in made}
 
 
 CHEATS = {"snap": shooters.snapping, "snap_return": shooters.zbot, "trigger": shooters.triggerbot}

@@ -5,43 +5,22 @@ import json
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
-from q2sentry.detectors.aim import AimWatch
+from q2sentry.detectors.aim import AimDetector
 from q2sentry.errors import Q2SentryError
-from q2sentry.events import ATTACK, COMMAND, DEGREES_PER_UNIT, DISTURBED, ON_TARGET, Hit
-
-SNAP = [60] * 10 + [0] * 10
-BY_HAND = [60] * 5 + [55, 40, 20, 5, 1] + [0] * 10
-
-
-def hit(tick, errors, *, shot=12, firing=None, flags=0, target_yaw=170, attacker=1):
-    """From the crosshair's sideways distance to the target at each command, in degrees."""
-    errors = np.array(errors)
-    commands = np.zeros(len(errors), COMMAND)
-    commands["msec"] = 16
-    commands["yaw"] = ((target_yaw + errors) / DEGREES_PER_UNIT).astype(int).astype("i2")
-    commands["yaw_error"] = -errors / DEGREES_PER_UNIT
-    commands["flags"] = np.where(abs(errors) < 2, ON_TARGET, 0) | flags
-    commands["flags"][firing or [shot]] |= ATTACK
-    return Hit(
-        tick=tick,
-        attacker=attacker,
-        victim=9,
-        weapon="railgun",
-        distance=400,
-        first_command=6 * tick,
-        shot=shot,
-        commands=commands,
-    )
+from q2sentry.events import (
+    DISTURBED,
+    ReportedHit,
+)
+from q2sentry.sources.recordings.hit_lines import hit_record
+from support.detectors import make, show
+from support.hits import BY_HAND, SNAP, hit
 
 
-def raised(hits, watch=None):
-    if watch is None:
-        watch = AimWatch()
-        watch.open(0)
-    return [finding.check for each in hits for finding in watch.observe_hit(0, each)]
+def raised(hits, detector=None):
+    made = show(detector or make(AimDetector), hits=[(0, each) for each in hits])
+    return [claim.check for _, claim in made]
 
 
 def repeated(errors, every=20, count=30, **options):
@@ -86,18 +65,16 @@ def test_a_return_that_is_only_close_is_no_zbot():
 
 
 def test_a_checkpoint_keeps_findings_and_suspicion():
-    before, after = AimWatch(), AimWatch()
-    before.open(0)
-    after.open(0)
-    assert before.export_row(0) is None
+    before, after = make(AimDetector), make(AimDetector)
+    assert before.save(0) is None
     hits = repeated(SNAP, count=6)
     assert raised(hits[:4], before) == []
-    after.import_row(0, json.loads(json.dumps(before.export_row(0))))
+    after.restore(0, json.loads(json.dumps(before.save(0))), [])
     assert raised(hits[4:], after) == ["snap"]
-    before.import_row(0, json.loads(json.dumps(after.export_row(0))))
-    assert before.findings(0) == after.findings(0)
-    with pytest.raises(Q2SentryError, match="aim findings are damaged"):
-        after.import_row(0, {"findings": {"snap": {"check": "luck", "detail": "", "tick": 0}}})
+    before.restore(0, json.loads(json.dumps(after.save(0))), [])
+    assert before.claims(0) == after.claims(0)
+    with pytest.raises(Q2SentryError, match="a saved aim check is damaged"):
+        after.restore(0, {"claims": {"snap": {"check": "snap", "tick": 0}}}, [])
 
 
 def test_recorded_hits_can_be_checked_from_the_command_line(tmp_path):
@@ -105,7 +82,12 @@ def test_recorded_hits_can_be_checked_from_the_command_line(tmp_path):
     with gzip.open(good, "wt") as stream:
         for name, hits in {"cheat": repeated(SNAP), "fair": repeated(BY_HAND, attacker=2)}.items():
             for each in hits:
-                print(json.dumps({**each.as_record(), "server": "s", "name": name}), file=stream)
+                print(
+                    json.dumps(
+                        {**hit_record(ReportedHit(each.tick, each)), "server": "s", "name": name}
+                    ),
+                    file=stream,
+                )
     bad.write_text("{}\n")
     command = [sys.executable, "-m", "q2sentry.aim", str(bad), str(good)]
 

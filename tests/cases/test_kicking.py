@@ -1,19 +1,12 @@
 import pytest
 
-from q2sentry.cases import kicks
-from q2sentry.cases.policy import AutoKickPolicy, Suspect
+from q2sentry.app import kicks
+from q2sentry.cases.policy import Candidate, Policy, Rules
 from q2sentry.cases.refusals import Conflict, Invalid, Unconfirmed
-from q2sentry.settings import KickSettings
 from q2sentry.sources.feed import wire
-from support.game import FLAGGED_WITHIN_S, Rig, bot_samples, in_event_loop
+from support.game import FLAGGED_WITHIN_S, SPEEDING, Rig, bot_samples, in_event_loop
 
 AUTOMATIC = {"automatic": True, "sustained_s": 60}
-
-
-async def play_out(rig, seconds):
-    """Long enough for kicks under way to be answered and logged."""
-    await rig.run(seconds)
-    await rig.during(rig.sidecar.enforcer.settled())
 
 
 @in_event_loop
@@ -22,7 +15,7 @@ async def test_by_default_nothing_is_done_and_nothing_is_claimed(tmp_path, caplo
     async with Rig(tmp_path) as rig:
         game = rig.plug_in()
         game.join(0, "bot", bot_samples())
-        await play_out(rig, 400)
+        await rig.play_out(400)
         assert rig.record("bot")["alerting"]
         assert await rig.actions() == ["opened"]
         assert not any(isinstance(record, wire.Kick) for record in game.heard)
@@ -40,7 +33,7 @@ async def test_a_kick_without_confirmation_is_not_called_one(tmp_path, monkeypat
         with pytest.raises(Unconfirmed):
             await rig.during(rig.sidecar.kicker.kick(rig.player("stubborn"), "admin", 5))
         assert await rig.actions() == ["kick unconfirmed"]
-        assert rig.sidecar.bans.seconds_left() == {}
+        assert rig.sidecar.access.seconds_left() == {}
         sent = [record for record in game.heard if isinstance(record, wire.Kick)]
         assert len(sent) > 1
         assert len(set(sent)) == 1
@@ -65,7 +58,7 @@ async def test_an_automatic_kick_waits_for_a_sustained_flag_and_the_ban_holds(tm
         game = rig.plug_in()
         game.join(0, "bot", bot_samples(), address="203.0.113.1")
         game.join(1, "housemate", address="203.0.113.1")
-        await play_out(rig, FLAGGED_WITHIN_S + 70)
+        await rig.play_out(FLAGGED_WITHIN_S + 70)
         record = rig.record("bot")
         assert not record["connected"]
         assert 60 <= record["live_s"] - record["flagged_at_s"] < 65
@@ -75,32 +68,32 @@ async def test_an_automatic_kick_waits_for_a_sustained_flag_and_the_ban_holds(tm
         await rig.run(2)
         game.join(0, "renamed", address="203.0.113.1")
         game.join(2, "stranger")
-        await play_out(rig, 3)
+        await rig.play_out(3)
         assert set(game.seats) == {1, 2}
 
         await rig.run(600)
         game.join(0, "renamed", address="203.0.113.1")
-        await play_out(rig, 3)
+        await rig.play_out(3)
         assert 0 in game.seats
 
 
 @in_event_loop
 async def test_an_allowlisted_player_is_reported_but_never_kicked_unlike_a_namesake(tmp_path):
     async with Rig(tmp_path, kick=AUTOMATIC) as rig:
-        await rig.sidecar.allowlist.add("203.0.113.0/24", "", "admin")
+        await rig.sidecar.access.allow("203.0.113.0/24", "", "admin")
         game = rig.plug_in()
         game.join(0, "regular", bot_samples(), address="::ffff:203.0.113.9")
         game.join(1, "regular", bot_samples(), address="198.51.100.1")
         for slot in (2, 3, 4):
             game.join(slot, f"idler{slot}")
-        await play_out(rig, FLAGGED_WITHIN_S + 70)
+        await rig.play_out(FLAGGED_WITHIN_S + 70)
         assert set(game.seats) == {0, 2, 3, 4}
-        allowed = next(player for player in rig.pipeline.roster if player.slot == 0)
-        assert rig.desk.alerting(allowed)
+        allowed = next(player for player in rig.engine.roster if player.slot == 0)
+        assert rig.sidecar.record_of(allowed)["alerting"]
         with pytest.raises(Conflict, match="allowlist"):
             await rig.sidecar.kicker.kick(allowed, "admin")
         with pytest.raises(Invalid, match="names cannot be allowed"):
-            await rig.sidecar.allowlist.add("regular", "", "admin")
+            await rig.sidecar.access.allow("regular", "", "admin")
 
 
 @in_event_loop
@@ -110,24 +103,69 @@ async def test_automatic_kicking_stops_itself_until_an_admin_resumes_it(tmp_path
         for slot in range(3):
             game.join(slot, f"bot{slot}", bot_samples())
         game.join(3, "idler")
-        await play_out(rig, FLAGGED_WITHIN_S + 70)
+        await rig.play_out(FLAGGED_WITHIN_S + 70)
         assert len(game.seats) == 4
         assert "stopped itself" in rig.sidecar.problems()[0]
 
         game.leave(1)
         game.leave(2)
         await rig.restart()
-        await play_out(rig, 70)
+        await rig.play_out(70)
         assert set(game.seats) == {0, 3}
         await rig.sidecar.enforcer.resume("arena", "admin")
-        await play_out(rig, 2)
+        await rig.play_out(2)
         assert set(game.seats) == {3}
 
 
 def test_the_rate_cap_is_per_server_and_hour():
-    policy = AutoKickPolicy(KickSettings(automatic=True, max_per_hour=2))
-    suspects = [Suspect(name, 100, kickable=True) for name in "abc"]
+    policy = Policy(Rules(frozenset(), automatic=True, max_per_hour=2))
+    suspects = [Candidate(name, 100, kickable=True) for name in "abc"]
     assert policy.rule("one", suspects, playing=16, now=0).kick == ["a", "b"]
     assert policy.rule("one", suspects[2:], playing=14, now=3599).kick == []
     assert policy.rule("two", suspects[2:], playing=14, now=3599).kick == ["c"]
     assert policy.rule("one", suspects[2:], playing=14, now=3600).kick == ["c"]
+
+
+@pytest.mark.parametrize("restart", [None, "clean", "crash"])
+@in_event_loop
+async def test_a_ban_spares_the_housemate_through_reloads(tmp_path, restart):
+    async with Rig(tmp_path) as rig:
+        game = rig.plug_in()
+        for slot, name in enumerate(["cheat", "housemate"]):
+            game.join(slot, name, address="203.0.113.1")
+        await rig.run(2)
+        await rig.during(rig.sidecar.kicker.kick(rig.player("cheat"), "admin", 60))
+        if restart:
+            await rig.restart(crash=restart == "crash")
+            await rig.play_out(3)
+        for _ in range(2):
+            game = rig.reload(game)
+            for slot, name in [(0, "cheat"), (2, "new name"), (3, "housemate")]:
+                game.join(slot, name, address="203.0.113.1")
+            await rig.play_out(5)
+            assert set(game.seats) == {1}
+
+
+@pytest.mark.parametrize("reloaded", [False, True])
+@pytest.mark.parametrize("second_port", [1, 2])
+@in_event_loop
+async def test_a_halt_stays_on_its_server_whichever_is_heard_first(tmp_path, second_port, reloaded):
+    async with Rig(tmp_path, kick=AUTOMATIC | {"sustained_s": 5, "on_detectors": ["speed"]}) as rig:
+        first, second = rig.plug_in(port=1), rig.plug_in(port=second_port)
+        await rig.run(2)
+        for slot in range(2):
+            first.join(slot, f"speeder{slot}", SPEEDING)
+        await rig.play_out(10)
+        assert rig.sidecar.policy.halted == {"arena"}
+        first.leave(1)
+        rig.plugins.reverse()
+        await rig.restart(crash=True)
+        if reloaded:
+            rig.plugins.clear()
+            second, first = rig.plug_in(port=second_port), rig.plug_in(port=1)
+            first.join(0, "speeder0", SPEEDING)
+        second.join(0, "other", SPEEDING)
+        await rig.play_out(20)
+        assert 0 in first.seats
+        # Twins that both reloaded unseen cannot be told apart, so both stay halted.
+        assert (0 in second.seats) == (reloaded and second_port == 1)

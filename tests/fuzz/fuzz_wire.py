@@ -4,6 +4,7 @@ pip install atheris
 python tests/fuzz/fuzz_wire.py -max_total_time=600 -timeout=10 -rss_limit_mb=1024
 """
 
+import functools
 import json
 import logging
 import sys
@@ -14,16 +15,18 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["q2sentry"]):
-    from q2sentry.detectors.hits import HitTally, Rater
-    from q2sentry.detectors.movement import MovementJudge
-    from q2sentry.engine.pipeline import Pipeline
+    from q2sentry.app.feed import Feed
+    from q2sentry.detectors.protocol import Supplies
+    from q2sentry.detectors.registry import build_detectors
+    from q2sentry.engine import Engine
+    from q2sentry.engine.records import exhibit
     from q2sentry.events import Heartbeat, Presence
     from q2sentry.sources.feed.envelope import MAX_BODY
     from q2sentry.sources.feed.receiver import Receiver
     from q2sentry.sources.feed.sender import Sender
-    from q2sentry.store.models import load_model
+    from q2sentry.store.models import model_loader
 
-KEY, PEER, MODEL = bytes(32), ("127.0.0.1", 1), load_model()
+KEY, PEER, SUPPLIES = bytes(32), ("127.0.0.1", 1), Supplies(functools.cache(model_loader()))
 SEEDS = Path(__file__).parents[1] / "data/v1/wire.json"
 OPENING = [
     Heartbeat(0, 0, 3, 10, 1, True, False, b"server", b"map"),
@@ -34,15 +37,16 @@ OPENING = [
 def one_input(data):
     sender = Sender(KEY)
     receiver = Receiver(KEY, lambda datagram, _: sender.hear(datagram), max_links=4)
-    pipeline = Pipeline(receiver, MovementJudge(MODEL), HitTally(Rater()), 2, 4)
+    engine = Engine(build_detectors(SUPPLIES), 2, 4)
+    feed = Feed(receiver, engine)
     for _ in range(2):
-        pipeline.feed([(datagram, PEER) for datagram in sender.seal(OPENING)], 0)
+        feed.digest([(datagram, PEER) for datagram in sender.seal(OPENING)], 0)
     signed = [sender.seal_body(data[at : at + MAX_BODY]) for at in range(0, len(data), MAX_BODY)]
-    pipeline.feed([(datagram, PEER) for datagram in [*signed, data]], 0)
-    pipeline.tidy(1)
-    for player in pipeline.roster:
-        json.dumps([pipeline.record_of(player), pipeline.tally.recent(player.row)], allow_nan=False)
-        pipeline.tell_verdicts(player.server)
+    feed.digest([(datagram, PEER) for datagram in [*signed, data]], 0)
+    engine.tidy(1, 3600)
+    for player in engine.roster:
+        json.dumps(exhibit(engine, player).details, allow_nan=False)
+        feed.tell_verdicts(player.server)
 
 
 if __name__ == "__main__":

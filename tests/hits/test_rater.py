@@ -10,8 +10,9 @@ from sklearn.svm import OneClassSVM
 from q2sentry.detectors.hits import Grade, Rater
 from q2sentry.detectors.hits.boundary import GAMMA, fit_boundary
 from q2sentry.detectors.hits.context import HITS_KEPT, HITS_TO_LEARN
-from q2sentry.detectors.hits.experiment import PLAYERS, outlier_share, teach
 from q2sentry.errors import Q2SentryError
+from q2sentry.store import version_1
+from q2sentry.training.four_players import PLAYERS, outlier_share, teach
 from support.needs import ROOT
 
 steady = PLAYERS["steady"]
@@ -173,14 +174,14 @@ VERSION_1 = ROOT / "tests/data/v1/hit-context.bin"
 
 def test_a_version_1_context_opens():
     rater = Rater()
-    rater.restore("c", VERSION_1.read_bytes())
+    rater.restore("c", version_1.hit_context(VERSION_1.read_bytes()))
     usual, strong = rater.rate("c", [(128, 128, 128), (128, 128, 230)])
     assert (usual.outlier, usual.learning, strong.grade) == (False, False, "outstanding")
 
 
 @given(st.data())
 def test_a_damaged_context_is_refused_by_name(data):
-    blob = bytearray(VERSION_1.read_bytes())
+    blob = bytearray(version_1.hit_context(VERSION_1.read_bytes()))
     at = data.draw(st.integers(0, len(blob) - 1))
     if data.draw(st.booleans()):
         del blob[at:]
@@ -195,15 +196,16 @@ def test_a_damaged_context_is_refused_by_name(data):
 def test_rating_does_not_import_scikit_learn():
     program = (
         "import sys, q2sentry.web.app; from q2sentry.detectors.hits import Rater;"
-        f"r = Rater(); r.restore('c', open({str(VERSION_1)!r}, 'rb').read());"
+        "from q2sentry.store.version_1 import hit_context;"
+        f"r = Rater(); r.restore('c', hit_context(open({str(VERSION_1)!r}, 'rb').read()));"
         "r.rate('c', [(128, 128, 230)]); sys.exit('sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_the_experiment_prints_its_table_and_draws(tmp_path, capsys):
-    from q2sentry.detectors.hits.__main__ import main
+    from q2sentry.cli.four_players import four_players as main
 
     main(tmp_path / "players.png")
     assert (tmp_path / "players.png").read_bytes().startswith(b"\x89PNG")
-    assert len(capsys.readouterr().out.splitlines()) == 1 + len(PLAYERS)
+    assert len(capsys.readouterr().out.strip().splitlines()) == 1 + len(PLAYERS)

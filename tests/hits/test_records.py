@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from q2sentry.detectors.aim import AimWatch
+from q2sentry.detectors.aim import AimDetector
 from q2sentry.events import ReportedHit
 from q2sentry.sources.feed.hit_records import decode_hit, encode_hit
 from q2sentry.sources.recordings.hit_lines import hit_record, parse_hit_record
+from support.detectors import make, show
 from support.needs import ROOT
 
 PAYLOAD = (ROOT / "tests/data/v1/hit-record.bin").read_bytes()
@@ -63,9 +64,7 @@ def test_whatever_decodes_can_be_rated_and_checked(damage):
     except ValueError:
         return
     assert math.isfinite(hit.strength)
-    watch = AimWatch()
-    watch.open(0)
-    assert watch.observe_hit(0, hit) == []
+    assert show(make(AimDetector), hits=[(0, hit)]) == []
 
 
 junk = st.recursive(

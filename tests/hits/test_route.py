@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from q2sentry.detectors.hits import Rater
 from q2sentry.detectors.hits.context import HITS_TO_LEARN
-from q2sentry.detectors.hits.experiment import PLAYERS
+from q2sentry.training.four_players import PLAYERS
 from q2sentry.web.hits_route import hits_handler
 
 HIT = {"x": 0, "y": 0, "strength": 0}

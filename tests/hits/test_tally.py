@@ -4,10 +4,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from q2sentry.detectors.hits import HitTally, Rater
-from q2sentry.detectors.hits.tally import MAX_WEAPONS, RECENT_HITS
+from q2sentry.detectors.evidence import Impacts
+from q2sentry.detectors.hits import HitDetector
+from q2sentry.detectors.hits.detector import MAX_WEAPONS, RECENT_HITS
 from q2sentry.errors import Q2SentryError
 from q2sentry.events import Hit
+from support.detectors import make, parts_of, show
 
 
 def simulated_hit(random, tick, weapon="railgun", *, aimbot=False):
@@ -26,14 +28,11 @@ def simulated_hit(random, tick, weapon="railgun", *, aimbot=False):
 
 
 def play(players, rounds, aimbot=None):
-    random, rater = np.random.default_rng(1), Rater()
-    tally = HitTally(rater)
+    random, tally = np.random.default_rng(1), make(HitDetector)
     for tick in range(0, 10 * rounds, 10):
         for row in range(players):
-            tally.observe(row, "arena", simulated_hit(random, tick, aimbot=row == aimbot))
-        for fit in rater.due_fits():
-            fit.run()
-            rater.adopt(fit)
+            show(tally, hits=[(row, simulated_hit(random, tick, aimbot=row == aimbot))])
+        tally.rater.fit_now()
     return tally
 
 
@@ -60,7 +59,7 @@ def test_a_lucky_burst_is_one_trial():
     tally = play(players=4, rounds=150)
     for tick in range(5):
         hit = Hit(tick=tick, attacker=1, victim=2, weapon="railgun", size_deg=0.2, turn_deg=170)
-        tally.observe(9, "arena", hit)
+        show(tally, hits=[(9, hit)])
     summary = tally.summary(9)
     assert summary["grades"]["outstanding"] == 5
     assert (summary["compared"], summary["beyond_chance"]) == (1, False)
@@ -68,21 +67,20 @@ def test_a_lucky_burst_is_one_trial():
 
 def test_a_reused_row_starts_empty():
     tally = play(players=1, rounds=RECENT_HITS + 5)
-    recent = json.loads(json.dumps(tally.recent(0)))
+    recent = json.loads(json.dumps(parts_of(tally, 0, Impacts)[0].hits))
     assert len(recent) == RECENT_HITS
     assert recent[0].keys() == {"weapon", "x", "y", "strength", "distance", "damage", "grade"}
     tally.open(0)
-    assert tally.recent(0) == []
+    assert parts_of(tally, 0, Impacts) == []
     assert tally.summary(0) == tally.summary(77)
     assert tally.summary(0)["hits"] == 0
 
 
 def test_a_mod_with_endless_weapons_gets_bounded_contexts():
-    random, rater = np.random.default_rng(1), Rater()
-    tally = HitTally(rater)
+    random, tally = np.random.default_rng(1), make(HitDetector)
     for number in range(200):
-        tally.observe(0, "arena", simulated_hit(random, number, f"gun{number}"))
-    assert len(rater) == MAX_WEAPONS + 1
+        show(tally, hits=[(0, simulated_hit(random, number, f"gun{number}"))])
+    assert len(tally.rater) == MAX_WEAPONS + 1
 
 
 def test_memory_per_player_is_bounded():
@@ -90,7 +88,7 @@ def test_memory_per_player_is_bounded():
     tracemalloc.start()
     for tick in range(0, 1500, 10):
         for row in range(1, 11):
-            tally.observe(row, "arena", simulated_hit(random, tick))
+            show(tally, hits=[(row, simulated_hit(random, tick))])
     used, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert used / 10 < 15_000
@@ -103,13 +101,13 @@ def test_strength_rises_with_each_difficulty(harder):
 
 
 def test_a_checkpoint_brings_back_the_same_summary():
-    before, after = play(players=4, rounds=150, aimbot=3), HitTally(Rater())
-    after.import_server("arena", json.loads(json.dumps(before.export_server("arena"))))
-    after.import_row(8, "arena", json.loads(json.dumps(before.export_row(3))))
+    before, after = play(players=4, rounds=150, aimbot=3), make(HitDetector)
+    after.restore_server("arena", json.loads(json.dumps(before.save_server("arena"))))
+    after.restore(8, json.loads(json.dumps(before.save(3))), [])
     assert after.summary(8) == before.summary(3)
     assert after.summary(8)["compared"] > 0
-    assert after.recent(8) == before.recent(3)
-    assert before.export_row(50) is before.export_server("unheard of") is None
+    assert after.evidence(8) == before.evidence(3)
+    assert before.save(50) is before.save_server("unheard of") is None
 
     after.forget_server("arena")
     assert (after.summary(8)["hits"], after.summary(8)["compared"]) == (150, 0)
@@ -125,5 +123,5 @@ def test_a_checkpoint_brings_back_the_same_summary():
     ],
 )
 def test_a_damaged_checkpoint_is_refused(data):
-    with pytest.raises(Q2SentryError, match="hits of a player are damaged"):
-        HitTally(Rater()).import_row(0, "arena", data)
+    with pytest.raises(Q2SentryError, match="tally of hits is damaged"):
+        make(HitDetector).restore(0, data, [])

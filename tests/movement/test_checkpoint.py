@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from q2sentry.detectors.movement import WINDOW_SAMPLES, MovementJudge, judge_tracks
+from q2sentry.detectors.movement import MovementJudge
+from q2sentry.detectors.movement.checkpoint import WINDOW_SAMPLES
 from q2sentry.errors import Q2SentryError
-from support.tracks import DATA, bot, feed, part, shipped, verdict_on
+from support.tracks import DATA, bot, evidence, feed, judge_tracks, part, shipped, verdict_on
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def test_chunks_restore_the_row_and_it_plays_on(saved):
     assert max(map(len, chunks)) < 11_000
     restored = MovementJudge(shipped())
     restored.import_row(7, chunks)
-    assert restored.evidence(7) == judge.evidence(0)
+    assert evidence(restored, 7) == evidence(judge, 0)
     assert restored.export_row(7) == judge.export_row(0)
     assert feed(restored, 7, part(bot(), 0, 60)) == []
     assert restored.verdict(7).earned
@@ -36,7 +37,7 @@ def test_chunks_restore_the_row_and_it_plays_on(saved):
 def test_a_short_window_survives_too(seconds):
     judge = judge_tracks(shipped(), [part(bot(), 0, seconds)])
     judge.import_row(1, [judge.export_row(0)])
-    assert judge.evidence(1) == judge.evidence(0)
+    assert evidence(judge, 1) == evidence(judge, 0)
 
 
 @pytest.mark.parametrize(

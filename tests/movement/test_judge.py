@@ -9,12 +9,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from q2sentry.detectors.movement import MovementJudge, judge_tracks
+from q2sentry.detectors.movement import MovementJudge
+from q2sentry.detectors.movement.blocks import unpack
 from q2sentry.events import SAMPLE, State, Track
 from q2sentry.sources.recordings import read_recording, write_track
 from q2sentry.training import variations
 from q2sentry.training.streaming import joined
-from support.tracks import bot, feed, part, shipped, simulated_person, standing, verdict_on
+from support.tracks import (
+    bot,
+    evidence,
+    feed,
+    judge_tracks,
+    part,
+    shipped,
+    simulated_person,
+    standing,
+    verdict_on,
+)
 
 
 def judge_after(track, model="default"):
@@ -87,7 +98,7 @@ def test_batching_duplicates_and_late_samples_change_nothing(model, seed):
     for batch in np.split(order, np.sort(rng.integers(0, len(order), 60))):
         judge.observe(rows[batch], ticks[batch], samples[batch])
     whole = judge_tracks(shipped(model), tracks)
-    assert [judge.evidence(40), judge.evidence(3)] == [whole.evidence(0), whole.evidence(1)]
+    assert [evidence(judge, 40), evidence(judge, 3)] == [evidence(whole, 0), evidence(whole, 1)]
 
 
 @pytest.mark.filterwarnings("error")
@@ -100,7 +111,7 @@ def test_garbage_in_one_row_harms_no_row(seed, first_tick):
     tracks = [Track("garbage", 0, first_tick + np.arange(600), garbage), part(bot(), 0, 40)]
     judge = judge_tracks(shipped(), tracks)
     assert judge.verdict(0).verdict == "undecided"
-    json.dumps(judge.evidence(0), allow_nan=False)
+    json.dumps(evidence(judge, 0), allow_nan=False)
     assert judge.verdict(1) == verdict_on(tracks[1])
 
 
@@ -109,16 +120,16 @@ def test_the_window_forgets_exactly_what_left_it(tmp_path):
     verdict = judge.verdict(0)
     assert (verdict.verdict, verdict.earned, verdict.flagged_for_s) == ("human", False, 0)
     assert verdict.flagged_at_s == verdict_on(bot()).flagged_at_s
-    write_track(tmp_path / "window.csv", Track("window", 0, *judge.window(0)))
+    write_track(tmp_path / "window.csv", Track("window", 0, *unpack(judge.window(0))))
     again = judge_after(read_recording(tmp_path / "window.csv").tracks[0])
     assert again.verdict(0).score == verdict.score
-    assert again.evidence(0)["histograms"] == judge.evidence(0)["histograms"]
+    assert evidence(again, 0)["histogram"] == evidence(judge, 0)["histogram"]
 
 
 def test_the_window_keeps_positions_angles_and_loss():
     track = variations.lossy(part(bot("gladiator"), 0, 30), np.random.default_rng(0), 0.1)
     track.samples["state"], track.samples["pitch"][5] = State.PLAYING, np.nan
-    ticks, samples = judge_after(track).window(0)
+    ticks, samples = unpack(judge_after(track).window(0))
     np.testing.assert_array_equal(np.diff(ticks), np.diff(track.ticks))
     for name in ("x", "y", "z", "yaw", "pitch"):
         np.testing.assert_allclose(
@@ -204,17 +215,18 @@ def test_a_full_window_takes_less_than_100_kb():
 
 @pytest.mark.parametrize("model", ["default", "paper"])
 def test_evidence_is_whole_and_says_what_stands_out(model):
-    evidence = json.loads(json.dumps(judge_after(bot(), model).evidence(0), allow_nan=False))
-    assert evidence["model"] == shipped(model).identity
-    assert evidence["scores"][-1][1] == evidence["verdict"]["score"] > evidence["threshold"]
-    assert 7000 <= sum(map(len, evidence["path"])) < 7050
-    for histogram in evidence["histograms"]:
+    parts = json.loads(json.dumps(evidence(judge_after(bot(), model), 0), allow_nan=False))
+    [facts], [scores], [path], [plane] = (parts[k] for k in ("facts", "series", "path", "scatter"))
+    assert facts["facts"]["Model"] == shipped(model).identity
+    assert scores["points"][-1][1] == parts["verdict"][0]["score"] > scores["limit"]
+    assert 7000 <= sum(map(len, path["runs"])) < 7050
+    for histogram in parts["histogram"]:
         assert sum(histogram["player"]) == pytest.approx(1, abs=1e-3)
         for band in (histogram["human"], histogram["bot"]):
             assert len(band["low"]) == len(band["high"]) == len(histogram["labels"])
-    assert len(evidence["plane"]["player"]) == 2
-    assert len(evidence["sentences"]) == 3
-    assert "for most people it is" in evidence["sentences"][0]
+    assert len(plane["player"]) == 2
+    assert len(parts["sentence"]) == 3
+    assert "for most people it is" in parts["sentence"][0]["text"]
 
 
 def test_judging_needs_neither_scikit_learn_nor_scipy():

@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from q2sentry.detectors.model_format import MAX_BYTES
-from q2sentry.detectors.movement import judge_tracks
 from q2sentry.detectors.movement.model_file import parse_model
 from q2sentry.errors import Q2SentryError
 from q2sentry.state_dir import StateDir
 from q2sentry.store.models import load_model, model_loader, read_model, save_model
-from support.tracks import DATA, bot, part, standing
+from support.tracks import DATA, bot, judge_tracks, part, standing
 
 TINY = DATA / "v1" / "model.npz"
 

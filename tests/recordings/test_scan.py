@@ -152,7 +152,7 @@ def test_names_stay_text_in_the_table_and_the_report(tmp_path):
 
     table = scan(tmp_path, "--report", tmp_path / "report.html").stdout
 
-    assert "[red]?.mvd2\n     0  [/b]<script>?     undecided" in table
+    assert "[red]?.mvd2" in table and "[/b]<script>?  undecided" in table
     assert "[/b]&lt;script&gt;?" in (tmp_path / "report.html").read_text()
 
 

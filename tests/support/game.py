@@ -8,16 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from q2sentry.app.sidecar import Sidecar
+from q2sentry.cases.book import accused
 from q2sentry.clock import Clock
-from q2sentry.events import SAMPLE, Heartbeat, Leave, Presence
+from q2sentry.events import SAMPLE, Goodbye, Heartbeat, Leave, Presence
 from q2sentry.settings import Settings
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import Sender, frames
 from q2sentry.sources.recordings import read_recording
 from support.sidecar import BOT_TRACKS
+from support.tracks import simulated_person
 
 KEY = bytes(range(32))
 IDLE = np.zeros(1, SAMPLE)
+SPEEDING = np.zeros(1, SAMPLE)
+SPEEDING["commands"], SPEEDING["claimed_ms"] = 6, 300
 # Every track in tests/data/bots is flagged well within this.
 FLAGGED_WITHIN_S = 150
 
@@ -26,6 +30,18 @@ FLAGGED_WITHIN_S = 150
 def bot_samples(which=0):
     """A real bot's recorded play."""
     return read_recording(BOT_TRACKS[which]).tracks[0].samples
+
+
+@functools.cache
+def person_samples(seed=0):
+    """Simulated."""
+    return simulated_person(800, seed).samples
+
+
+def speeding(samples):
+    samples = samples.copy()
+    samples["commands"], samples["claimed_ms"] = 6, 300
+    return samples
 
 
 def in_event_loop(test):
@@ -155,7 +171,7 @@ class Rig:
 
     async def __aenter__(self):
         self.sidecar = Sidecar(self.settings, KEY, self._reply, self.clock)
-        self.pipeline, self.desk = self.sidecar.pipeline, self.sidecar.desk
+        self.engine, self.casework = self.sidecar.engine, self.sidecar.casework
         await self.sidecar.load()
         return self
 
@@ -177,8 +193,21 @@ class Rig:
             self.feed(self._sent_by(plugin))
         return plugin
 
+    def reload(self, plugin, *, goodbye=True):
+        """What `map` does: a new load, to which everybody reconnects. Returns it."""
+        if goodbye:
+            plugin.tell(Goodbye())
+            seats, plugin.seats = plugin.seats, {}
+            self.feed(self._sent_by(plugin))
+            plugin.seats = seats
+        self.plugins.remove(plugin)
+        successor = self.plug_in(plugin.name, plugin.port)
+        for slot, seat in plugin.seats.items():
+            successor.join(slot, seat.name, seat.samples, seat.address.decode())
+        return successor
+
     def feed(self, arrivals):
-        self.pipeline.feed(arrivals, self.clock.now())
+        self.sidecar.feed.digest(arrivals, self.clock.now())
 
     async def run(self, seconds):
         for _ in range(seconds):
@@ -186,10 +215,15 @@ class Rig:
             self.feed(self.network(sent))
             self.clock.seconds += 1
             await self.sidecar.each_second()
-            while await self.desk.file_some():
+            while await self.casework.file_some():
                 pass
             await self.sidecar.enforcer.enforce()
             await asyncio.sleep(0)
+
+    async def play_out(self, seconds):
+        """Long enough for kicks under way to be answered and logged."""
+        await self.run(seconds)
+        await self.during(self.sidecar.enforcer.settled())
 
     async def during(self, action):
         """Lets the game go on until the action is done."""
@@ -199,7 +233,16 @@ class Rig:
         return task.result()
 
     def player(self, name):
-        return [player for player in self.pipeline.roster if player.name == name][-1]
+        return [player for player in self.engine.roster if player.name == name][-1]
+
+    def case(self, case_id):
+        return self.casework.book[case_id]
+
+    def cases(self):
+        return list(self.casework.book)
+
+    def accused(self, case):
+        return accused(self.case(case.id), self.engine.roster.by_id)
 
     def record(self, name):
         return self.sidecar.record_of(self.player(name), with_address=True)

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from q2sentry.detectors.movement import judge_tracks
+from q2sentry.detectors.movement import MovementJudge
+from q2sentry.detectors.movement.evidence import describe
 from q2sentry.events import SAMPLE, State, Track
 from q2sentry.sources.recordings import read_recording
 from q2sentry.store.models import load_model
@@ -49,7 +50,24 @@ def part(track, start_s, end_s):
 
 
 def feed(judge, row, track):
-    return judge.observe(np.full(len(track.ticks), row), track.ticks, track.samples)
+    """Returns the rows whose verdict has changed."""
+    return judge.observe(np.full(len(track.ticks), row), track.ticks, track.samples)[1]
+
+
+def judge_tracks(model, tracks):
+    judge = MovementJudge(model)
+    for row, track in enumerate(tracks):
+        judge.open(row)
+        feed(judge, row, track)
+    return judge
+
+
+def evidence(judge, row):
+    """By the kind of part."""
+    parts = {"verdict": [judge.verdict(row).as_record()]}
+    for each in describe(judge.model, judge.window(row), judge.verdict(row), judge.scores(row)):
+        parts.setdefault(each.as_record()["part"], []).append(each.as_record())
+    return parts
 
 
 def verdict_on(track, model="default"):

@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from q2sentry.detectors.movement import judge_tracks
 from q2sentry.errors import Q2SentryError
 from q2sentry.sources.recordings import write_track
 from q2sentry.state_dir import StateDir
@@ -14,7 +13,7 @@ from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.examples import draw_examples
 from q2sentry.training.fitting import fit_model
 from q2sentry.training.recipes import DEFAULT
-from support.tracks import bot, part, simulated_person, standing
+from support.tracks import bot, judge_tracks, part, simulated_person, standing
 
 
 def words(model, *tracks):

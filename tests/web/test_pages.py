@@ -63,7 +63,7 @@ def fits_the_phone(page):
 
 
 def shows_all_the_evidence(page):
-    for part in ("#summary li", "#path polyline", "#plane .player", "#scores polyline"):
+    for part in (".card li", ".path polyline", ".plane .player", ".scores polyline"):
         expect(page.locator(part).first).to_be_attached()
     return page.locator(".histogram polygon").count() >= 6 and fits_the_phone(page)
 

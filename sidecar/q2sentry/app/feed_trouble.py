@@ -2,7 +2,8 @@
 
 import logging
 
-from q2sentry.engine.pipeline import Pipeline
+from q2sentry.app.feed import Feed
+from q2sentry.engine import Engine
 from q2sentry.sources.feed.envelope import Drop
 
 log = logging.getLogger(__name__)
@@ -25,28 +26,28 @@ _NO_ROOM = "players are refused: the limit on players is reached; raise limits.p
 
 
 class FeedTrouble:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, feed: Feed, engine: Engine) -> None:
+        self._feed = feed
+        self._engine = engine
         self._counts: dict[str, int] = {}
         self._recent: dict[str, tuple[float, str]] = {}
         self._silent: set[str] = set()
 
     def look(self, now: float) -> None:
         """Logs each kind of trouble once for as long as it lasts."""
-        receiver = self._pipeline.receiver
         for reason, advice in _ADVICE.items():
-            message = advice.format(host=receiver.last_dropped_from.get(reason))
-            self._count(reason, receiver.dropped[reason], message, now)
-        self._count("players", self._pipeline.players_refused, _NO_ROOM, now)
+            message = advice.format(host=self._feed.dropped_from(reason))
+            self._count(reason, self._feed.dropped(reason), message, now)
+        self._count("players", self._engine.dropped["players"], _NO_ROOM, now)
         self._recent = {k: v for k, v in self._recent.items() if now - v[0] < _STANDS_FOR_S}
-        silent = {s.name for s in self._pipeline.servers if s.running and not s.up(now)}
+        silent = {s.name for s in self._engine.servers if s.running and not s.up(now)}
         for name in silent - self._silent:
             log.warning("server %r has gone silent", name)
         self._silent = silent
 
     def problems(self, now: float) -> list[str]:
         problems = [message for _, message in self._recent.values()]
-        servers = [s for s in self._pipeline.servers if s.up(now) or not s.replay]
+        servers = [s for s in self._engine.servers if s.up(now) or not s.replay]
         if not servers:
             problems.append(f"no game server is feeding this sidecar; {_WAKE_IT}")
         for server in servers:

@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
-from q2sentry.cases.audit import Audit
 from q2sentry.cases.refusals import Invalid
-from q2sentry.detectors.movement import MovementJudge
+from q2sentry.detectors.movement import Model
 from q2sentry.errors import Q2SentryError
 from q2sentry.settings import Settings
 from q2sentry.state_dir import StateDir
+from q2sentry.store.audit import Audit
 from q2sentry.store.models import load_model
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ def model_source(settings: Settings) -> str | Path | None:
 class ModelKeeper:
     def __init__(self, settings: Settings, audit: Audit) -> None:
         self.problem: str | None = None
+        self.on_swap: Callable[[Model], None] = lambda _: None
         self._settings = settings
         self._audit = audit
         self._file = Path(settings.model or StateDir(settings.state_dir).model_file)
@@ -35,7 +37,7 @@ class ModelKeeper:
             self.problem = str(error)
             log.error("using the shipped model, because %s", error)
             model = load_model()
-        self.judge = MovementJudge(model)
+        self.model = model
 
     async def reload_if_changed(self) -> None:
         if _fingerprint(self._file) != self._seen:
@@ -55,8 +57,8 @@ class ModelKeeper:
             self.problem = f"the new model was refused, and the old one stays: {error}"
             await self._audit.note(actor, "model refused", str(error))
             raise Invalid(self.problem) from error
-        old, self.problem = self.judge.model, None
-        self.judge.swap_model(model)
+        old, self.model, self.problem = self.model, model, None
+        self.on_swap(model)
         await self._audit.note(actor, "swapped the model", f"{old.identity} to {model.identity}")
 
 

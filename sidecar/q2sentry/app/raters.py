@@ -6,16 +6,14 @@ import sqlite3
 
 from q2sentry.detectors.hits import Rater
 from q2sentry.errors import Q2SentryError
-from q2sentry.settings import Settings
 from q2sentry.store.database import Database
 
 log = logging.getLogger(__name__)
 
 
 class RaterKeeper:
-    def __init__(self, name: str, settings: Settings, database: Database) -> None:
-        hits = settings.hits
-        self.rater = Rater(hits.nu, hits.nu_by_context, settings.limits.hit_contexts)
+    def __init__(self, name: str, rater: Rater, database: Database) -> None:
+        self.rater = rater
         self._name = name
         self._database = database
         self._fitting = asyncio.Lock()

@@ -11,9 +11,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass
 
-from aiohttp import web
-
-from q2sentry.addresses import Endpoint, bind, is_loopback
+from q2sentry.addresses import Endpoint, bind
 from q2sentry.app import instance
 from q2sentry.app.sidecar import Sidecar
 from q2sentry.clock import Clock
@@ -21,8 +19,6 @@ from q2sentry.settings import Settings
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.listener import Listener
 from q2sentry.state_dir import StateDir
-from q2sentry.web.app import make_app
-from q2sentry.web.auth import Guard
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +32,8 @@ _PURGE_EVERY_S = 600.0
 _RECORD_EVERY_S = 10.0
 
 Chore = Callable[[], Awaitable[object]]
+# Answers HTTP on the socket for as long as it is entered.
+Face = Callable[[Sidecar, socket.socket], contextlib.AbstractAsyncContextManager[None]]
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,13 @@ class Running:
     http: Endpoint
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: Settings, face: Face) -> None:
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
     loop.add_signal_handler(signal.SIGHUP, lambda: None)  # It must not kill a start-up.
-    async with running(settings) as started, asyncio.TaskGroup() as reloads:
+    async with running(settings, face) as started, asyncio.TaskGroup() as reloads:
         loop.add_signal_handler(
             signal.SIGHUP,
             lambda: (
@@ -70,7 +68,9 @@ def tune_interpreter() -> None:
 
 
 @contextlib.asynccontextmanager
-async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Running]:
+async def running(
+    settings: Settings, face: Face, clock: Clock | None = None
+) -> AsyncIterator[Running]:
     state = StateDir(settings.state_dir)
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(instance.exclusive(state))
@@ -80,7 +80,6 @@ async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterat
         )
         tcp = stack.enter_context(bind(Endpoint.parse(settings.http), socket.SOCK_STREAM, "--http"))
         listen, http = (Endpoint(*bound.getsockname()[:2]) for bound in (udp, tcp))
-        guard = Guard(state, settings.external_url, on_loopback=is_loopback(http.host))
 
         listener = Listener(udp, settings.limits.queued_datagrams)
         sidecar = Sidecar(settings, key, listener.send, clock or Clock())
@@ -88,15 +87,12 @@ async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterat
         await sidecar.load()
         await stack.enter_async_context(_working(sidecar, listener))
 
-        runner = web.AppRunner(make_app(sidecar, guard), access_log=None, shutdown_timeout=10)
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        await web.SockSite(runner, tcp).start()
+        await stack.enter_async_context(face(sidecar, tcp))
         stack.enter_context(instance.announced(state, listen, http))
         log.info("listening for plugins on udp://%s; pages at http://%s/", listen, http)
         log.info(
             "model %s; automatic kicking is %s; state in %s",
-            sidecar.models.judge.model.identity,
+            sidecar.models.model.identity,
             "on" if settings.kick.automatic else "off",
             state.path,
         )
@@ -119,12 +115,12 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
 
     async def file_cases() -> None:
         while not stopping.is_set():
-            await sidecar.desk.work_waiting.wait()
-            sidecar.desk.work_waiting.clear()
+            await sidecar.casework.work_waiting.wait()
+            sidecar.casework.work_waiting.clear()
             with _surviving(sidecar):
                 while not stopping.is_set():
                     cpu_s = time.process_time()
-                    if not await sidecar.desk.file_some():
+                    if not await sidecar.casework.file_some():
                         break
                     # However many are flagged at once, most of the core stays with the feed.
                     await asyncio.sleep(min(1.0, 4 * (time.process_time() - cpu_s)))
@@ -135,7 +131,7 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
         repeat(1.0, sidecar.models.reload_if_changed),
         repeat(1.0, sidecar.game_hits.refit),
         repeat(CHECKPOINT_EVERY_S, sidecar.save),
-        repeat(_PURGE_EVERY_S, sidecar.desk.purge),
+        repeat(_PURGE_EVERY_S, sidecar.casework.purge),
         file_cases(),
     ]
     if sidecar.recorder:
@@ -152,21 +148,21 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
         await asyncio.wait(endless)
         listener.drain()
         with _surviving(sidecar):
-            sidecar.pipeline.feed(listener.take(len(listener)), sidecar.clock.now())
-        sidecar.desk.work_waiting.set()
+            sidecar.feed.digest(listener.take(len(listener)), sidecar.clock.now())
+        sidecar.casework.work_waiting.set()
         await asyncio.wait(finishing)
 
 
 async def _digest(sidecar: Sidecar, listener: Listener) -> None:
-    pipeline, clock, dropped = sidecar.pipeline, sidecar.clock, sidecar.receiver.dropped
+    feed, clock, dropped = sidecar.feed, sidecar.clock, sidecar.feed.receiver.dropped
     while True:
         sidecar.queued_datagrams = len(listener)
         dropped[Drop.QUEUE_FULL] = listener.overflowed
         dropped[Drop.KERNEL] = listener.kernel_drops()
         with _surviving(sidecar):
-            pipeline.feed(listener.take(_DATAGRAMS_AT_ONCE), clock.now())
+            feed.digest(listener.take(_DATAGRAMS_AT_ONCE), clock.now())
         now = clock.now()
-        hurried = any(server.replay and server.up(now) for server in pipeline.servers)
+        hurried = any(server.replay and server.up(now) for server in sidecar.engine.servers)
         await asyncio.sleep(0 if len(listener) else _GATHER_FOR_REPLAY_S if hurried else _GATHER_S)
 
 

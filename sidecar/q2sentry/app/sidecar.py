@@ -1,29 +1,34 @@
-"""Builds every stage and joins them. Sockets and timers are `run`'s, so tests can be both."""
+"""Builds every part and joins them. Sockets and timers are `run`'s, so tests can be both."""
 
 import logging
-from typing import Any
+from typing import Any, get_args
 
 from q2sentry import __version__
-from q2sentry.app.checkpoints import Checkpoints
+from q2sentry.app.access import Access
+from q2sentry.app.casework import Casework
+from q2sentry.app.enforcer import Enforcer
+from q2sentry.app.feed import Feed
 from q2sentry.app.feed_trouble import FeedTrouble
+from q2sentry.app.kicks import Kicker
 from q2sentry.app.models import ModelKeeper
 from q2sentry.app.raters import RaterKeeper
 from q2sentry.app.recorder import Recorder
-from q2sentry.cases.access import Allowlist, Bans
-from q2sentry.cases.audit import Audit
-from q2sentry.cases.desk import Desk
-from q2sentry.cases.enforcer import Enforcer
-from q2sentry.cases.kicks import Kicker
-from q2sentry.cases.policy import AutoKickPolicy
+from q2sentry.cases.policy import Policy, Rules
 from q2sentry.clock import Clock
-from q2sentry.detectors.hits import HitTally
-from q2sentry.engine.pipeline import Pipeline
-from q2sentry.engine.roster import Player
-from q2sentry.settings import Settings
+from q2sentry.detectors import registry
+from q2sentry.detectors.hits import HitDetector, Rater
+from q2sentry.detectors.movement import MovementDetector
+from q2sentry.detectors.protocol import Supplies
+from q2sentry.engine import Engine, Player
+from q2sentry.engine.records import player_record
+from q2sentry.settings import Check, Settings
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.receiver import Receiver, Send
 from q2sentry.state_dir import StateDir
+from q2sentry.store.audit import Audit
+from q2sentry.store.checkpoints import Checkpoints
 from q2sentry.store.database import Database
+from q2sentry.store.models import model_loader
 
 log = logging.getLogger(__name__)
 
@@ -40,48 +45,56 @@ class Sidecar:
         self.database = database = Database(state.database_file)
         self.audit = audit = Audit(database, clock)
         self.models = ModelKeeper(settings, audit)
-        self.game_hits = RaterKeeper("game", settings, database)
-        self.posted_hits = RaterKeeper("http", settings, database)
+        hit_settings = (settings.hits.nu, settings.hits.nu_by_context, limits.hit_contexts)
+        supplies = Supplies(model_loader(state, movement=self.models.model), *hit_settings)
+        self.engine = engine = Engine(
+            registry.build_detectors(supplies), limits.servers, limits.players
+        )
+        self.models.on_swap = engine.detector(MovementDetector).judge.swap_model
+        self.game_hits = RaterKeeper("game", engine.detector(HitDetector).rater, database)
+        self.posted_hits = RaterKeeper("http", Rater(*hit_settings), database)
         # A reload leaves its old link behind for a while.
-        self.receiver = Receiver(key, send, max_links=2 * limits.servers + 16)
-        tally = HitTally(self.game_hits.rater)
-        self.pipeline = pipeline = Pipeline(
-            self.receiver, self.models.judge, tally, limits.servers, limits.players
-        )
-        self.feed_trouble = FeedTrouble(pipeline)
-        self.allowlist = Allowlist(audit, clock)
-        self.bans = Bans(database, audit, clock)
-        self.desk = Desk(pipeline, database, audit, settings, clock)
-        self.kicker = Kicker(pipeline, self.allowlist, self.bans, audit, clock)
-        policy = AutoKickPolicy(settings.kick)
+        self.feed = Feed(Receiver(key, send, max_links=2 * limits.servers + 16), engine)
+        self.feed_trouble = FeedTrouble(self.feed, engine)
+        self.policy = policy = Policy(rules_of(settings))
+        self.access = access = Access(database, audit, clock)
+        self.casework = Casework(engine, policy, database, audit, settings, clock)
+        self.kicker = Kicker(self.feed, engine, access, audit, clock)
+        self.checkpoints = Checkpoints(engine, database, clock)
         self.enforcer = Enforcer(
-            policy, pipeline, self.desk, self.kicker, self.bans, audit, database, clock
+            engine,
+            policy,
+            self.casework,
+            self.kicker,
+            access,
+            self.checkpoints,
+            audit,
+            database,
+            clock,
         )
-        self.checkpoints = Checkpoints(pipeline, database, clock)
-        pipeline.observers += [self.desk, self.kicker, self.enforcer, self.checkpoints]
+        engine.observers += [self.casework, self.enforcer, self.checkpoints]
         self.recorder = None
         if (record := settings.record).enabled:
             folder, cap = record.directory or state.recordings, int(record.max_megabytes * 1e6)
             self.recorder = Recorder(folder, cap, limits.players, key, clock)
-            pipeline.observers.append(self.recorder)
+            engine.observers.append(self.recorder)
         self._seconds = 0
 
     async def load(self) -> None:
-        parts = (self.allowlist, self.bans, self.desk, self.enforcer)
-        for part in (*parts, self.game_hits, self.posted_hits, self.checkpoints):
+        parts = (self.access, self.casework, self.enforcer, self.game_hits, self.posted_hits)
+        for part in (*parts, self.checkpoints):
             await self.database.load(part.load)
+        self.casework.take_over_findings()
 
     async def each_second(self) -> None:
         now = self.clock.now()
         self._seconds += 1
-        self.pipeline.tidy(now)
-        self.pipeline.forget_servers(now, 3600 * self.settings.forget_server_hours)
+        self.feed.tidy(now)
+        self.engine.tidy(now, 3600 * self.settings.forget_server_hours)
         self.feed_trouble.look(now)
-        self.desk.schedule_refreshes()
-        for server in list(self.pipeline.servers)[
-            self._seconds % _VERDICTS_EVERY :: _VERDICTS_EVERY
-        ]:
-            self.pipeline.tell_verdicts(server)
+        self.casework.schedule_refreshes()
+        for server in list(self.engine.servers)[self._seconds % _VERDICTS_EVERY :: _VERDICTS_EVERY]:
+            self.feed.tell_verdicts(server)
         if jump := self.clock.jump():
             log.warning(
                 "the system clock jumped by %+.0f s. Windows, kicks and bans do not depend on it; "
@@ -92,42 +105,55 @@ class Sidecar:
     async def save(self) -> None:
         with self.database.trial():
             await self.database.catch_up()
-            await self.desk.save_unsaved()
+            await self.casework.save_unsaved()
             await self.checkpoints.save()
             await self.game_hits.save()
             await self.posted_hits.save()
 
     async def close(self) -> None:
-        for player in self.desk.suspects():
-            if player.case_id is None:
-                self.desk.watch(player)
         await self.save()
-        while await self.desk.file_some():
+        while await self.casework.file_some():
             pass
         if self.recorder:
             await self.recorder.flush()
         self.database.close()
 
     def record_of(self, player: Player, *, with_address: bool = False) -> dict[str, Any]:
-        return self.pipeline.record_of(player) | {
+        alerts, case = self.casework.alerts(player), self.casework.foremost_case(player)
+        cases = self.casework.cases_of(player).values()
+        return player_record(self.engine, player) | {
             "address": player.address or None if with_address else None,
-            "alerting": self.desk.alerting(player),
-            "allowlisted": self.allowlist.covers(player.address),
-            "dismissed": self.desk.dismissed(player),
-            "case": player.case_id if player.case_id in self.desk.cases else None,
+            "alerting": any(finding.subject == "movement" for finding in alerts),
+            "allowlisted": self.access.allowlist.covers(player.address),
+            "dismissed": not alerts and any(each.status == "dismissed" for each in cases),
+            "case": case.id if case else None,
         }
 
     def status(self) -> dict[str, Any]:
-        now, halted = self.clock.now(), self.enforcer.policy.halted
+        now = self.clock.now()
         return {
             "version": __version__,
-            "model": self.models.judge.model.identity,
+            "model": self.models.model.identity,
             "automatic_kicking": self.settings.kick.automatic,
-            "halted_servers": sorted(halted),
+            "halted_servers": sorted(self.policy.halted),
             "recording": self.recorder is not None,
             "problems": self.problems(),
-            "datagrams_dropped": {reason.value: self.receiver.dropped[reason] for reason in Drop},
-            "servers": [server.as_record(now) for server in self.pipeline.servers],
+            "datagrams_dropped": {reason.value: self.feed.dropped(reason) for reason in Drop},
+            "dropped": self.dropped(),
+            "servers": [server.as_record(now) for server in self.engine.servers],
+        }
+
+    def dropped(self) -> dict[str, int]:
+        """Everything short of a whole datagram that was let go."""
+        recorder = self.recorder
+        return {
+            "wire_records": self.feed.receiver.records_dropped,
+            "events_before_heartbeat": self.engine.dropped["events"],
+            "hits_of_unknown_players": self.engine.dropped["hits"],
+            "recorder_samples": recorder.dropped["samples"] if recorder else 0,
+            "recorder_hits": recorder.dropped["hits"] if recorder else 0,
+            "database_writes": self.database.writes_dropped,
+            "evidence": self.casework.exhibits_dropped,
         }
 
     def faults(self) -> dict[str, str | None]:
@@ -135,6 +161,7 @@ class Sidecar:
             "database": self.database.problem,
             "model": self.models.problem,
             "recorder": self.recorder.problem if self.recorder else None,
+            "cases": self.casework.problem(),
         }
 
     def problems(self) -> list[str]:
@@ -145,6 +172,24 @@ class Sidecar:
             *(
                 f"automatic kicking has stopped itself on {name!r}: "
                 "most of its players were flagged at once"
-                for name in sorted(self.enforcer.policy.halted)
+                for name in sorted(self.policy.halted)
             ),
         ]
+
+
+def rules_of(settings: Settings) -> Rules:
+    kick, alerting = settings.kick, settings.alert_on_detectors
+    if alerting is None:
+        alerting = tuple(each.name for each in registry.DETECTORS if each.alerts_by_default)
+    checks = frozenset[str](settings.alert_on_aim_findings)
+    return Rules(
+        alerting_detectors=frozenset(alerting),
+        only_checks={} if checks == set(get_args(Check)) else {"aim": checks, "speed": checks},
+        alert_on_server_bots=settings.alert_on_server_bots,
+        automatic=kick.automatic,
+        kicking_detectors=frozenset(kick.on_detectors),
+        kicking_checks=frozenset(kick.on_aim_findings),
+        sustained_s=kick.sustained_s,
+        max_per_hour=kick.max_per_hour,
+        ban_minutes=kick.ban_minutes,
+    )

@@ -1,1 +1,1 @@
-"""What happens after a flag: cases, the admin's decisions, kicks, and their store."""
+"""Cases, bans and the allowlist, and the policy that turns findings into actions. No I/O."""

@@ -1,48 +1,99 @@
-"""When the sidecar may kick by itself. It decides and remembers, but does nothing."""
+"""What findings, decisions and settings lead to. It decides and remembers, but does nothing."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from q2sentry.settings import KickSettings
+from q2sentry.cases.case import Case
+from q2sentry.engine import Finding, Player
 
 _HOUR_S = 3600.0
 
 
 @dataclass(frozen=True)
-class Suspect:
-    player_id: str
-    flagged_for_s: float
+class Rules:
+    alerting_detectors: frozenset[str]
+    only_checks: Mapping[str, frozenset[str]] = field(default_factory=dict)  # By detector.
+    alert_on_server_bots: bool = False
+    automatic: bool = False
+    kicking_detectors: frozenset[str] = frozenset()
+    kicking_checks: frozenset[str] = frozenset()
+    sustained_s: float = 60
+    max_per_hour: int = 3
+    ban_minutes: float = 0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A player with a finding that can lead to a kick."""
+
+    player: Player
+    stood_for_s: float
     kickable: bool
 
 
 @dataclass(frozen=True)
 class Ruling:
-    kick: list[str] = field(default_factory=list)
+    kick: list[Player] = field(default_factory=list)
     halt: bool = False
 
 
-class AutoKickPolicy:
-    def __init__(self, settings: KickSettings) -> None:
-        self.settings = settings
-        self.halted: set[str] = set()
+class Policy:
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self.halted: set[str] = set()  # The servers on which automatic kicking has stopped itself.
         self._attempts: deque[tuple[float, str]] = deque()
 
-    def rule(self, server: str, suspects: Sequence[Suspect], playing: int, now: float) -> Ruling:
-        """`playing` counts the server's network players in play, the suspects among them."""
-        if not self.settings.automatic or server in self.halted:
+    def reports(self, player: Player, finding: Finding) -> bool:
+        """Whether the finding goes into a case."""
+        rules = self.rules
+        return (
+            finding.detector in rules.alerting_detectors
+            and finding.check in rules.only_checks.get(finding.detector, {finding.check})
+            and (rules.alert_on_server_bots or not player.server_bot)
+        )
+
+    def alerts(self, player: Player, cases: Mapping[str, Case]) -> list[Finding]:
+        """Takes the player's cases by detector. A dismissal silences only its own detector."""
+        dismissed = {name for name, case in cases.items() if case.status == "dismissed"}
+        return [
+            finding
+            for finding in player.standing
+            if player.connected
+            and finding.detector not in dismissed
+            and self.reports(player, finding)
+        ]
+
+    def grounds(self, player: Player, cases: Mapping[str, Case]) -> list[Finding]:
+        """The findings for which this connection may be kicked automatically, oldest first."""
+        rules = self.rules
+        return [
+            finding
+            for finding in self.alerts(player, cases)
+            if finding.earned_by(player.connection)
+            and not player.server_bot
+            and (
+                finding.detector in rules.kicking_detectors or finding.check in rules.kicking_checks
+            )
+        ]
+
+    def rule(
+        self, server: str, candidates: Sequence[Candidate], playing: int, now: float
+    ) -> Ruling:
+        """`playing` counts the server's network players in play, the candidates among them."""
+        if not self.rules.automatic or server in self.halted:
             return Ruling()
         # A whole server of bots is less likely than a mod that the model misreads.
-        if len(suspects) > 1 and 2 * len(suspects) > playing:
+        if len(candidates) > 1 and 2 * len(candidates) > playing:
             self.halted.add(server)
             return Ruling(halt=True)
         while self._attempts and now - self._attempts[0][0] >= _HOUR_S:
             self._attempts.popleft()
-        room = self.settings.max_per_hour - sum(name == server for _, name in self._attempts)
+        room = self.rules.max_per_hour - sum(name == server for _, name in self._attempts)
         due = [
-            suspect.player_id
-            for suspect in suspects
-            if suspect.kickable and suspect.flagged_for_s >= self.settings.sustained_s
+            candidate.player
+            for candidate in candidates
+            if candidate.kickable and candidate.stood_for_s >= self.rules.sustained_s
         ][:room]
         self._attempts.extend((now, server) for _ in due)
         return Ruling(kick=due)

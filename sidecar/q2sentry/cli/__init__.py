@@ -7,10 +7,12 @@ import typer
 
 from q2sentry import __version__
 from q2sentry.cli import (
+    aim,
     allow,
     demo,
     doctor,
     evaluate,
+    four_players,
     kick,
     plugin,
     replay,
@@ -32,6 +34,8 @@ for _command in (
     replay.replay,
     train.train,
     evaluate.evaluate,
+    aim.aim,
+    four_players.four_players,
     doctor.doctor,
     demo.demo,
 ):
@@ -54,9 +58,9 @@ def _root(
     """An anti-cheat sidecar for Quake 2 servers."""
 
 
-def main() -> None:
+def main(*command: str) -> None:
     try:
-        app(prog_name="q2sentry")
+        app([*command, *sys.argv[1:]], prog_name="q2sentry")
     except Q2SentryError as error:
         lines = [printable(line) for line in str(error).split("\n")]
         print("q2sentry:", "\n".join(lines), file=sys.stderr)

@@ -61,17 +61,13 @@ def _read(paths: list[Path]) -> tuple[list["Track"], bool]:
 
 
 def _send(server: "StandIn", tracks: Sequence["Track"], speed: float) -> None:
-    from rich.console import Console
-    from rich.progress import track as with_progress
+    from q2sentry.sources.feed.playback import as_plugin
+    from q2sentry.terminal import progress
 
-    from q2sentry.sources.feed.playback import play
-
-    console, started = Console(stderr=True), time.monotonic()
-    total = max(len(track.ticks) for track in tracks)
-    ticks = with_progress(
-        play(tracks), "Replaying", total, console=console, disable=not console.is_terminal
-    )
-    for records in ticks:
-        server.run_tick(records)
-        if speed:
-            server.wait_until(started + server.tick / 10 / speed)
+    started, ticks = time.monotonic(), max(len(track.ticks) for track in tracks)
+    with progress("Replaying", ticks, in_logs=False) as step:
+        for records in as_plugin(tracks):
+            server.run_tick(records)
+            step()
+            if speed:
+                server.wait_until(started + server.tick / 10 / speed)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
+from q2sentry.files import replacing
 from q2sentry.names import printable
 
 if TYPE_CHECKING:
@@ -36,8 +37,9 @@ def scan(
     """Judge recordings offline. Exits 1 if any file could not be read."""
     from q2sentry.scan import display
     from q2sentry.scan.export import Export
-    from q2sentry.scan.judging import Request, judge_files
+    from q2sentry.scan.judging import Request, by_visitor, judge_files
     from q2sentry.sources.recordings import RecordingError, find_recordings
+    from q2sentry.terminal import progress
 
     found = find_recordings(paths)
     if report:
@@ -46,8 +48,11 @@ def scan(
     with ExitStack() as stack:
         exported = stack.enter_context(Export(export, found.files)) if export else None
         request = Request(model, bool(report), exported.draft_folder if exported else None)
-        advance = stack.enter_context(display.progress(len(found.files), streaming=as_json))
-        for outcomes in stack.enter_context(closing(judge_files(found.files, request))):
+        groups = by_visitor(found.files)
+        # Records that stream to the same terminal show the progress by themselves.
+        bar = not (as_json and sys.stdout.isatty())
+        advance = stack.enter_context(progress("Scanning", len(groups), in_logs=False, bar=bar))
+        for outcomes in stack.enter_context(closing(judge_files(groups, request))):
             for outcome in outcomes:
                 if isinstance(outcome, RecordingError):
                     print(f"q2sentry: {outcome}", file=sys.stderr)
@@ -60,7 +65,7 @@ def scan(
             advance()
 
     if not as_json:
-        display.print_table(recordings)
+        display.print_players(recordings)
     notes = sys.stderr if as_json else sys.stdout
     print(display.summary(recordings, unread, found.passed_over), file=notes)
     if exported:
@@ -90,19 +95,13 @@ def _prepare_report(report: Path) -> None:
     # `--report *.dm2` puts a demo's name here.
     if report.exists() and may_be_recording(report):
         raise Q2SentryError(f"{report} is a recording. --report takes the HTML file to write.")
-    try:
+    with attempting(f"create {report.parent}"):
         report.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Q2SentryError(f"cannot create {report.parent}: {error.strerror}") from error
 
 
 def _write_report(report: Path, recordings: Sequence["Judged"]) -> None:
     from q2sentry.web.report import render_report
 
-    players = [
-        pair for judged in recordings for pair in zip(judged.records, judged.evidence, strict=True)
-    ]
-    try:
-        report.write_text(render_report(players), encoding="utf-8")
-    except OSError as error:
-        raise Q2SentryError(f"cannot write {report}: {error.strerror}") from error
+    page = render_report([shown for judged in recordings for shown in judged.exhibits])
+    with attempting(f"write {report}"), replacing(report) as file:
+        file.write(page.encode())

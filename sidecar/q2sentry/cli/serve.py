@@ -34,6 +34,7 @@ def serve(
 
     from q2sentry.app import run
     from q2sentry.settings import load_settings
+    from q2sentry.web.app import web_face
 
     settings = load_settings(
         config,
@@ -45,4 +46,4 @@ def serve(
     )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("q2sentry").setLevel(settings.log_level.upper())
-    asyncio.run(run.serve(settings))
+    asyncio.run(run.serve(settings, web_face))

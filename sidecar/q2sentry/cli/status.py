@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption
+from q2sentry.outcome import outcome
 
 
 def status(
@@ -51,11 +52,11 @@ def _server_row(server: dict[str, Any]) -> list[str]:
 
 
 def _player_row(player: dict[str, Any]) -> list[str]:
+    said = outcome(player)
     notes = [
         *(["left"] if not player["connected"] else []),
         *(["the server's own bot"] if player["server_bot"] else []),
         *(word for word in ("allowlisted", "dismissed") if player[word]),
-        *(f"aim finding: {finding['check']}" for finding in player["aim"]),
         *([f"case {player['case']}"] if player["case"] else []),
     ]
     return [
@@ -63,8 +64,8 @@ def _player_row(player: dict[str, Any]) -> list[str]:
         player["server"],
         str(player["slot"]),
         player["name"],
-        player["verdict"],
+        said.label,
         "-" if player["score"] is None else f"{player['score']:+.2f}",
         f"{player['live_s']:.0f} s",
-        player["reason"] + (f" ({', '.join(notes)})" if notes else ""),
+        said.why + (f" ({', '.join(notes)})" if notes else ""),
     ]

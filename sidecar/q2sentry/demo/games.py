@@ -9,7 +9,7 @@ import numpy as np
 
 from q2sentry.addresses import Endpoint
 from q2sentry.events import TELEPORTED, Track
-from q2sentry.sources.feed.playback import play
+from q2sentry.sources.feed.playback import as_plugin
 from q2sentry.sources.feed.stand_in import StandIn
 from q2sentry.state_dir import StateDir
 
@@ -22,7 +22,7 @@ _LAPS = 12  # An hour, after which the stand-in's players leave.
 
 @contextlib.contextmanager
 def stand_in_game(tracks: Sequence[Track], state: StateDir, to: Endpoint) -> Iterator[RunTick]:
-    ticks = itertools.chain(play([_looped(track) for track in tracks]), itertools.repeat([]))
+    ticks = itertools.chain(as_plugin([_looped(track) for track in tracks]), itertools.repeat([]))
     with StandIn(to, state.key(), SERVER_NAME) as server:
         yield lambda: server.run_tick(next(ticks))
 

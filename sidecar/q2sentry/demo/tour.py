@@ -12,10 +12,11 @@ from q2sentry.cli.kick import kick
 from q2sentry.cli.status import status
 from q2sentry.demo.cast import BOT_NAME, cast
 from q2sentry.demo.games import Game, stand_in_game
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
 from q2sentry.settings import Settings
 from q2sentry.state_dir import StateDir
-from q2sentry.web.report import render_evidence
+from q2sentry.web.app import web_face
+from q2sentry.web.report import render_case
 
 _PLAY_S = 150  # Enough for a flag, and a picture worth looking at.
 _PATIENCE_S = 120
@@ -43,7 +44,7 @@ async def tour(http: str, report: Path, *, simulate: bool, linger: bool) -> None
         state = StateDir(Path(folder))
         # Built without reading the environment: the admin's own settings are no part of this.
         settings = Settings.model_construct(state_dir=state.path, listen="127.0.0.1:0", http=http)
-        async with running(settings) as started:
+        async with running(settings, web_face) as started:
             where = "the real q2ded" if real_game else "a simulated server"
             print(f"1. Three simulated players and a real bot's recorded track play on {where}.")
             game = _Game(real_game or stand_in_game, state, started.listen)
@@ -72,20 +73,22 @@ def _find_real_game() -> Game | None:
 async def _show(
     started: Running, state: StateDir, game: _Game, playing: asyncio.Task[None], report: Path
 ) -> None:
-    desk, http = started.sidecar.desk, str(started.http)
+    casework, http = started.sidecar.casework, str(started.http)
     case = await _first_case(started, game, playing)
     print("\n2. After a few minutes of game time, `q2sentry status` shows a flag.\n")
     await asyncio.to_thread(status, state.path, http)
 
-    evidence = desk.evidence_of(desk.accused(case)).details
+    exhibits = await casework.exhibits(case)
     print(f"\n3. The evidence is at http://{http}/cases/{case.id}")
-    for sentence in evidence["movement"]["sentences"]:
-        print(f"   {sentence}")
+    for part in exhibits[0]["sections"][case.detector]:
+        if part["part"] == "sentence":
+            print(f"   {part['text']}")
     try:
-        report.write_text(render_evidence([evidence]), encoding="utf-8")
+        with attempting(f"save a copy as {report}"):
+            report.write_text(render_case(case, exhibits), encoding="utf-8")
         print(f"   A copy is in {report}")
-    except OSError as error:
-        print(f"   No copy could be saved as {report}: {error.strerror}")
+    except Q2SentryError as error:
+        print(f"   {error}")
 
     print(f"\n4. `q2sentry kick {case.player_id}` waits for the server to confirm.")
     await asyncio.to_thread(kick, case.player_id, None, state.path, http)
@@ -95,7 +98,7 @@ async def _first_case(started: Running, game: _Game, playing: asyncio.Task[None]
     for _ in range(10 * _PATIENCE_S):
         if (await asyncio.wait([playing], timeout=0.1))[0]:
             playing.result()
-        cases = [case for case in started.sidecar.desk.cases.values() if case.name == BOT_NAME]
+        cases = [case for case in started.sidecar.casework.book if case.name == BOT_NAME]
         if cases and game.ticks >= 10 * _PLAY_S:
             game.hurrying = False
             return cases[0]

@@ -22,6 +22,13 @@ class Sentence(Part):
 
 
 @dataclass(frozen=True)
+class Facts(Part):
+    """Short texts by label, for whoever wants to check the claim."""
+
+    facts: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Comparison(Part):
     """The player's value against the range of people."""
 

@@ -96,7 +96,7 @@ class Detector(ABC):
     subject: ClassVar[Subject] = "aim"
     alerts_by_default: ClassVar[bool] = True
 
-    def __init__(self, supplies: Supplies) -> None:  # noqa: B027
+    def __init__(self, supplies: Supplies) -> None:
         pass
 
     @abstractmethod
@@ -138,5 +138,15 @@ class Detector(ABC):
         """State that is too large to write again and again: what came after that chunk's end."""
         return None
 
-    def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:  # noqa: B027
+    def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
         """Fills a row that was just opened, from what `save` and `save_history` gave."""
+
+    def save_server(self, server: str) -> Any:
+        """The same as `save`, for state that a server's players share."""
+        return None
+
+    def restore_server(self, server: str, saved: Any) -> None:
+        pass
+
+    def forget_server(self, server: str) -> None:
+        pass

@@ -1,22 +1,27 @@
-"""Who is playing, who has just left, and who is the same person come back."""
+"""Who is playing, who has just left, and who is the same visitor come back."""
 
 import ipaddress
 import secrets
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from q2sentry.engine.finding import Connection, Finding
 from q2sentry.engine.servers import Server
 from q2sentry.events import Presence
 from q2sentry.names import display_name
 
 RETURN_WITHIN_S = 600.0
-
-Connection = tuple[int, int]  # The plugin's load id, and its connection number.
+# A new name is a new visitor, unless this many brief visits from the address came just before it.
+_BRIEF_VISITS_IN_A_ROW = 2
+_BRIEF_PLAY_S = (5.0, 90.0)
+_IN_A_ROW_WITHIN_S = 120.0
 
 
 @dataclass(slots=True, eq=False)
 class Player:
+    """A visitor: what we guess to be one person, across reconnects and renames."""
+
     id: str
     row: int
     server: Server
@@ -27,9 +32,11 @@ class Player:
     server_bot: bool
     left_at: float | None = None
     forgotten: bool = False
-    case_id: int | None = None
-    # The connection on which the case was last earned. A later one may be somebody else.
-    case_connection: Connection | None = None
+    visits: int = 1  # Their connections so far.
+    live_s_on_arrival: float = 0.0
+    brief_visits: int = 0  # In a row from this address, up to their last departure.
+    findings: tuple[Finding, ...] = ()
+    standing: list[Finding] = field(default_factory=list)  # Those whose claims still hold.
 
     @property
     def name(self) -> str:
@@ -39,13 +46,22 @@ class Player:
     def connected(self) -> bool:
         return self.left_at is None
 
+    @property
+    def server_name(self) -> str:
+        return self.server.name
+
+    @property
+    def map_name(self) -> str:
+        return self.server.map_name
+
     def __str__(self) -> str:
         return f"{self.name!r} (id {self.id}, server {self.server.name!r}, slot {self.slot})"
 
 
-class Entry(Enum):
+class Arrival(Enum):
     NEW = auto()
     RETURNED = auto()  # The same address and name, on a new connection.
+    RENAMED = auto()  # Yet another name, from an address that keeps reconnecting.
     HEARD_AGAIN = auto()  # The same connection, after a silence or a restart of the sidecar.
 
 
@@ -57,31 +73,39 @@ class Roster:
         self.by_connection: dict[Connection, Player] = {}
         self._departed: dict[Player, None] = {}  # Longest gone first.
         self._may_return: dict[tuple[str, str, bytes], list[Player]] = {}
+        self._last_gone: dict[tuple[str, str], Player] = {}
         self._free_rows: list[int] = []
         self._on_forget = on_forget
 
     def __iter__(self) -> Iterator[Player]:
         return iter(self.by_id.values())
 
-    def enter(self, server: Server, presence: Presence) -> tuple[Player, Entry] | None:
+    def enter(
+        self, server: Server, presence: Presence, now: float
+    ) -> tuple[Player, Arrival] | None:
         """Seats a connection in its slot, which must be empty. None when there is no room."""
-        connection = (server.load_id, presence.connection)
-        address = _ip_address(presence.address)
+        connection, address = (server.game, presence.connection), _ip_address(presence.address)
+        last = self._last_gone.get((server.name, address))
+        in_a_row = last and last.left_at is not None and now - last.left_at < _IN_A_ROW_WITHIN_S
+        brief_visits = last.brief_visits if last and in_a_row else 0
         if player := self.by_connection.get(connection):
-            entry = Entry.HEARD_AGAIN
+            arrival = Arrival.HEARD_AGAIN
         elif leavers := self._may_return.get((server.name, address, presence.name)):
-            player, entry = leavers[-1], Entry.RETURNED
+            player, arrival = leavers[-1], Arrival.RETURNED
+        elif last and brief_visits >= _BRIEF_VISITS_IN_A_ROW:
+            player, arrival = last, Arrival.RENAMED
         elif player := self.add(server, connection, presence):
-            entry = Entry.NEW
+            arrival = Arrival.NEW
         else:
             return None
         self._unlist_departed(player)
         del self.by_connection[player.connection]
         self.by_connection[connection] = player
+        player.visits += player.connection != connection
         player.server, player.connection, player.slot = server, connection, presence.slot
-        player.raw_name, player.left_at = presence.name, None
+        player.raw_name, player.left_at, player.brief_visits = presence.name, None, brief_visits
         server.slots[presence.slot] = player
-        return player, entry
+        return player, arrival
 
     def add(
         self, server: Server, connection: Connection, presence: Presence, player_id: str = ""
@@ -106,13 +130,18 @@ class Roster:
         self.by_id[player.id] = self.by_row[player.row] = self.by_connection[connection] = player
         return player
 
-    def leave(self, player: Player, now: float) -> None:
+    def leave(self, player: Player, now: float, played_s: float) -> None:
         if player.server.slots.get(player.slot) is player:
             player.server.slots[player.slot] = None
         player.left_at = now
+        if played_s > _BRIEF_PLAY_S[1]:
+            player.brief_visits = 0
+        elif played_s >= _BRIEF_PLAY_S[0]:
+            player.brief_visits += 1
         self._departed[player] = None
         if player.address:
             self._may_return.setdefault(_identity(player), []).append(player)
+            self._last_gone[_identity(player)[:2]] = player
 
     def forget_long_gone(self, now: float) -> None:
         while self._departed:
@@ -129,13 +158,16 @@ class Roster:
         self._on_forget(player)
 
     def _unlist_departed(self, player: Player) -> None:
-        if player in self._departed:
-            del self._departed[player]
-            if player.address:
-                leavers = self._may_return[_identity(player)]
-                leavers.remove(player)
-                if not leavers:
-                    del self._may_return[_identity(player)]
+        if player not in self._departed:
+            return
+        del self._departed[player]
+        if player.address:
+            identity = _identity(player)
+            self._may_return[identity].remove(player)
+            if not self._may_return[identity]:
+                del self._may_return[identity]
+            if self._last_gone.get(identity[:2]) is player:
+                del self._last_gone[identity[:2]]
 
 
 def _identity(player: Player) -> tuple[str, str, bytes]:

@@ -1,12 +1,17 @@
-"""Game servers, known by name so that they outlast a reload of the plugin."""
+"""Game servers, and which of them a new game belongs to.
+
+A server outlasts a reload of the plugin, which starts a game with a new id. Hosts clone configs and
+containers share a port, so a name and an address only narrow the choice. What settles it is whether
+the server's old game is still heard.
+"""
 
 import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from q2sentry.events import TICKS_PER_SECOND, Heartbeat
+from q2sentry.events import TICKS_PER_SECOND, Event, Heartbeat
 from q2sentry.names import display_name
 
 if TYPE_CHECKING:
@@ -15,21 +20,26 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SILENT_AFTER_S = 10.0
+# How long a new game waits to learn whether it replaces another. A heartbeat comes each second.
+_WAIT_S = 3.0
+_MOST_WAITING_EVENTS = 20_000
 
 
 @dataclass(slots=True, eq=False)
 class Server:
-    name: str
+    name: str  # Unique here: its own name, with `#2` or the like where that is taken.
+    own_name: str
     heard_at: float
+    place: tuple[str, int] | None = None  # The host that it sends from, and its game port.
+    game: int = 0
     serial: int = field(default_factory=itertools.count().__next__)
-    load_id: int = 0
-    running: bool = False  # Between a load's first heartbeat and its goodbye.
+    running: bool = False  # Between a game's first heartbeat and its goodbye.
     replay: bool = False  # Recordings or simulated players, and no game server.
-    host: str = ""
     heartbeat: Heartbeat | None = None
     tick: int = 0
+    frame_tick: int = 0  # Of the latest frame, which a heartbeat can be ahead of.
     ticks_per_second: float = TICKS_PER_SECOND  # Of real time: `timescale` changes it.
-    displaced_load_id: int = 0
+    displaced_game: int = 0  # The one before, which may only have stalled.
     received: int = 0
     lost: int = 0
     recent_loss: float = 0.0
@@ -47,8 +57,29 @@ class Server:
     def up(self, now: float) -> bool:
         return self.running and now - self.heard_at < SILENT_AFTER_S
 
+    def may_be_alive(self, now: float) -> bool:
+        """Also true of a server that is known from before a restart, and not yet heard."""
+        return self.up(now) or (self.heartbeat is None and not self.replay)
+
     def players(self) -> list["Player"]:
         return [player for player in self.slots.values() if player]
+
+    def beat(self, host: str, beat: Heartbeat) -> None:
+        last = self.heartbeat
+        if last is None:
+            log.info("server %r is feeding from %s", self.name, host)
+            if not beat.observing:
+                log.warning(
+                    "server %r runs a mod with game API %d, which the plugin cannot read: "
+                    "nobody there is watched",
+                    self.name,
+                    beat.game_api,
+                )
+        elif beat.tick > last.tick:
+            elapsed_ms = max(1, beat.monotonic_ms - last.monotonic_ms)
+            self.ticks_per_second = 1000 * (beat.tick - last.tick) / elapsed_ms
+        self.heartbeat, self.place, self.replay = beat, (host, beat.game_port), beat.replay
+        self.tick, self.running = beat.tick, True
 
     def count_datagrams(self, received: int, lost: int) -> None:
         self.received += received
@@ -73,73 +104,83 @@ class Server:
         }
 
 
+@dataclass(slots=True)
+class NewGame:
+    """A game whose server is not yet known, and all that it has said so far."""
+
+    id: int
+    host: str
+    beat: Heartbeat
+    since: float
+    events: list[Event] = field(default_factory=list)
+
+    @property
+    def own_name(self) -> str:
+        return display_name(self.beat.server_name) or f"{self.host}:{self.beat.game_port}"
+
+    def can_wait(self, now: float) -> bool:
+        return now - self.since < _WAIT_S and len(self.events) < _MOST_WAITING_EVENTS
+
+
+class Placement(NamedTuple):
+    server: Server | None  # None past the limit on servers.
+    could_be: list[Server]
+
+
 class Servers:
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.by_name: dict[str, Server] = {}
-        self.by_load: dict[int, Server] = {}
+        self.by_game: dict[int, Server] = {}
+        # Names that something hangs on. A game from another address never inherits one.
+        self.reserved: Container[str] = ()
 
     def __iter__(self) -> Iterator[Server]:
         return iter(self.by_name.values())
 
-    def remember(self, name: str, now: float) -> Server | None:
-        """A server that is expected but not yet heard. None past the limit."""
-        if name not in self.by_name and len(self.by_name) < self.limit:
-            self.by_name[name] = Server(name, heard_at=now)
-        return self.by_name.get(name)
+    def add(self, server: Server) -> Server | None:
+        """None past the limit."""
+        if len(self.by_name) >= self.limit:
+            return None
+        self.by_name[server.name] = server
+        if server.game:
+            self.by_game[server.game] = server
+        return server
 
-    def place_for(self, load_id: int, host: str, beat: Heartbeat, now: float) -> Server | None:
-        """The server that a new load belongs to. Two that run at once never share a name."""
-        wanted = display_name(beat.server_name) or f"{host}:{beat.game_port}"
-        for number in itertools.count(1):
-            name = wanted if number == 1 else f"{wanted}#{number}"
-            server = self.by_name.get(name)
-            if server is None:
-                self._make_room(now)
-                return self.remember(name, now)
-            if not server.up(now) or _is_reload(server, load_id, host, beat):
-                return server
-        raise AssertionError("unreachable")
+    def place(self, game: NewGame, now: float) -> Placement | None:
+        """None while it is too early to tell."""
+        namesakes = [server for server in self if server.own_name == game.own_name]
+        quiet = [s for s in namesakes if not (s.running and s.heard_at > game.since)]
+        here = (game.host, game.beat.game_port)
+        # A game port has one owner, unless it is in a container. Replays have none.
+        candidates = [s for s in quiet if s.place in (here, None) and not game.beat.replay]
+        candidates = candidates or [
+            s for s in quiet if not s.up(now) and s.name not in self.reserved
+        ]
+        if game.can_wait(now) and not game.beat.replay:
+            ended = [server for server in candidates if not server.may_be_alive(now)]
+            if candidates and not ended:
+                return None
+            candidates = ended
+        could_be = candidates + [s for s in namesakes if s.displaced_game == game.id]
+        server = max(candidates, key=lambda s: s.heard_at, default=None) or self._new(game, now)
+        return Placement(server, [other for other in could_be if other is not server])
 
-    def attach(self, server: Server, load_id: int) -> None:
-        self.by_load.pop(server.load_id, None)
-        server.displaced_load_id, server.load_id = server.load_id, load_id
-        server.heartbeat = None
-        self.by_load[load_id] = server
-
-    def beat(self, server: Server, host: str, beat: Heartbeat) -> None:
-        last = server.heartbeat
-        if last is None:
-            log.info("server %r is feeding from %s", server.name, host)
-            if not beat.observing:
-                log.warning(
-                    "server %r runs a mod with game API %d, which the plugin cannot read: "
-                    "nobody there is watched",
-                    server.name,
-                    beat.game_api,
-                )
-        elif beat.tick > last.tick:
-            elapsed_ms = max(1, beat.monotonic_ms - last.monotonic_ms)
-            server.ticks_per_second = 1000 * (beat.tick - last.tick) / elapsed_ms
-        server.heartbeat, server.host, server.tick, server.running = beat, host, beat.tick, True
-        server.replay = beat.replay
+    def attach(self, server: Server, game: int) -> None:
+        self.by_game.pop(server.game, None)
+        server.displaced_game, server.game, server.heartbeat = server.game, game, None
+        self.by_game[game] = server
 
     def forget(self, server: Server) -> None:
         del self.by_name[server.name]
-        self.by_load.pop(server.load_id, None)
+        self.by_game.pop(server.game, None)
 
-    def _make_room(self, now: float) -> None:
+    def _new(self, game: NewGame, now: float) -> Server | None:
         if len(self.by_name) >= self.limit:
             idle = [server for server in self if not server.up(now) and not server.players()]
             if idle:
                 self.forget(min(idle, key=lambda server: server.heard_at))
-
-
-def _is_reload(server: Server, load_id: int, host: str, beat: Heartbeat) -> bool:
-    """A game port has one owner, so the old load has ended even if its goodbye was lost."""
-    return (
-        server.heartbeat is not None
-        and not beat.replay
-        and (server.host, server.heartbeat.game_port) == (host, beat.game_port)
-        and load_id != server.displaced_load_id
-    )
+        numbered = (f"{game.own_name}#{number}" for number in itertools.count(2))
+        names = itertools.chain([game.own_name], numbered)
+        name = next(name for name in names if name not in self.by_name)
+        return self.add(Server(name, game.own_name, heard_at=now))

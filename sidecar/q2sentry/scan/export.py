@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
 from q2sentry.names import printable
 from q2sentry.sources.recordings import Recording, write_track
 
@@ -68,10 +68,6 @@ class Export:
                 break
         self._taken.update(map(str.casefold, names))
         for draft, name in zip(drafts, names, strict=True):
-            try:
+            with attempting(f"write {self.folder / name}"):
                 draft.file.replace(self.folder / name)
-            except OSError as error:
-                raise Q2SentryError(
-                    f"cannot write {self.folder / name}: {error.strerror}"
-                ) from error
             self.written += 1

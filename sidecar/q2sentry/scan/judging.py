@@ -4,29 +4,42 @@ import multiprocessing
 import os
 import signal
 import threading
+from collections import defaultdict
 from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from q2sentry.detectors.movement import Model, judge_tracks
+from q2sentry.detectors.evidence import Evidence
+from q2sentry.detectors.protocol import Supplies
+from q2sentry.detectors.registry import build_detectors
+from q2sentry.engine import Engine, Finding, Observer, Player
+from q2sentry.engine.records import exhibit, judgement
 from q2sentry.errors import Q2SentryError
 from q2sentry.events import TICKS_PER_SECOND, State, Track
 from q2sentry.names import printable
+from q2sentry.offline import Playthrough
 from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.sources.recordings import Recording, RecordingError, read_each
-from q2sentry.store.models import load_model
+from q2sentry.sources.recordings.file_names import visit_of
+from q2sentry.store.models import load_model, model_loader
 
 Record = dict[str, Any]
 
-_TRACKS_AT_ONCE = 64  # Each takes a whole window of memory in the judge.
-_worker_model = cache(load_model)
+
+def _supplies(model_source: str) -> Supplies:
+    # Each recording gets detectors of its own, and they all share their models.
+    return Supplies(cache(model_loader(movement=load_model(model_source))))
+
+
+_worker_supplies = cache(_supplies)
 
 
 @dataclass(frozen=True)
@@ -38,30 +51,41 @@ class Request:
 
 @dataclass(frozen=True)
 class Judged:
-    """One recording. `evidence` goes with `records`, where it was asked for."""
+    """One recording. `exhibits` go with `records`, where they were asked for."""
 
     name: str
     warnings: list[str]
     records: list[Record] = field(default_factory=list)
-    evidence: list[dict[str, Any]] = field(default_factory=list)
+    exhibits: list[dict[str, Any]] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)
 
 
 Outcomes = list[Judged | RecordingError]
 
 
-def judge_files(files: Sequence[Path], request: Request) -> Generator[Outcomes, None, None]:
-    """Each file's outcomes, in the order of the files."""
-    model = load_model(request.model_source)
-    workers = min(len(files), _cores())
+def by_visitor(files: Sequence[Path]) -> list[list[Path]]:
+    """A visitor's recordings go together and in order, as their evidence built up live."""
+    groups: dict[str | Path, list[Path]] = defaultdict(list)
+    for file in files:
+        visit = visit_of(file.name)
+        groups[visit.visitor if visit else file].append(file)
+    return [sorted(group, key=lambda f: (visit_of(f.name), f.name)) for group in groups.values()]
+
+
+def judge_files(
+    groups: Sequence[Sequence[Path]], request: Request
+) -> Generator[Outcomes, None, None]:
+    """Each group's outcomes, in the order of the groups."""
+    supplies = _supplies(request.model_source)
+    workers = min(len(groups), _cores())
     if workers < 2:
-        yield from (_judge_file(model, request, file) for file in files)
+        yield from (_judge_group(supplies, request, files) for files in groups)
         return
     # Forking is unsafe beside the threads of numpy and the progress bar.
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(workers, context, _start_worker)
     try:
-        yield from pool.map(partial(_judge_in_worker, request), files)
+        yield from pool.map(partial(_judge_in_worker, request), groups)
     except BrokenProcessPool:
         raise Q2SentryError("a process of this scan was killed. Is memory short?") from None
     finally:
@@ -84,40 +108,80 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _judge_in_worker(request: Request, file: Path) -> Outcomes:
-    return _judge_file(_worker_model(request.model_source), request, file)
+def _judge_in_worker(request: Request, files: Sequence[Path]) -> Outcomes:
+    return _judge_group(_worker_supplies(request.model_source), request, files)
 
 
-def _judge_file(model: Model, request: Request, file: Path) -> Outcomes:
-    return [
-        _judge(model, request, result) if isinstance(result, Recording) else result
-        for result in read_each(file)
-    ]
+def _judge_group(supplies: Supplies, request: Request, files: Sequence[Path]) -> Outcomes:
+    visitors: dict[str, Playthrough] = {}
+    outcomes: Outcomes = []
+    for result in chain.from_iterable(map(read_each, files)):
+        if isinstance(result, RecordingError):
+            outcomes.append(result)
+            continue
+        visit = result.tracks[0].visit if len(result.tracks) == 1 else None
+        game = visitors.get(visit.visitor) if visit else None
+        game = game or Playthrough(build_detectors(supplies), len(result.tracks))
+        if visit:
+            visitors[visit.visitor] = game
+        outcomes.append(_judge(game, request, result))
+    return outcomes
 
 
-def _judge(model: Model, request: Request, recording: Recording) -> Judged:
+def _judge(game: Playthrough, request: Request, recording: Recording) -> Judged:
     judged = Judged(printable(recording.name), recording.warnings)
-    for start in range(0, len(recording.tracks), _TRACKS_AT_ONCE):
-        tracks = recording.tracks[start : start + _TRACKS_AT_ONCE]
-        judge = judge_tracks(model, [_withheld(t) if t.caveat else t for t in tracks])
-        for row, track in enumerate(tracks):
-            verdict = judge.verdict(row).as_record() | _caveat_fields(track)
+    for _, level in groupby(recording.tracks, lambda track: track.level):
+        tracks, witness = list(level), _Witness(game.engine, request.with_evidence)
+        game.engine.observers.append(witness)
+        players = game.play([_withheld(track) if track.caveat else track for track in tracks])
+        game.engine.observers.remove(witness)
+        for track, player in zip(tracks, players, strict=True):
             who = {"slot": track.slot, "name": track.name, "level": track.level or 1}
-            judged.records.append({"file": judged.name, **who, "owner": track.owner, **verdict})
+            record = {"file": judged.name, **who, "owner": track.owner}
+            record |= judgement(game.engine, player)
+            # A visitor's earlier recordings list their own, with moments on their own clocks.
+            record["findings"] = [each.as_record() for each in witness.findings[player]]
+            judged.records.append(record | _caveat_fields(track, record))
             if request.with_evidence:
-                evidence = judge.evidence(row) | {"verdict": verdict}
-                judged.evidence.append(evidence | {"sentences": []} if track.caveat else evidence)
+                judged.exhibits.append(witness.details(player) | {"player": judged.records[-1]})
     if request.draft_folder:
         judged.drafts.extend(write_drafts(recording, request.draft_folder))
     return judged
 
 
+class _Witness(Observer):
+    """Keeps a level's findings, and their evidence for when a claim has lapsed by the end."""
+
+    def __init__(self, engine: Engine, with_evidence: bool) -> None:
+        self.findings: dict[Player, list[Finding]] = defaultdict(list)
+        self._engine = engine
+        self._with_evidence = with_evidence
+        self._evidence: dict[Player, dict[str, Evidence]] = defaultdict(dict)
+
+    def found(self, player: Player, finding: Finding) -> None:
+        self.findings[player].append(finding)
+        if self._with_evidence:
+            then = exhibit(self._engine, player).evidence[finding.detector]
+            self._evidence[player][finding.detector] = then
+
+    def details(self, player: Player) -> dict[str, Any]:
+        now, standing = exhibit(self._engine, player), {each.detector for each in player.standing}
+        found = {
+            name: now.evidence[name] if name in standing else then
+            for name, then in self._evidence[player].items()
+        }
+        return replace(now, evidence={**found, **now.evidence, **found}).details
+
+
 def _withheld(track: Track) -> Track:
-    return replace(track, ticks=track.ticks[:0], samples=track.samples[:0])
+    return replace(track, ticks=track.ticks[:0], samples=track.samples[:0], hits=())
 
 
-def _caveat_fields(track: Track) -> Record:
+def _caveat_fields(track: Track, record: Record) -> Record:
     if not track.caveat:
         return {}
     live = int(np.count_nonzero(track.samples["state"] == State.PLAYING))
-    return {"verdict": "undecided", "reason": track.caveat, "live_s": live / TICKS_PER_SECOND}
+    examined = {
+        name: {"state": "not_examined", "reason": track.caveat} for name in record["examined"]
+    }
+    return {"reason": track.caveat, "live_s": live / TICKS_PER_SECOND, "examined": examined}

@@ -32,8 +32,9 @@ class Database:
         self.file = file
         self.problem: str | None = None
         self.on_disk = True
+        self.writes_dropped = 0
         self._failures = 0
-        self._backlog: deque[Work[object]] = deque(maxlen=_MAX_BACKLOG)
+        self._backlog: deque[Work[object]] = deque()
         self._catching_up = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
         try:
@@ -56,7 +57,10 @@ class Database:
 
     async def write_eventually(self, work: Work[object]) -> None:
         """For what has already happened: a failed write waits its turn in `catch_up`."""
-        self._backlog.append(work)
+        if len(self._backlog) < _MAX_BACKLOG:
+            self._backlog.append(work)
+        else:
+            self.writes_dropped += 1
         await self.catch_up()
 
     async def catch_up(self) -> None:
@@ -114,6 +118,16 @@ class Database:
             self.problem,
         )
         self._connection = _open(None)
+
+
+@contextlib.contextmanager
+def overwriting(database: sqlite3.Connection) -> Iterator[None]:
+    """Overwrites what is erased inside, which is too slow for the checkpoints' constant churn."""
+    database.execute("PRAGMA secure_delete = ON")
+    try:
+        yield
+    finally:
+        database.execute("PRAGMA secure_delete = FAST")
 
 
 def _open(file: Path | None) -> sqlite3.Connection:

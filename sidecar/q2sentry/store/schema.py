@@ -1,6 +1,9 @@
 """The database's layout. A released migration never changes: add another to the list."""
 
 import sqlite3
+from collections.abc import Callable
+
+from q2sentry.store import version_1
 
 _VERSION_1 = """
 CREATE TABLE cases (
@@ -61,7 +64,47 @@ CREATE TABLE hit_contexts (
 );
 """
 
-MIGRATIONS = (_VERSION_1,)
+_VERSION_2 = """
+ALTER TABLE cases ADD detector TEXT NOT NULL DEFAULT 'movement';
+ALTER TABLE cases ADD has_evidence INTEGER NOT NULL DEFAULT 1;
+UPDATE cases SET detector = CASE WHEN reason LIKE 'claimed %' THEN 'speed' ELSE 'aim' END
+    WHERE kind = 'aim';
+CREATE TABLE findings (
+    id TEXT PRIMARY KEY,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    details TEXT NOT NULL
+);
+CREATE INDEX findings_by_case ON findings (case_id);
+CREATE TABLE exhibits (
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    finding_id TEXT NOT NULL,
+    details BLOB NOT NULL,
+    track BLOB NOT NULL,
+    samples INTEGER NOT NULL,
+    UNIQUE (case_id, finding_id)
+);
+INSERT INTO exhibits SELECT case_id, 'version 1', details, track, 0 FROM evidence;
+DROP TABLE evidence;
+ALTER TABLE bans ADD spared TEXT NOT NULL DEFAULT '[]';
+UPDATE bans SET spared = (
+    SELECT json_group_array(id) FROM players
+    WHERE json_valid(details) AND json_extract(details, '$.address') = bans.address
+    AND NOT EXISTS (
+        SELECT 1 FROM audit WHERE action = 'kicked' AND instr(detail, '(id ' || players.id)
+    )
+);
+DROP INDEX window_chunks_in_order;
+ALTER TABLE window_chunks RENAME TO history;
+ALTER TABLE history RENAME live_samples TO until;
+ALTER TABLE history ADD detector TEXT NOT NULL DEFAULT 'movement';
+CREATE UNIQUE INDEX history_in_order ON history (player_id, detector, until, since);
+"""
+
+# Each is a script, and what SQL alone cannot do.
+MIGRATIONS: tuple[tuple[str, Callable[[sqlite3.Connection], None] | None], ...] = (
+    (_VERSION_1, None),
+    (_VERSION_2, version_1.migrate_rows),
+)
 
 
 class NewerSchema(sqlite3.DatabaseError):
@@ -74,5 +117,8 @@ def migrate(database: sqlite3.Connection) -> None:
         raise NewerSchema(
             f"a newer q2sentry wrote it (schema {version}; this release reads {len(MIGRATIONS)})"
         )
-    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-        database.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+    for number, (script, convert) in enumerate(MIGRATIONS[version:], start=version + 1):
+        with database:  # Whole or not at all.
+            database.executescript(f"BEGIN; {script}; PRAGMA user_version = {number};")
+            if convert:
+                convert(database)

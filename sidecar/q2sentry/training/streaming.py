@@ -1,15 +1,20 @@
-"""Plays tracks through the judge that the sidecar runs, and notes how each one fared."""
+"""Plays tracks through the engine that the sidecar runs, and notes how each one fared."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 
-from q2sentry.detectors.movement import Model, MovementJudge, Verdict
-from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, WINDOW_BLOCKS
+from q2sentry.detectors.movement import Model, MovementDetector, MovementJudge, Verdict
+from q2sentry.detectors.movement.blocks import WINDOW_BLOCKS
+from q2sentry.detectors.protocol import Play, Supplies
+from q2sentry.engine import Observer, Player
 from q2sentry.events import TELEPORTED, Track
+from q2sentry.offline import Playthrough
+from q2sentry.store.models import model_loader
 from q2sentry.training import variations as vary
 
 _TRACKS_AT_ONCE = 128
@@ -86,27 +91,32 @@ def stream(model: Model, tracks: Iterable[Track]) -> list[Outcome]:
 
 
 def _side_by_side(model: Model, tracks: Sequence[Track]) -> list[Outcome]:
-    judge, rows = MovementJudge(model), range(len(tracks))
-    scores: list[list[list[float]]] = [[] for _ in rows]
-    for row in rows:
-        judge.open(row)
-    # A window at a time, so that each score is read before the judge forgets it.
-    stride = WINDOW_BLOCKS * BLOCK_SAMPLES
-    for start in range(0, max(len(track.ticks) for track in tracks), stride):
-        part = slice(start, start + stride)
-        sizes = [len(track.ticks[part]) for track in tracks]
-        judge.observe(
-            np.repeat(rows, sizes),
-            np.concatenate([track.ticks[part] for track in tracks]),
-            np.concatenate([track.samples[part] for track in tracks]),
-        )
-        for row in np.flatnonzero(sizes).tolist():
-            scores[row] += judge.scores(row)
+    detector = MovementDetector(Supplies(model_loader(movement=model)))
+    game, scores = Playthrough([detector], len(tracks)), _ScoreLog(detector.judge)
+    game.engine.observers.append(scores)
     return [
         Outcome(
-            judge.verdict(row),
-            max((score for _, score in scores[row]), default=None),
-            next((when for when, score in scores[row] if score < model.rules.human_at), None),
+            detector.judge.verdict(player.row),
+            max((score for _, score in scores.of[player.row]), default=None),
+            next((at for at, score in scores.of[player.row] if score < model.rules.human_at), None),
         )
-        for row in rows
+        for player in game.play([replace(track, visit=None) for track in tracks])
     ]
+
+
+class _ScoreLog(Observer):
+    """Reads each score before the window forgets it."""
+
+    def __init__(self, judge: MovementJudge) -> None:
+        self.of: dict[int, list[list[float]]] = defaultdict(list)
+        self._judge = judge
+        self._batches = 0
+
+    def played(self, play: Play) -> None:
+        self._batches += 1  # A batch completes at most one block of a row.
+        if self._batches % WINDOW_BLOCKS == 0:
+            for row in play.seats:
+                self.of[row] += self._judge.scores(row)
+
+    def left(self, player: Player) -> None:
+        self.of[player.row] += self._judge.scores(player.row)

@@ -10,9 +10,11 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from q2sentry.app.sidecar import Sidecar
+from q2sentry.cases.book import accused
 from q2sentry.cases.case import Case, Status
 from q2sentry.cases.refusals import Conflict, Invalid, NotFound
-from q2sentry.engine.roster import Player
+from q2sentry.engine import Player
+from q2sentry.engine.records import exhibit
 from q2sentry.errors import explain
 from q2sentry.names import printable
 from q2sentry.settings import MAX_BAN_MINUTES
@@ -45,13 +47,13 @@ Body = TypeVar("Body", bound=_Body)
 
 def player_in(sidecar: Sidecar, request: web.Request) -> Player:
     player_id = request.match_info["id"]
-    if player := sidecar.pipeline.roster.by_id.get(player_id):
+    if player := sidecar.engine.roster.by_id.get(player_id):
         return player
     raise NotFound(f"no player has the id {player_id[:64]!r}; `q2sentry status` lists the ids")
 
 
 def case_in(sidecar: Sidecar, request: web.Request) -> Case:
-    return sidecar.desk.case(int(request.match_info["id"]))
+    return sidecar.casework.book[int(request.match_info["id"])]
 
 
 class Api:
@@ -63,7 +65,7 @@ class Api:
 
     async def players(self, request: web.Request) -> web.Response:
         admin, wanted = request[VISITOR].admin, request.query.get("server")
-        players = [p for p in self._sidecar.pipeline.roster if wanted in (None, p.server.name)]
+        players = [p for p in self._sidecar.engine.roster if wanted in (None, p.server.name)]
         parts = []
         for start in range(0, len(players), _RECORDS_AT_ONCE):
             some = (p for p in players[start : start + _RECORDS_AT_ONCE] if not p.forgotten)
@@ -74,41 +76,41 @@ class Api:
     async def player(self, request: web.Request) -> web.Response:
         player = player_in(self._sidecar, request)
         record = self._sidecar.record_of(player, with_address=request[VISITOR].admin)
-        evidence = self._sidecar.desk.evidence_of(player).details
+        evidence = exhibit(self._sidecar.engine, player).details
         return web.json_response(record | {"evidence": evidence})
 
     async def kick_player(self, request: web.Request) -> web.Response:
         actor, body = request[VISITOR].actor(), await _body(request, _KickBody)
-        return await self._kick(player_in(self._sidecar, request), actor, body)
+        player = player_in(self._sidecar, request)
+        return await self._kick(player, actor, body, self._sidecar.casework.foremost_case(player))
 
     async def kick_accused(self, request: web.Request) -> web.Response:
         actor, body = request[VISITOR].actor(), await _body(request, _KickBody)
         case = case_in(self._sidecar, request)
         try:
-            player = self._sidecar.desk.accused(case)
+            player = accused(case, self._sidecar.engine.roster.by_id)
         except Conflict as error:
             detail = f"{case.name!r} of case {case.id}: {error}"
             await self._sidecar.audit.note(actor, "kick refused", detail, case_id=case.id)
             raise
-        return await self._kick(player, actor, body)
+        return await self._kick(player, actor, body, case)
 
     async def cases(self, request: web.Request) -> web.Response:
-        admin, newest_first = request[VISITOR].admin, reversed(self._sidecar.desk.cases.values())
+        admin, book = request[VISITOR].admin, self._sidecar.casework.book
+        newest_first = sorted(book, key=lambda case: -case.id)
         return web.json_response({"cases": [c.as_record(with_address=admin) for c in newest_first]})
 
     async def case(self, request: web.Request) -> web.Response:
-        case = await self._sidecar.desk.bring_up_to_date(case_in(self._sidecar, request))
-        evidence = await self._sidecar.desk.evidence(case)
+        case = case_in(self._sidecar, request)
+        exhibits = await self._sidecar.casework.exhibits(case)
         record = case.as_record(with_address=request[VISITOR].admin)
-        return web.json_response(record | {"evidence": evidence.details})
+        return web.json_response(record | {"evidence": {"exhibits": exhibits}})
 
     async def case_track(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)
-        evidence = await self._sidecar.desk.evidence(case)
+        track = await self._sidecar.casework.track(case)
         body = await asyncio.to_thread(
-            lambda: gzip.compress(
-                (TRACK_HEADER + track_rows(evidence.ticks, evidence.samples)).encode()
-            )
+            lambda: gzip.compress((TRACK_HEADER + track_rows(*track)).encode())
         )
         disposition = {"Content-Disposition": f'attachment; filename="case-{case.id}.csv.gz"'}
         return web.Response(body=body, content_type="application/gzip", headers=disposition)
@@ -116,37 +118,37 @@ class Api:
     async def decide(self, request: web.Request) -> web.Response:
         actor = request[VISITOR].actor()
         status: Status = "confirmed" if request.match_info["decision"] == "confirm" else "dismissed"
-        case = await self._sidecar.desk.decide(int(request.match_info["id"]), status, actor)
+        case = await self._sidecar.casework.decide(int(request.match_info["id"]), status, actor)
         return web.json_response(case.as_record(with_address=True))
 
     async def allowlist(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
-        entries = self._sidecar.allowlist.entries.values()
+        entries = self._sidecar.access.allowlist.entries.values()
         return web.json_response({"allowlist": [asdict(entry) for entry in entries]})
 
     async def allow(self, request: web.Request) -> web.Response:
         actor, body = request[VISITOR].actor(), await _body(request, _AllowBody)
         network = body.network
-        if player := self._sidecar.pipeline.roster.by_id.get(network):
+        if player := self._sidecar.engine.roster.by_id.get(network):
             if not player.address:
                 raise Conflict(f"{player} has no address to allow")
             network = player.address
-        entry = await self._sidecar.allowlist.add(network, printable(body.note), actor)
+        entry = await self._sidecar.access.allow(network, printable(body.note), actor)
         return web.json_response(asdict(entry))
 
     async def disallow(self, request: web.Request) -> web.Response:
         actor = request[VISITOR].actor()
-        await self._sidecar.allowlist.remove(request.match_info["network"], actor)
+        await self._sidecar.access.disallow(request.match_info["network"], actor)
         return web.json_response({})
 
     async def bans(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
-        bans = self._sidecar.bans.seconds_left().items()
+        bans = self._sidecar.access.seconds_left().items()
         return web.json_response({"bans": [{"address": a, "seconds_left": s} for a, s in bans]})
 
     async def lift_ban(self, request: web.Request) -> web.Response:
         actor = request[VISITOR].actor()
-        await self._sidecar.bans.lift(request.match_info["address"], actor)
+        await self._sidecar.access.lift_ban(request.match_info["address"], actor)
         return web.json_response({})
 
     async def audit(self, request: web.Request) -> web.Response:
@@ -161,9 +163,11 @@ class Api:
 
     async def reload_model(self, request: web.Request) -> web.Response:
         await self._sidecar.models.reload(request[VISITOR].actor())
-        return web.json_response({"model": self._sidecar.models.judge.model.identity})
+        return web.json_response({"model": self._sidecar.models.model.identity})
 
-    async def _kick(self, player: Player, actor: str, body: _KickBody) -> web.Response:
+    async def _kick(
+        self, player: Player, actor: str, body: _KickBody, case: Case | None
+    ) -> web.Response:
         minutes = body.ban_minutes
         if minutes is None:
             minutes = self._sidecar.settings.kick.ban_minutes
@@ -175,7 +179,7 @@ class Api:
             "slot": player.slot,
             "ban_minutes": minutes if player.address else 0,
         }
-        await self._sidecar.kicker.kick(player, actor, minutes)
+        await self._sidecar.kicker.kick(player, actor, minutes, case.id if case else None)
         return web.json_response(answer)
 
 

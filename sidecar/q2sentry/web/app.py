@@ -1,11 +1,17 @@
 """The routes, and what every request and response passes through."""
 
+import contextlib
+import socket
+from collections.abc import AsyncIterator
+
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from q2sentry.addresses import is_loopback
 from q2sentry.app.sidecar import Sidecar
 from q2sentry.cases.refusals import Conflict, Invalid, NotFound, Unconfirmed
 from q2sentry.errors import Q2SentryError
+from q2sentry.state_dir import StateDir
 from q2sentry.web.api import Api
 from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
 from q2sentry.web.hits_route import hits_handler
@@ -25,6 +31,19 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _CASE = r"{id:\d{1,18}}"
+
+
+@contextlib.asynccontextmanager
+async def web_face(sidecar: Sidecar, bound: socket.socket) -> AsyncIterator[None]:
+    settings, on_loopback = sidecar.settings, is_loopback(bound.getsockname()[0])
+    guard = Guard(StateDir(settings.state_dir), settings.external_url, on_loopback=on_loopback)
+    runner = web.AppRunner(make_app(sidecar, guard), access_log=None, shutdown_timeout=10)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, bound).start()
+        yield
+    finally:
+        await runner.cleanup()
 
 
 def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:

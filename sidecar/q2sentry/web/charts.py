@@ -55,6 +55,13 @@ def over_time(scores: Sequence[Point], threshold: float) -> Canvas:
     )
 
 
+def along(*values: float) -> Scale:
+    """A line that holds the values, with some room at both ends."""
+    low, high = min(values), max(values)
+    room = (high - low) / 10 or 1
+    return Scale(low - room, high + room, _MARGIN, WIDTH - _MARGIN)
+
+
 def histogram(data: dict[str, Any]) -> dict[str, Any]:
     """The player's outline over the two bands, a step for each bin."""
     bins = len(data["labels"])

@@ -11,10 +11,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from q2sentry import __version__
+from q2sentry.app.kicks import RESULTS
 from q2sentry.app.sidecar import Sidecar
-from q2sentry.cases.kicks import RESULTS
+from q2sentry.engine.records import verdicts
 from q2sentry.sources.feed.envelope import Drop
-from q2sentry.sources.feed.wire import VERDICT_WORDS
+from q2sentry.sources.feed.wire import PLUGIN_DROP_REASONS, VERDICT_WORDS
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SERIES_AT_ONCE = 1000
@@ -67,8 +68,8 @@ class Metrics:
 
     def _own(self) -> list[_Family]:
         sidecar = self._sidecar
-        pipeline, receiver, settings = sidecar.pipeline, sidecar.receiver, sidecar.settings
-        info = (__version__, sidecar.models.judge.model.identity, settings.external_url or "")
+        engine, receiver, settings = sidecar.engine, sidecar.feed.receiver, sidecar.settings
+        info = (__version__, sidecar.models.model.identity, settings.external_url or "")
         return [
             _Family(
                 "info",
@@ -80,32 +81,44 @@ class Metrics:
             _Family(
                 "datagrams_dropped_total",
                 "Datagrams that were not used.",
-                {(reason.value,): receiver.dropped[reason] for reason in Drop},
+                {(reason.value,): sidecar.feed.dropped(reason) for reason in Drop},
+                ("reason",),
+            ),
+            _Family(
+                "dropped_total",
+                "Other things that the sidecar let go.",
+                {(what,): count for what, count in sidecar.dropped().items()},
+                ("what",),
+            ),
+            _Family(
+                "plugin_dropped_total",
+                "What plugins say that they let go.",
+                {(reason,): sidecar.feed.plugin_drops[reason] for reason in PLUGIN_DROP_REASONS},
                 ("reason",),
             ),
             _Family("queued_datagrams", "Datagrams waiting to be read.", sidecar.queued_datagrams),
-            _Family("samples_total", "Player samples that were used.", pipeline.samples_used),
+            _Family("samples_total", "Player samples that were used.", engine.used["samples"]),
             _Family(
                 "samples_unplaced_total",
                 "Samples of players who were not yet known, or past the limit.",
-                pipeline.samples_unplaced,
+                engine.dropped["samples"],
             ),
             _Family(
                 "players_refused_total",
                 "Times that a player was announced past the limit on players.",
-                pipeline.players_refused,
+                engine.dropped["players"],
             ),
-            _Family("hits_total", "Hits reported by plugins.", pipeline.hits_seen),
+            _Family("hits_total", "Hits reported by plugins.", engine.used["hits"]),
             _Family(
                 "flags_total",
                 "Movement flags and aim findings raised.",
-                {(kind,): sidecar.desk.flags[kind] for kind in ("movement", "aim")},
+                {(kind,): sidecar.casework.findings_made[kind] for kind in ("movement", "aim")},
                 ("kind",),
             ),
             _Family(
                 "open_cases",
                 "Cases that wait for a decision.",
-                sum(case.status == "open" for case in sidecar.desk.cases.values()),
+                sum(case.status == "open" for case in sidecar.casework.book),
             ),
             _Family(
                 "kicks_total",
@@ -124,9 +137,9 @@ class Metrics:
 
     def _servers(self) -> list[_Family]:
         now, wall = self._sidecar.clock.now(), self._sidecar.clock.wall()
-        halted = self._sidecar.enforcer.policy.halted
+        halted = self._sidecar.policy.halted
         # A replay that has ended is no outage.
-        servers = [s for s in self._sidecar.pipeline.servers if s.up(now) or not s.replay]
+        servers = [s for s in self._sidecar.engine.servers if s.up(now) or not s.replay]
         columns: dict[tuple[str, str], list[float]] = {
             ("server_up", "1 while the plugin is heard from."): [s.up(now) for s in servers],
             ("server_observing", "0 if the plugin cannot read the mod."): [
@@ -156,28 +169,27 @@ class Metrics:
         ]
 
     def _players(self) -> list[_Family]:
-        desk, pipeline = self._sidecar.desk, self._sidecar.pipeline
+        casework, engine = self._sidecar.casework, self._sidecar.engine
         flagged: dict[tuple[str, ...], float] = {
-            (server.name, str(slot)): 0 for server in pipeline.servers for slot in server.slots
+            (server.name, str(slot)): 0 for server in engine.servers for slot in server.slots
         }
         findings: dict[tuple[str, ...], float] = {}
         case_ids: dict[tuple[str, ...], float] = {}
-        for player in desk.suspects():
+        for player in casework.suspects():
             labels = (player.server.name, str(player.slot))
-            flagged[labels] = desk.alerting(player)
-            if found := desk.aim_alerts(player):
-                findings[labels] = len(found)
-            if (found or flagged[labels]) and player.case_id:
-                case_ids[labels] = player.case_id
-        verdicts = Counter[str](
-            pipeline.judge.words([p.row for p in pipeline.roster if p.connected])
-        )
+            subjects = [finding.subject for finding in casework.alerts(player)]
+            flagged[labels] = "movement" in subjects
+            if "aim" in subjects:
+                findings[labels] = subjects.count("aim")
+            if subjects and (case := casework.foremost_case(player)):
+                case_ids[labels] = case.id
+        words = Counter(verdicts(engine, [player for player in engine.roster if player.connected]))
         seat = ("server", "slot")
         return [
             _Family(
                 "players",
                 "Connected players.",
-                {(word,): verdicts[word] for word in VERDICT_WORDS},
+                {(word,): words[word] for word in VERDICT_WORDS},
                 ("verdict",),
             ),
             _Family("player_flagged", "1 while this slot's player is flagged.", flagged, seat),

@@ -7,11 +7,13 @@ from typing import Any
 from aiohttp import web
 
 from q2sentry.app.sidecar import Sidecar
+from q2sentry.cases.book import accused
 from q2sentry.cases.refusals import Conflict
+from q2sentry.engine.records import exhibit
 from q2sentry.engine.roster import Player
 from q2sentry.web.api import case_in, player_in
 from q2sentry.web.auth import VISITOR, Denied
-from q2sentry.web.report import render_evidence
+from q2sentry.web.report import render_case
 from q2sentry.web.templating import render
 
 _MOST_ROWS = 300
@@ -23,7 +25,7 @@ class Pages:
 
     async def players(self, request: web.Request) -> web.Response:
         sidecar, wanted = self._sidecar, request.query.get("server")
-        players = [p for p in sidecar.pipeline.roster if wanted in (None, p.server.name)]
+        players = [p for p in sidecar.engine.roster if wanted in (None, p.server.name)]
         shown = heapq.nsmallest(_MOST_ROWS, players, key=_most_urgent_first)
         return await _page(
             request,
@@ -40,21 +42,22 @@ class Pages:
             request,
             "player.html",
             record=sidecar.record_of(player, with_address=request[VISITOR].admin),
-            evidence=sidecar.desk.evidence_of(player).details,
+            evidence=exhibit(sidecar.engine, player).details,
+            cases=list(sidecar.casework.cases_of(player).values()),
             no_kick=sidecar.kicker.objection(player),
         )
 
     async def cases(self, request: web.Request) -> web.Response:
-        cases = sorted(self._sidecar.desk.cases.values(), key=lambda c: (c.status != "open", -c.id))
+        cases = sorted(self._sidecar.casework.book, key=lambda c: (c.status != "open", -c.id))
         return await _page(request, "cases.html", cases=cases[:_MOST_ROWS], total=len(cases))
 
     async def case(self, request: web.Request) -> web.Response:
         sidecar = self._sidecar
-        case = await sidecar.desk.bring_up_to_date(case_in(sidecar, request))
-        evidence = await sidecar.desk.evidence(case)
+        case = case_in(sidecar, request)
+        exhibits = await sidecar.casework.exhibits(case)
         history = await sidecar.audit.latest(_MOST_ROWS, case.id)
         try:
-            player = sidecar.desk.accused(case)
+            player = accused(case, sidecar.engine.roster.by_id)
             no_kick, now = sidecar.kicker.objection(player), sidecar.record_of(player)
         except Conflict as error:
             no_kick, now = str(error), None
@@ -62,7 +65,7 @@ class Pages:
             request,
             "case.html",
             case=case.as_record(with_address=request[VISITOR].admin),
-            evidence=evidence.details,
+            exhibits=exhibits,
             history=history,
             no_kick=no_kick,
             now=now,
@@ -70,9 +73,9 @@ class Pages:
 
     async def case_report(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)
-        evidence = await self._sidecar.desk.evidence(case)
+        exhibits = await self._sidecar.casework.exhibits(case)
         return web.Response(
-            text=await asyncio.to_thread(render_evidence, [evidence.details]),
+            text=await asyncio.to_thread(render_case, case, exhibits),
             content_type="text/html",
             headers={"Content-Disposition": f'attachment; filename="case-{case.id}.html"'},
         )
@@ -84,8 +87,8 @@ class Pages:
         return await _page(
             request,
             "admin.html",
-            allowlist=list(sidecar.allowlist.entries.values()),
-            bans=sidecar.bans.seconds_left(),
+            allowlist=list(sidecar.access.allowlist.entries.values()),
+            bans=sidecar.access.seconds_left(),
             audit=await sidecar.audit.latest(_MOST_ROWS),
         )
 
@@ -109,4 +112,4 @@ def _frame(request: web.Request) -> dict[str, Any]:
 
 
 def _most_urgent_first(player: Player) -> tuple[bool, bool, str, int]:
-    return not player.connected, player.case_id is None, player.server.name, player.slot
+    return not player.connected, not player.findings, player.server.name, player.slot

@@ -2,16 +2,16 @@
 
 from typing import Any
 
+from q2sentry.cases.case import Case
+from q2sentry.outcome import TONES, outcome
 from q2sentry.web.templating import render
 
-_ORDER = {"bot": 0, "undecided": 1, "human": 2}
+
+def render_report(exhibits: list[dict[str, Any]]) -> str:
+    """Takes an exhibit for each player."""
+    urgent_first = sorted(exhibits, key=lambda each: TONES.index(outcome(each["player"]).tone))
+    return render("report.html", everybody=urgent_first)
 
 
-def render_report(players: list[tuple[dict[str, Any], dict[str, Any]]]) -> str:
-    """Takes pairs of a player record and the judge's evidence for that player."""
-    return render_evidence([{"player": record, "movement": shown} for record, shown in players])
-
-
-def render_evidence(evidence: list[dict[str, Any]]) -> str:
-    bots_first = sorted(evidence, key=lambda details: _ORDER[details["player"]["verdict"]])
-    return render("report.html", everybody=bots_first)
+def render_case(case: Case, exhibits: list[dict[str, Any]]) -> str:
+    return render("saved_case.html", case=case.as_record(with_address=False), exhibits=exhibits)

@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, WINDOW_BLOCKS
+from q2sentry.outcome import outcome
 from q2sentry.web import charts
 
 _FOLDER = Path(__file__).parent / "templates"
@@ -50,11 +51,14 @@ _environment = Environment(
 _environment.filters |= {
     "duration": _duration,
     "moment": _moment,
+    "figure": lambda value: f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}",
+    "clock": lambda seconds: "{}:{:02}".format(*divmod(int(seconds), 60)),
+    "sentence": lambda text: f"{text[:1].upper()}{text[1:]}.",
     "percent": lambda share: f"{share:.0%}",
-    "score": lambda score: "none yet" if score is None else f"{score:+.2f}",
 }
 _environment.globals |= {
     "charts": charts,
+    "outcome": outcome,
     "style": Markup(_STYLE),
     "script": Markup(_SCRIPT),
     "policy": CONTENT_SECURITY_POLICY,

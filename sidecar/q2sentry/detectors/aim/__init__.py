@@ -1,6 +1,5 @@
-"""Advisory checks on input commands. docs/aim.md says what each was tested on."""
+"""Checks on the input commands around hits. docs/aim.md says what each was tested on."""
 
-from q2sentry.detectors.aim.finding import CHECKS, Finding
-from q2sentry.detectors.aim.watch import AimWatch
+from q2sentry.detectors.aim.detector import AimDetector
 
-__all__ = ["CHECKS", "AimWatch", "Finding"]
+__all__ = ["AimDetector"]

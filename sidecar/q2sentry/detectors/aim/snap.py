@@ -5,7 +5,7 @@ commands, and it often needs a correction. A program goes from rest to the targe
 read from the angles that the client sent, so a view that the mod forces is no turn at all.
 """
 
-from q2sentry.detectors.aim.finding import Clue
+from q2sentry.detectors.aim.clue import Clue
 from q2sentry.detectors.aim.shot import SLOW_COMMAND_MS, Shot
 
 LIMIT = 5.0

@@ -5,7 +5,7 @@ fire. The next one carries the player's own angles again. A hand cannot find its
 exactly; a half-turn bind, pressed twice, can.
 """
 
-from q2sentry.detectors.aim.finding import Clue
+from q2sentry.detectors.aim.clue import Clue
 from q2sentry.detectors.aim.shot import Shot
 
 LIMIT = 4.0

@@ -7,7 +7,7 @@ nobody under the crosshair. Each of those outweighs three instant shots.
 
 import math
 
-from q2sentry.detectors.aim.finding import Clue
+from q2sentry.detectors.aim.clue import Clue
 from q2sentry.detectors.aim.shot import SLOW_COMMAND_MS, Shot, start_of_run
 from q2sentry.detectors.aim.snap import MIN_JUMP_DEG
 

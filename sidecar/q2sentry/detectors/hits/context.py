@@ -1,24 +1,22 @@
 """One context's recent hits and boundary, and the bytes that they are stored as."""
 
 import struct
-import zlib
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
+from q2sentry.detectors.checkpoint import Framing
 from q2sentry.detectors.hits.boundary import MAX_DEVIATIONS, Boundary, Floats, Point
 
 HITS_TO_LEARN = 200
 HITS_KEPT = 2000
 MAX_MAGNITUDE = 1e150  # Of any value, so that no difference or sum overflows.
 
-_MAGIC = b"Q2HC"
-_VERSION = 1
-# Magic, version, the caller's ν or 0, hits seen, hits seen when fitted, support vectors.
-_HEAD = struct.Struct("<4sHdQQI")
+FRAMING = Framing(b"Q2HC", 2, "a saved hit context")
+# The caller's ν or 0, hits seen, hits seen when fitted, support vectors.
+_HEAD = struct.Struct("<dQQI")
 _BOUNDARY_SCALARS = 10
-_CHECKSUM_BYTES = 4
 
 
 class Context:
@@ -52,35 +50,25 @@ class Context:
             vectors = len(fitted.weights)
             scalars = (fitted.nu, fitted.level, *fitted.grade_cuts, *fitted.centre, *fitted.scale)
             numbers += [np.array(scalars), fitted.weights, fitted.support.ravel()]
-        head = _HEAD.pack(
-            _MAGIC, _VERSION, self.chosen_nu or 0, self.seen, self.seen_when_fitted, vectors
-        )
-        body = head + np.concatenate(numbers).astype("<f8").tobytes()
-        return body + _checksum(body)
+        head = _HEAD.pack(self.chosen_nu or 0, self.seen, self.seen_when_fitted, vectors)
+        return FRAMING.seal(head + np.concatenate(numbers).astype("<f8").tobytes())
 
     @classmethod
     def from_bytes(cls, blob: bytes) -> Self:
-        """Raises ValueError with the cause."""
-        body, checksum = blob[:-_CHECKSUM_BYTES], blob[-_CHECKSUM_BYTES:]
-        if len(body) < _HEAD.size or not body.startswith(_MAGIC):
-            raise ValueError("it is no hit context")
-        _, version, nu, seen, seen_when_fitted, vectors = _HEAD.unpack_from(body)
-        if version != _VERSION:
-            raise ValueError(f"it has format version {version}, and this release reads {_VERSION}")
-        if checksum != _checksum(body):
-            raise ValueError("its checksum is wrong")
+        body = FRAMING.open(blob)
+        FRAMING.require(len(body) >= _HEAD.size, "its length is wrong")
+        nu, seen, seen_when_fitted, vectors = _HEAD.unpack_from(body)
         kept = min(seen, HITS_KEPT)
         count = 3 * kept + (_BOUNDARY_SCALARS + 4 * vectors if vectors else 0)
-        if len(body) != _HEAD.size + 8 * count:
-            raise ValueError("its length is wrong")
+        FRAMING.require(len(body) == _HEAD.size + 8 * count, "its length is wrong")
         numbers = np.frombuffer(body, "<f8", offset=_HEAD.size)
-        if not (
+        FRAMING.require(
             0 <= nu < 1
             and seen_when_fitted <= seen
             and (kept >= HITS_TO_LEARN or not vectors)
-            and (np.abs(numbers) <= MAX_MAGNITUDE).all()
-        ):
-            raise ValueError("its numbers are out of range")
+            and (np.abs(numbers) <= MAX_MAGNITUDE).all(),
+            "its numbers are out of range",
+        )
         context = cls()
         context.chosen_nu = nu or None
         context.seen, context.seen_when_fitted = seen, seen_when_fitted
@@ -94,12 +82,8 @@ def _read_boundary(numbers: Floats, vectors: int) -> Boundary:
     scalars, weights, support = np.split(numbers, (_BOUNDARY_SCALARS, _BOUNDARY_SCALARS + vectors))
     nu, level, excellent, outstanding = scalars[:4].tolist()
     centre, scale = tuple(scalars[4:7].tolist()), tuple(scalars[7:].tolist())
-    if min(level, *scale) <= 0 or np.abs(support).max() > MAX_DEVIATIONS:
-        raise ValueError("its boundary is out of range")
+    sound = min(level, *scale) > 0 and np.abs(support).max() <= MAX_DEVIATIONS
+    FRAMING.require(sound, "its boundary is out of range")
     return Boundary(
         nu, centre, scale, support.reshape(-1, 3), weights, level, (excellent, outstanding)
     )
-
-
-def _checksum(body: bytes) -> bytes:
-    return zlib.crc32(body).to_bytes(_CHECKSUM_BYTES, "little")

@@ -93,6 +93,12 @@ class Rater:
             context.boundary, context.seen_when_fitted = fit.boundary, fit.seen
             self._changed.add(fit.name)
 
+    def fit_now(self) -> None:
+        """For callers that may block."""
+        for fit in self.due_fits():
+            fit.run()
+            self.adopt(fit)
+
     def changed(self) -> dict[str, bytes | None]:
         """What to store, or with None to delete, since the last call."""
         blobs: dict[str, bytes | None] = dict.fromkeys(self._stored - self._contexts.keys())
@@ -104,7 +110,7 @@ class Rater:
     def restore(self, context: str, blob: bytes) -> None:
         try:
             restored = Context.from_bytes(blob)
-        except ValueError as error:
+        except Q2SentryError as error:
             raise Q2SentryError(f"the hit context {context!r} is unreadable: {error}") from None
         self._admit(context, restored)
         self._stored.add(context)

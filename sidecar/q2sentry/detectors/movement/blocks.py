@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from q2sentry.detectors.rows import grown
 from q2sentry.events import SAMPLE, TELEPORTED, TICKS_PER_SECOND, Rows, Samples, State, Ticks
 
 BLOCK_SECONDS = 5
@@ -39,15 +40,6 @@ _CURSOR = np.dtype(
     [("tick", "i8"), ("position", "i4", 3), ("live", "?"), ("started", "?"), ("filled", "i4")],
     align=True,
 )
-
-
-def grown(array: NDArray[Any], row: int) -> NDArray[Any]:
-    """The array, or a zero-padded copy that has this row."""
-    if row < len(array):
-        return array
-    larger = np.zeros((max(16, row + 1 + row // 4), *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
 
 
 class BlockCutter:

@@ -4,23 +4,20 @@ A chunk is a header, the row's small state, and a stretch of its packed samples.
 """
 
 import struct
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
 
+from q2sentry.detectors.checkpoint import Framing
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, WINDOW_BLOCKS, Packed
-from q2sentry.detectors.movement.verdict import Finding
+from q2sentry.detectors.movement.verdict import Outcome
 from q2sentry.detectors.movement.window import PLAYER, Windows
-from q2sentry.errors import Q2SentryError
 
 # How far back from a row's newest sample its window and unfinished block can reach.
 WINDOW_SAMPLES = (WINDOW_BLOCKS + 1) * BLOCK_SAMPLES
 
-_HEADER = struct.Struct("<4sHI")  # Magic, version, CRC of the rest.
-_MAGIC = b"Q2SW"
-_VERSION = 1
+_FRAMING = Framing(b"Q2SW", 1, "a saved window")
 _STATE = np.dtype(
     [
         ("start", "<i8"),  # How many live samples came before this chunk's first.
@@ -44,23 +41,25 @@ def export(windows: Windows, row: int, pending: Packed, since: int) -> bytes:
             pending.tobytes(),
         ]
     )
-    return _HEADER.pack(_MAGIC, _VERSION, zlib.crc32(body)) + body
+    return _FRAMING.seal(body)
 
 
 def restore(windows: Windows, row: int, blobs: Sequence[bytes]) -> Packed:
     """Opens the row and returns its unfinished block. On an error, nothing has changed."""
     chunks = [_read(blob) for blob in blobs]
-    _require(len(chunks) > 0, "it is empty")
+    _FRAMING.require(len(chunks) > 0, "it is empty")
     state, newest = chunks[-1]
     blocks, end = int(state["player"]["blocks"]), int(state["start"]) + len(newest)
-    sound = blocks == end // BLOCK_SAMPLES >= 0 and state["player"]["shown"] <= max(Finding)
-    _require(sound, "its parts do not fit together")
+    sound = blocks == end // BLOCK_SAMPLES >= 0 and state["player"]["shown"] <= max(Outcome)
+    _FRAMING.require(sound, "its parts do not fit together")
 
     origin = reached = max(0, blocks - WINDOW_BLOCKS) * BLOCK_SAMPLES
     packed = np.empty((end - origin, CHANNELS), np.int16)
     for chunk_state, samples in chunks:
         start = int(chunk_state["start"])
-        _require(start <= reached and start + len(samples) <= end, "a part is missing or misplaced")
+        _FRAMING.require(
+            start <= reached and start + len(samples) <= end, "a part is missing or misplaced"
+        )
         new = samples[reached - start :]
         packed[reached - origin :][: len(new)] = new
         reached += len(new)
@@ -74,18 +73,8 @@ def restore(windows: Windows, row: int, blobs: Sequence[bytes]) -> Packed:
 
 
 def _read(blob: bytes) -> tuple[np.void, Packed]:
-    _require(len(blob) >= _HEADER.size and blob[:4] == _MAGIC, "it has no header")
-    _, version, checksum = _HEADER.unpack_from(blob)
-    if version != _VERSION:
-        raise Q2SentryError(f"a saved window has version {version}; this q2sentry reads {_VERSION}")
-    body = memoryview(blob)[_HEADER.size :]
-    _require(zlib.crc32(body) == checksum, "its checksum is wrong")
+    body = _FRAMING.open(blob)
     rest = len(body) - _STATE.itemsize
-    _require(rest >= 0 and rest % (2 * CHANNELS) == 0, "its length is wrong")
+    _FRAMING.require(rest >= 0 and rest % (2 * CHANNELS) == 0, "its length is wrong")
     samples = np.frombuffer(body[_STATE.itemsize :], "<i2").reshape(-1, CHANNELS)
     return np.frombuffer(body, _STATE, 1)[0], samples
-
-
-def _require(condition: bool, complaint: str) -> None:
-    if not condition:
-        raise Q2SentryError(f"a saved window is damaged: {complaint}")

@@ -1,14 +1,27 @@
 """Sets one window beside the people and bots that the model knows, for a person to judge."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from q2sentry.detectors.evidence import (
+    Facts,
+    Histogram,
+    Part,
+    Path,
+    Points,
+    Scatter,
+    Sentence,
+    Series,
+)
 from q2sentry.detectors.movement import features
+from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, Packed, unpack
 from q2sentry.detectors.movement.features import Counts
 from q2sentry.detectors.movement.geometry import Floats, triangulate
 from q2sentry.detectors.movement.model import Assessment, Model, feature_vectors
+from q2sentry.detectors.movement.verdict import Verdict
 from q2sentry.events import Samples
 
 HUMAN, BOT = 0, 1
@@ -46,14 +59,28 @@ _HABITS = {name: f"the {chart.title.lower()}" for name, chart in _CHARTS.items()
 }
 
 
-def describe(model: Model, counts: Counts, samples: Samples) -> dict[str, Any]:
-    assessment = model.assess(counts)
-    return {
-        "path": _path(samples),
-        "histograms": [_histogram(model, counts, name) for name in _CHARTS],
-        "plane": _plane(model, assessment),
-        "sentences": _sentences(model, counts, assessment),
-    }
+def describe(model: Model, packed: Packed, verdict: Verdict, scores: Points) -> Iterator[Part]:
+    whole = packed[: len(packed) - len(packed) % BLOCK_SAMPLES]
+    each = features.count_blocks(whole.reshape(-1, BLOCK_SAMPLES, CHANNELS))
+    counts = each.sum(axis=0, keepdims=True, dtype=np.uint16)
+    assessment, rules = model.assess(counts), model.rules
+    if len(packed):
+        yield from map(Sentence, _sentences(model, counts, assessment))
+    score = "none yet" if verdict.score is None else f"{verdict.score:+.2f}"
+    yield Facts(
+        {"Score": score, "Samples lost": f"{verdict.feed_loss:.0%}", "Model": model.identity}
+    )
+    if not len(packed):
+        return
+    yield Path(_path(unpack(packed)[1]))
+    if scores:
+        caption = (
+            f"Higher is more bot-like. A flag starts above the dashed line, at "
+            f"{rules.flag_at:+.2f}, and ends when the score falls below {rules.release_at:+.2f}."
+        )
+        yield Series("Score over time", scores, rules.flag_at, caption)
+    yield _plane(model, assessment)
+    yield from (_histogram(model, counts, name) for name in _CHARTS)
 
 
 def _rounded(values: Floats, digits: int) -> Any:
@@ -74,19 +101,19 @@ def _labels(name: str, more: str = "{}+") -> list[str]:
     return [*(whole if name == "view_reversals" else ranges), more.format(f"{edges[-1]:g}")]
 
 
-def _histogram(model: Model, counts: Counts, name: str) -> dict[str, Any]:
+def _histogram(model: Model, counts: Counts, name: str) -> Histogram:
     bands = _rounded(model.arrays["bands"][:, :, features.SPANS[name]], 4)
-    return {
-        "title": _CHARTS[name].title,
-        "unit": _CHARTS[name].unit,
-        "labels": _labels(name),
-        "player": _rounded(features.shares(counts, (name,))[0], 4),
-        "human": dict(zip(("low", "high"), bands[HUMAN], strict=True)),
-        "bot": dict(zip(("low", "high"), bands[BOT], strict=True)),
-    }
+    return Histogram(
+        _CHARTS[name].title,
+        _CHARTS[name].unit,
+        _labels(name),
+        player=_rounded(features.shares(counts, (name,))[0], 4),
+        human=dict(zip(("low", "high"), bands[HUMAN], strict=True)),
+        bot=dict(zip(("low", "high"), bands[BOT], strict=True)),
+    )
 
 
-def _plane(model: Model, assessment: Assessment) -> dict[str, Any]:
+def _plane(model: Model, assessment: Assessment) -> Scatter:
     arrays = model.arrays
 
     def known(geodesics: Floats) -> Any:
@@ -95,11 +122,11 @@ def _plane(model: Model, assessment: Assessment) -> dict[str, Any]:
         return _rounded(plane / model.scale, 3)
 
     player = assessment.plane[0] / model.scale
-    return {
-        "player": None if np.isnan(player[0]) else _rounded(player, 3),
-        "human": known(arrays["geodesics"][: model.humans]),
-        "bot": known(arrays["geodesics"][model.humans :]),
-    }
+    return Scatter(
+        player=None if np.isnan(player[0]) else _rounded(player, 3),
+        human=known(arrays["geodesics"][: model.humans]),
+        bot=known(arrays["geodesics"][model.humans :]),
+    )
 
 
 def _sentences(model: Model, counts: Counts, assessment: Assessment) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +12,17 @@ from q2sentry.detectors.movement import checkpoint, features
 from q2sentry.detectors.movement.blocks import (
     BLOCK_SAMPLES,
     BLOCK_SECONDS,
+    CHANNELS,
     WINDOW_BLOCKS,
     BlockCutter,
     Packed,
     runs,
-    unpack,
 )
-from q2sentry.detectors.movement.evidence import describe
 from q2sentry.detectors.movement.model import Model
 from q2sentry.detectors.movement.verdict import (
     REASONS,
     WORDS,
-    Finding,
+    Outcome,
     Scoring,
     Verdict,
     Word,
@@ -32,10 +31,16 @@ from q2sentry.detectors.movement.verdict import (
     recent_loss,
 )
 from q2sentry.detectors.movement.window import Windows
-from q2sentry.events import TICKS_PER_SECOND, Rows, Samples, Ticks, Track
+from q2sentry.events import TICKS_PER_SECOND, Rows, Samples, Ticks
 
 _ROWS_AT_ONCE = 256  # Keeps the temporary arrays in the processor's cache.
-_SAMPLES_AT_ONCE = 500_000
+
+
+class OwnPlay(NamedTuple):
+    """What the present connection has played."""
+
+    blocks: range
+    outcome: Outcome
 
 
 class MovementJudge:
@@ -62,16 +67,16 @@ class MovementJudge:
         self._cutter.open(row, pending)
         player = self._windows.players[row]
         player["fresh_from"] = player["blocks"] + (len(pending) > 0)
-        player["earned_at"], player["fresh"] = 0, (Finding.TOO_LITTLE, 0)
+        player["earned_at"], player["fresh"] = 0, (Outcome.TOO_LITTLE, 0)
         self._windows.fresh_counts[row] = 0
 
-    def observe(self, rows: Rows, ticks: Ticks, samples: Samples) -> list[int]:
-        """Takes samples in arrival order. Returns the rows whose word or `earned` has changed."""
+    def observe(self, rows: Rows, ticks: Ticks, samples: Samples) -> tuple[list[int], list[int]]:
+        """Returns the rows that were scored, and those whose word or `earned` has changed."""
         rows, blocks = self._cutter.cut(
             np.asarray(rows, np.intp), np.asarray(ticks, np.int64), samples
         )
         if not len(rows):
-            return []
+            return [], []
         firsts, sizes = runs(rows)
         owners = rows[firsts]
         before = self._outcomes(owners)
@@ -80,8 +85,7 @@ class MovementJudge:
             for start in range(0, len(due), _ROWS_AT_ONCE):
                 chosen = due[start : start + _ROWS_AT_ONCE]
                 self._score(rows[chosen], blocks[chosen])
-        changed: list[int] = owners[self._outcomes(owners) != before].tolist()
-        return changed
+        return owners.tolist(), owners[self._outcomes(owners) != before].tolist()
 
     def verdict(self, row: int) -> Verdict:
         player = self._windows.players.item(row)
@@ -89,7 +93,7 @@ class MovementJudge:
         pending = self._cutter.filled(row)
         live = blocks * BLOCK_SAMPLES + pending
         reason = REASONS[shown]
-        if shown == Finding.BOT and not earned_at:
+        if shown == Outcome.BOT and not earned_at:
             reason = "moved like a bot before reconnecting; not yet confirmed on fresh play"
         return Verdict(
             WORDS[shown],
@@ -107,9 +111,21 @@ class MovementJudge:
         """Just the `verdict` of each row, at a fraction of the cost."""
         return [WORDS[shown] for shown in self._windows.players["shown"].take(rows).tolist()]
 
-    def window(self, row: int) -> tuple[Ticks, Samples]:
-        """The play behind the verdict, and what has come in since, as a track."""
-        return unpack(np.concatenate([self._windows.packed(row), self._cutter.pending(row)]))
+    def outcome(self, row: int) -> Outcome:
+        return Outcome(self._windows.players["shown"].item(row))
+
+    def own_play(self, row: int) -> OwnPlay:
+        player = self._windows.players[row]
+        blocks = range(int(player["fresh_from"]), int(player["blocks"]))
+        return OwnPlay(blocks, Outcome(int(player["fresh"]["outcome"])))
+
+    def blocks(self, row: int, first: int) -> Packed:
+        """A copy of those in the window, from that one on."""
+        return self._windows.packed(row, first).reshape(-1, BLOCK_SAMPLES, CHANNELS)
+
+    def window(self, row: int) -> Packed:
+        """A copy of the play behind the verdict, and of what has come in since."""
+        return np.concatenate([self._windows.packed(row), self._cutter.pending(row)])
 
     def scores(self, row: int) -> list[list[float]]:
         """Each scoring within the window, as [live seconds, score]."""
@@ -118,16 +134,6 @@ class MovementJudge:
             for age in self._windows.ages(row)
             if not math.isnan(score := self._windows.scores.item(row, age % WINDOW_BLOCKS))
         ]
-
-    def evidence(self, row: int) -> dict[str, Any]:
-        """What an admin needs to weigh the verdict, ready for JSON."""
-        return {
-            "model": self.model.identity,
-            "verdict": self.verdict(row).as_record(),
-            "scores": self.scores(row),
-            "threshold": self.model.rules.flag_at,
-            **describe(self.model, self._windows.counts[row : row + 1], self.window(row)[1]),
-        }
 
     def live_samples(self, row: int) -> int:
         return int(self._windows.players["blocks"][row]) * BLOCK_SAMPLES + self._cutter.filled(row)
@@ -143,7 +149,7 @@ class MovementJudge:
 
     def _outcomes(self, rows: Rows) -> NDArray[np.int64]:
         players = self._windows.players
-        word = np.maximum(players["shown"][rows], Finding.HUMAN - 1).astype(np.int64)
+        word = np.maximum(players["shown"][rows], Outcome.HUMAN - 1).astype(np.int64)
         outcomes: NDArray[np.int64] = 2 * word + (players["earned_at"][rows] > 0)
         return outcomes
 
@@ -174,34 +180,17 @@ class MovementJudge:
                 players["fresh"][apart], fresh, model.rules, same_model=same_model[apart]
             )
 
-        whole, own = players["whole"]["finding"], players["fresh"]["finding"]
-        changed_hands = (whole == Finding.BOT) & (own == Finding.HUMAN)
-        players["shown"] = np.where(changed_hands, Finding.CHANGED_HANDS, whole)
-        flagged = players["shown"] == Finding.BOT
+        whole, own = players["whole"]["outcome"], players["fresh"]["outcome"]
+        changed_hands = (whole == Outcome.BOT) & (own == Outcome.HUMAN)
+        players["shown"] = np.where(changed_hands, Outcome.CHANGED_HANDS, whole)
+        flagged = players["shown"] == Outcome.BOT
         for since, holds in (
             ("flagged_at", flagged),
-            ("earned_at", flagged & (own == Finding.BOT)),
+            ("earned_at", flagged & (own == Outcome.BOT)),
         ):
             players[since] = np.where(holds & (players[since] == 0), age, players[since])
-        players["earned_at"][~flagged | (own != Finding.BOT)] = 0
+        players["earned_at"][~flagged | (own != Outcome.BOT)] = 0
         players["score"], players["feed_loss"] = scoring.assessment.score, loss
         players["model"] = self._model_hash
         windows.players.put(rows, players)
         windows.scores[rows, (age - 1) % WINDOW_BLOCKS] = players["score"]
-
-
-def judge_tracks(model: Model, tracks: Sequence[Track]) -> MovementJudge:
-    """A judge that has seen every track to its end. Row i is track i."""
-    judge = MovementJudge(model)
-    for row in range(len(tracks)):
-        judge.open(row)
-    # Side by side, so that each scoring serves many tracks.
-    stride = max(BLOCK_SAMPLES, _SAMPLES_AT_ONCE // max(1, len(tracks)))
-    for start in range(0, max((len(track.ticks) for track in tracks), default=0), stride):
-        part = slice(start, start + stride)
-        judge.observe(
-            np.repeat(np.arange(len(tracks)), [len(track.ticks[part]) for track in tracks]),
-            np.concatenate([track.ticks[part] for track in tracks]),
-            np.concatenate([track.samples[part] for track in tracks]),
-        )
-    return judge

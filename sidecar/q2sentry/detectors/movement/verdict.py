@@ -41,7 +41,7 @@ class Verdict:
         }
 
 
-class Finding(IntEnum):
+class Outcome(IntEnum):
     """Checkpoints store these numbers."""
 
     TOO_LITTLE = 0
@@ -57,22 +57,22 @@ class Finding(IntEnum):
 
 
 REASONS: dict[int, str] = {
-    Finding.TOO_LITTLE: "not enough play yet",
-    Finding.IDLE: "not enough play: idle or hardly moving",
-    Finding.NO_VIEW: "view angles are missing, and a path alone is not enough to judge",
-    Finding.POOR_FEED: "poor feed: too many samples are lost",
-    Finding.UNFAMILIAR: "movement unlike any person or bot that the model knows",
-    Finding.BETWEEN: "movement between that of known people and known bots",
-    Finding.CONFIRMING: "moves like a bot, but not yet for long enough",
-    Finding.CHANGED_HANDS: "moved like a bot before reconnecting, and like a person since",
-    Finding.HUMAN: "moves and turns like a person",
-    Finding.BOT: "moves and turns like a bot",
+    Outcome.TOO_LITTLE: "not enough play yet",
+    Outcome.IDLE: "not enough play: idle or hardly moving",
+    Outcome.NO_VIEW: "view angles are missing, and a path alone is not enough to judge",
+    Outcome.POOR_FEED: "poor feed: too many samples are lost",
+    Outcome.UNFAMILIAR: "movement unlike any person or bot that the model knows",
+    Outcome.BETWEEN: "movement between that of known people and known bots",
+    Outcome.CONFIRMING: "moves like a bot, but not yet for long enough",
+    Outcome.CHANGED_HANDS: "moved like a bot before reconnecting, and like a person since",
+    Outcome.HUMAN: "moves and turns like a person",
+    Outcome.BOT: "moves and turns like a bot",
 }
-WORDS: dict[int, Word] = dict.fromkeys(Finding, "undecided")
-WORDS |= {Finding.HUMAN: "human", Finding.BOT: "bot"}
+WORDS: dict[int, Word] = dict.fromkeys(Outcome, "undecided")
+WORDS |= {Outcome.HUMAN: "human", Outcome.BOT: "bot"}
 
-# One player's standing: the last finding, and how many scorings in a row were bot-like.
-STANDING = np.dtype([("finding", "u1"), ("streak", "u1")])
+# One player's standing: the last outcome, and how many scorings in a row were bot-like.
+STANDING = np.dtype([("outcome", "u1"), ("streak", "u1")])
 Standings = NDArray[np.void]
 
 POOR_FEED_LOSS = 0.4
@@ -110,7 +110,7 @@ def advance(
     """Each standing after one more scoring. Another model's flag gets no hysteresis."""
     assessment = scoring.assessment
     score, to_human, to_bot = assessment.score, assessment.to_human, assessment.to_bot
-    was_bot, was_human = (standings["finding"] == kind for kind in (Finding.BOT, Finding.HUMAN))
+    was_bot, was_human = (standings["outcome"] == kind for kind in (Outcome.BOT, Outcome.HUMAN))
     poor_feed = (scoring.feed_loss > POOR_FEED_LOSS) & rules.guarded
     near_bots = (to_human >= rules.gate * to_bot) & (to_bot <= rules.farthest)
 
@@ -127,17 +127,17 @@ def advance(
     idle = (scoring.window_s >= 2 * rules.least_s) & (moving < scoring.window_s / 5)
     confirmed = (streak >= rules.confirmations) & (scoring.window_s >= rules.earliest_s)
     first_that_holds = {
-        Finding.BOT: held | confirmed,
-        Finding.POOR_FEED: poor_feed,
-        Finding.NO_VIEW: unscored & blind,
-        Finding.IDLE: unscored & idle,
-        Finding.TOO_LITTLE: unscored,
-        Finding.CONFIRMING: bot_like,
-        Finding.UNFAMILIAR: (score >= rules.flag_at) | (np.fmin(to_human, to_bot) > rules.farthest),
-        Finding.HUMAN: score < human_at,
+        Outcome.BOT: held | confirmed,
+        Outcome.POOR_FEED: poor_feed,
+        Outcome.NO_VIEW: unscored & blind,
+        Outcome.IDLE: unscored & idle,
+        Outcome.TOO_LITTLE: unscored,
+        Outcome.CONFIRMING: bot_like,
+        Outcome.UNFAMILIAR: (score >= rules.flag_at) | (np.fmin(to_human, to_bot) > rules.farthest),
+        Outcome.HUMAN: score < human_at,
     }
     after = np.empty(len(standings), STANDING)
-    after["streak"], after["finding"] = streak, Finding.BETWEEN
-    for finding, holds in reversed(first_that_holds.items()):
-        after["finding"][holds] = finding
+    after["streak"], after["outcome"] = streak, Outcome.BETWEEN
+    for outcome, holds in reversed(first_that_holds.items()):
+        after["outcome"][holds] = outcome
     return after

@@ -3,9 +3,10 @@
 import numpy as np
 
 from q2sentry.detectors.movement import features
-from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, WINDOW_BLOCKS, Packed, grown
+from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, WINDOW_BLOCKS, Packed
 from q2sentry.detectors.movement.features import Counts
 from q2sentry.detectors.movement.verdict import STANDING
+from q2sentry.detectors.rows import grown
 from q2sentry.events import Rows
 
 # Times are counted in blocks, and 0 means never.
@@ -18,7 +19,7 @@ PLAYER = np.dtype(
         ("score", "<f8"),
         ("feed_loss", "<f8"),
         ("model", "<u4"),  # A hash of the model that scored last.
-        ("shown", "u1"),  # The finding that the verdict reports.
+        ("shown", "u1"),  # The outcome that the verdict reports.
         ("whole", STANDING),
         ("fresh", STANDING),
     ]

@@ -15,7 +15,7 @@ REORDER_DEPTH = 64
 _REMEMBERED = 1024
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Link:
     load_id: int
     nonce: int

@@ -1,41 +1,64 @@
 """Turns tracks into the records that a plugin would have sent, tick by tick."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from q2sentry.errors import Q2SentryError
-from q2sentry.events import Leave, Presence, Track
+from q2sentry.events import SAMPLE, Frame, Leave, Presence, ReportedHit, Track
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import frames
+from q2sentry.sources.recordings.playback import play
 
 _PRESENCE_EVERY = 20
 _REPEATS = 3
 _LONGEST_GAP = 600  # Ticks. A longer hole in a recording is not sat through.
 
 
-def play(tracks: Sequence[Track]) -> Iterator[list[wire.Record]]:
+def as_plugin(tracks: Sequence[Track]) -> Iterator[list[wire.Record]]:
     """All tracks start together, track i in slot i. Heartbeats are the caller's."""
     if len(tracks) > wire.MAX_SLOTS:
         raise Q2SentryError(f"{len(tracks)} players are too many: a server holds {wire.MAX_SLOTS}")
-    timelines = [
-        np.cumsum(np.diff(track.ticks, prepend=track.ticks[:1]).clip(max=_LONGEST_GAP))
-        for track in tracks
-    ]
-    ends = [int(timeline[-1]) + 1 if len(timeline) else 1 for timeline in timelines]
-    ticks = np.concatenate(timelines)
-    samples = np.concatenate([track.samples for track in tracks])
-    samples["connection"] = np.repeat(np.arange(len(tracks)) + 1, [len(t) for t in timelines])
-    order = np.argsort(ticks, kind="stable")
-    bounds = np.searchsorted(ticks[order], np.arange(max(ends) + _REPEATS + 1))
-    # Quake 2 has no room for other letters.
-    names = [track.name.encode("ascii", "replace") for track in tracks]
+    coming = play([_from_the_start(track) for track in tracks])
+    next_tick, next_events = next(coming)
+    present: dict[int, Presence] = {}
+    leaves: deque[list[wire.Record]] = deque(maxlen=_REPEATS)
+    tick = 0
+    while next_events or any(leaves):
+        events = []
+        if tick == next_tick:
+            events, (next_tick, next_events) = next_events, next(coming, (-1, []))
+        # Datagrams get lost, so whatever is said once is said again.
+        records: list[wire.Record] = [leave for earlier in leaves for leave in earlier]
+        records += [
+            presence
+            for presence in present.values()
+            if tick < _REPEATS or (tick + presence.slot) % _PRESENCE_EVERY == 0
+        ]
+        leaves.append([])
+        for event in events:
+            match event:
+                case Frame():
+                    records += frames(tick, np.frombuffer(event.packed, SAMPLE))
+                case Leave():
+                    del present[event.connection]
+                    leaves[-1].append(event)
+                case Presence():
+                    present[event.connection] = event
+                    records.append(event)
+                case _:
+                    records.append(event)
+        yield records
+        tick += 1
 
-    for tick in range(max(ends) + _REPEATS):
-        records: list[wire.Record] = []
-        for slot, end in enumerate(ends):
-            if tick < end and (tick < _REPEATS or (tick + slot) % _PRESENCE_EVERY == 0):
-                records.append(Presence(slot + 1, slot, False, b"", names[slot]))
-            elif end <= tick < end + _REPEATS:
-                records.append(Leave(slot + 1))
-        yield records + frames(tick, samples[order[bounds[tick] : bounds[tick + 1]]])
+
+def _from_the_start(track: Track) -> Track:
+    old = np.union1d(track.ticks, np.array([each.after_tick for each in track.hits], np.int64))
+    new = np.cumsum(np.diff(old, prepend=old[:1]).clip(max=_LONGEST_GAP))
+    hits = []
+    for after_tick, hit in track.hits:
+        moved = int(new[np.searchsorted(old, after_tick)])
+        hits.append(ReportedHit(moved, replace(hit, tick=max(0, hit.tick + moved - after_tick))))
+    return replace(track, ticks=new[np.searchsorted(old, track.ticks)], hits=hits)

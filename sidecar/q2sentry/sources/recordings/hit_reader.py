@@ -22,12 +22,7 @@ def read_hits(content: Content, name: str, budget: Budget, warnings: list[str]) 
     """A track with no samples for each attacker. `name` is for one whose lines give none."""
     names: dict[tuple[str, int], str] = {}
     hits: dict[tuple[str, int], list[ReportedHit]] = defaultdict(list)
-    for number, record in _records(content, warnings):
-        budget.spend_hits(1)
-        try:
-            reported = parse_hit_record(record)
-        except ValueError as error:
-            raise RecordingError(f"line {number}: {error}") from None
+    for record, reported in hit_lines(content, budget, warnings):
         # Connections are numbered anew at each load of the plugin.
         attacker = str(record.get("load")), reported.hit.attacker
         if attacker not in hits:
@@ -44,6 +39,18 @@ def read_hits(content: Content, name: str, budget: Budget, warnings: list[str]) 
         )
         for slot, (attacker, own) in enumerate(hits.items())
     ]
+
+
+def hit_lines(
+    content: Content, budget: Budget, warnings: list[str]
+) -> Iterator[tuple[dict[str, Any], ReportedHit]]:
+    """Each line as it stands, and its hit."""
+    for number, record in _records(content, warnings):
+        budget.spend_hits(1)
+        try:
+            yield record, parse_hit_record(record)
+        except ValueError as error:
+            raise RecordingError(f"line {number}: {error}") from None
 
 
 def _records(content: Content, warnings: list[str]) -> Iterator[tuple[int, Any]]:

@@ -1,0 +1,157 @@
+"""Carries out what needs no admin: automatic kicks, and turning banned addresses away."""
+
+import asyncio
+import logging
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+
+from q2sentry.app.access import Access
+from q2sentry.app.casework import Casework
+from q2sentry.app.kicks import Kicker
+from q2sentry.cases.policy import Candidate, Policy
+from q2sentry.cases.refusals import Conflict, NotFound, Unconfirmed
+from q2sentry.clock import Clock
+from q2sentry.engine import Arrival, Engine, Observer, Player, Server
+from q2sentry.store import access as stored
+from q2sentry.store.audit import Audit
+from q2sentry.store.checkpoints import Checkpoints
+from q2sentry.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_AUTOMATIC = "automatic kicking"
+_RETRY_S = 5.0
+
+
+class Enforcer(Observer):
+    def __init__(
+        self,
+        engine: Engine,
+        policy: Policy,
+        casework: Casework,
+        kicker: Kicker,
+        access: Access,
+        checkpoints: Checkpoints,
+        audit: Audit,
+        database: Database,
+        clock: Clock,
+    ) -> None:
+        self._engine = engine
+        self._policy = policy
+        self._casework = casework
+        self._kicker = kicker
+        self._access = access
+        self._checkpoints = checkpoints
+        self._audit = audit
+        self._database = database
+        self._clock = clock
+        self._from_banned_addresses: dict[Player, Arrival] = {}
+        self._unrecorded_halts: dict[str, str] = {}  # The cause, by server.
+        self._under_way: dict[Player, asyncio.Task[None]] = {}
+        self._retry_at: dict[Player, float] = {}
+        engine.servers.reserved = policy.halted
+
+    def load(self, database: sqlite3.Connection) -> None:
+        self._policy.halted |= stored.load_halts(database)
+
+    def entered(self, player: Player, arrival: Arrival) -> None:
+        if self._access.bans.on(player.address, self._clock.now()):
+            self._from_banned_addresses[player] = arrival
+
+    def left(self, player: Player) -> None:
+        self._from_banned_addresses.pop(player, None)
+        self._retry_at.pop(player, None)
+
+    def guessed(self, server: Server, could_be: Sequence[Server]) -> None:
+        """Where the guess is wrong, the two have changed places. So a halt on one holds for all."""
+        names, halted = [each.name for each in (server, *could_be)], self._policy.halted
+        if twin := next((name for name in names if name in halted), None):
+            for name in set(names) - halted:
+                halted.add(name)
+                self._unrecorded_halts[name] = f"{name!r} cannot be told from the halted {twin!r}"
+
+    async def enforce(self) -> None:
+        # Without its database the sidecar has neither the allowlist nor a record of its deeds.
+        if self._policy.rules.automatic and not self._database.problem:
+            for server, candidates in self._candidates().items():
+                self._rule_on(server, candidates)
+        for player in list(self._from_banned_addresses):
+            await self._turn_away(player)
+        while self._unrecorded_halts:
+            await self._record_halt(*self._unrecorded_halts.popitem())
+
+    async def resume(self, server: str, actor: str) -> None:
+        if server not in self._policy.halted:
+            raise NotFound(f"automatic kicking is not halted on {server!r}")
+        await self._audit.commit(
+            lambda db: stored.resume(db, server),
+            actor,
+            "resumed automatic kicking",
+            f"on {server!r}",
+        )
+        self._policy.halted.discard(server)
+
+    async def settled(self) -> None:
+        """Returns when every kick under way has its outcome in the audit log."""
+        if self._under_way:
+            await asyncio.wait(list(self._under_way.values()))
+
+    async def _turn_away(self, player: Player) -> None:
+        arrival = self._from_banned_addresses.get(player)
+        ban = self._access.bans.on(player.address, self._clock.now())
+        if not ban or not arrival:
+            self._from_banned_addresses.pop(player, None)
+        elif ban.spares(player) and arrival is Arrival.RENAMED:
+            await self._access.amend(ban.without(player))  # A new name is not who was spared.
+        elif ban.spares(player):
+            del self._from_banned_addresses[player]
+            if player.id not in ban.spared:
+                await self._access.amend(ban.sparing(player))
+        elif self._kickable(player):
+            self._start(player, "a timed ban", ban_minutes=0)
+
+    def _candidates(self) -> dict[Server, list[Candidate]]:
+        by_server = defaultdict(list)
+        for player in self._casework.suspects():
+            if grounds := self._policy.grounds(player, self._casework.cases_of(player)):
+                stood_for_s = self._engine.live_s(player) - grounds[0].live_s
+                by_server[player.server].append(
+                    Candidate(player, stood_for_s, self._kickable(player))
+                )
+        return by_server
+
+    def _rule_on(self, server: Server, candidates: list[Candidate]) -> None:
+        playing = sum(not p.server_bot and self._engine.live_s(p) > 0 for p in server.players())
+        ruling = self._policy.rule(server.name, candidates, playing, self._clock.now())
+        for player in ruling.kick:
+            self._start(player, _AUTOMATIC, self._policy.rules.ban_minutes)
+        if ruling.halt:
+            cause = f"{len(candidates)} of {playing} players on {server.name!r} are flagged at once"
+            self._unrecorded_halts[server.name] = cause
+
+    async def _record_halt(self, server: str, cause: str) -> None:
+        log.warning("automatic kicking has stopped itself: %s", cause)
+        # A halt goes by name, so which server has that name must be on disk too.
+        await self._database.write_eventually(self._checkpoints.servers_now())
+        await self._database.write_eventually(lambda db: stored.halt(db, server))
+        await self._audit.note(_AUTOMATIC, "halted automatic kicking", cause)
+
+    def _kickable(self, player: Player) -> bool:
+        resting = player in self._under_way or self._clock.now() < self._retry_at.get(player, 0)
+        return not resting and self._kicker.objection(player) is None
+
+    def _start(self, player: Player, actor: str, ban_minutes: float) -> None:
+        connection, case = player.connection, self._casework.foremost_case(player)
+
+        async def kick() -> None:
+            try:
+                if player.connection == connection:
+                    await self._kicker.kick(player, actor, ban_minutes, case.id if case else None)
+            except (Conflict, Unconfirmed):  # Already in the audit log.
+                if player.connected:
+                    self._retry_at[player] = self._clock.now() + _RETRY_S
+            finally:
+                del self._under_way[player]
+
+        self._under_way[player] = asyncio.create_task(kick())

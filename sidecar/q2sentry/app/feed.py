@@ -1,0 +1,68 @@
+"""Joins the wire to the engine: events go in, and verdicts and kicks go back."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from weakref import WeakKeyDictionary
+
+from q2sentry.engine import Engine, Server
+from q2sentry.engine.records import verdicts
+from q2sentry.events import Event
+from q2sentry.sources.feed import wire
+from q2sentry.sources.feed.envelope import Drop
+from q2sentry.sources.feed.link import Link
+from q2sentry.sources.feed.receiver import Arrival, Receiver
+
+
+class Feed:
+    def __init__(self, receiver: Receiver, engine: Engine) -> None:
+        self.receiver = receiver
+        self.on_kick_result: Callable[[int, wire.KickResult], None] = lambda *_: None
+        self.plugin_drops: Counter[str] = Counter()  # By reason, over all plugins.
+        self._engine = engine
+        self._reported_drops: WeakKeyDictionary[Link, Counter[str]] = WeakKeyDictionary()
+
+    def digest(self, arrivals: Iterable[Arrival], now: float) -> None:
+        for link, records in self.receiver.receive(arrivals, now):
+            events: list[Event] = []
+            for record in records:
+                if isinstance(record, Event):
+                    events.append(record)
+                elif isinstance(record, wire.KickResult):
+                    self.on_kick_result(link.load_id, record)
+                elif isinstance(record, wire.PluginDrops):
+                    totals = Counter(dict(record.counts))
+                    self.plugin_drops += totals - self._reported_drops.get(link, Counter())
+                    self._reported_drops[link] = totals
+            self._engine.take(link.load_id, link.address[0], events, now)
+        self._engine.flush(now)
+
+    def dropped(self, reason: Drop) -> int:
+        refused = self._engine.dropped["servers"] if reason is Drop.TOO_MANY_SERVERS else 0
+        return self.receiver.dropped[reason] + refused
+
+    def dropped_from(self, reason: Drop) -> str | None:
+        refused = self._engine.last_refused_host if reason is Drop.TOO_MANY_SERVERS else None
+        return refused or self.receiver.last_dropped_from.get(reason)
+
+    def tidy(self, now: float) -> None:
+        self.receiver.forget_silent_links(now)
+        for server in self._engine.servers:
+            if link := self.receiver.links.get(server.game):
+                server.count_datagrams(link.received, link.lost)
+                link.received = link.lost = 0
+
+    def tell_verdicts(self, server: Server) -> None:
+        """Keeps `sv q2sentry` current."""
+        players = server.players()
+        entries = [
+            (player.connection[1], wire.VERDICT_WORDS.index(word), int(self._engine.live_s(player)))
+            for player, word in zip(players, verdicts(self._engine, players), strict=True)
+        ]
+        step = wire.VERDICTS_PER_RECORD
+        chunks = [tuple(entries[start : start + step]) for start in range(0, len(entries), step)]
+        self.send(server.game, map(wire.Verdicts, chunks))
+
+    def send(self, game: int, records: Iterable[wire.Record]) -> None:
+        link = self.receiver.links.get(game)
+        if link and link.established:
+            self.receiver.reply(link, records)

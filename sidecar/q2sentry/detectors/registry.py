@@ -1,0 +1,15 @@
+"""Every detector that runs, in the order in which their evidence is shown."""
+
+from q2sentry.detectors import aim, hits, movement, speed
+from q2sentry.detectors.protocol import Detector, Supplies
+
+DETECTORS: tuple[type[Detector], ...] = (
+    movement.MovementDetector,
+    aim.AimDetector,
+    speed.SpeedDetector,
+    hits.HitDetector,
+)
+
+
+def build_detectors(supplies: Supplies) -> list[Detector]:
+    return [kind(supplies) for kind in DETECTORS]

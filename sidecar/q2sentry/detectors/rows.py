@@ -1,0 +1,28 @@
+"""Helps detectors to keep their state as rows of shared arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.events import Rows
+
+
+def grown(array: NDArray[Any], row: int) -> NDArray[Any]:
+    """The array, or a zero-padded copy that has this row."""
+    if row < len(array):
+        return array
+    larger = np.zeros((max(16, row + 1 + row // 4), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def rounds(rows: Rows) -> list[Rows | slice]:
+    """Splits a batch, in order, into parts that hold each row at most once."""
+    counts = np.bincount(rows)
+    most = int(counts.max(initial=0))
+    if most == 1:
+        return [slice(None)]
+    by_row = np.argsort(rows, kind="stable")
+    starts = np.cumsum(counts) - counts
+    return [by_row[starts[counts > nth] + nth] for nth in range(most)]

@@ -1,0 +1,266 @@
+"""The one path from events to findings, for live play and recordings alike."""
+
+import itertools
+import logging
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Claim, Detector, Play, SeatedHit
+from q2sentry.engine.finding import Finding
+from q2sentry.engine.observer import Observer
+from q2sentry.engine.roster import RETURN_WITHIN_S, Arrival, Player, Roster
+from q2sentry.engine.row_index import NOBODY, RowIndex
+from q2sentry.engine.servers import NewGame, Server, Servers
+from q2sentry.events import (
+    SAMPLE,
+    TICKS_PER_SECOND,
+    Event,
+    Frame,
+    Goodbye,
+    Heartbeat,
+    Hit,
+    Leave,
+    Presence,
+    State,
+)
+
+log = logging.getLogger(__name__)
+
+Kind = TypeVar("Kind", bound=Detector)
+
+_GONE_AFTER_TICKS = 100
+_GONE_AFTER_SILENT_S = 30.0
+_FINDINGS_LISTED = 100  # For each visitor. Their cases keep them all.
+
+
+class Engine:
+    """`take` gathers events from any number of games, and `flush` has them judged as one batch."""
+
+    def __init__(self, detectors: Sequence[Detector], max_servers: int, max_players: int) -> None:
+        self.detectors = detectors
+        self.servers = Servers(max_servers)
+        self.roster = Roster(max_players, self._forgotten)
+        self.observers: list[Observer] = []
+        self.used: Counter[str] = Counter()  # Of "samples" and "hits".
+        # "samples" and "hits" of unknown players, "events" of unknown games, and the "players" and
+        # "servers" that there was no room for.
+        self.dropped: Counter[str] = Counter()
+        self.last_refused_host = ""
+        self.live_ticks = np.zeros(max_players, np.int64)
+        self.ping_ms = np.zeros(max_players, np.uint16)
+        self._last_tick = np.zeros(max_players, np.int64)
+        self._rows = RowIndex()
+        self._new_games: dict[int, NewGame] = {}
+        self._frames: list[tuple[Server, Frame]] = []
+        self._frames_of: dict[Server, int] = {}
+        self._hits: list[SeatedHit] = []
+
+    def detector(self, kind: type[Kind]) -> Kind:
+        return next(detector for detector in self.detectors if isinstance(detector, kind))
+
+    def live_s(self, player: Player) -> float:
+        return int(self.live_ticks.item(player.row)) / TICKS_PER_SECOND
+
+    def take(self, game: int, host: str, events: Sequence[Event], now: float) -> None:
+        server = self.servers.by_game.get(game)
+        if server is None:
+            self._hold(game, host, events, now)
+            return
+        for event in events:
+            if type(event) is Frame:
+                server.tick = server.frame_tick = event.tick
+                self._frames.append((server, event))
+                self._frames_of[server] = waiting = self._frames_of.get(server, 0) + 1
+                if waiting >= MOST_TICKS_AT_ONCE:
+                    self._judge()
+            else:
+                self._event(server, host, event, now)
+        if events:
+            server.heard_at = now
+
+    def flush(self, now: float) -> None:
+        for game in list(self._new_games.values()):
+            self._place(game, now)
+        self._judge()
+
+    def tidy(self, now: float, forget_servers_after_s: float) -> None:
+        """Ends what has timed out. Call it about once a second."""
+        last_tick = self._last_tick.data  # Far quicker to index than the array.
+        for server in list(self.servers):
+            silent_s = now - server.heard_at
+            for player in server.players():
+                lost_leave = last_tick[player.row] < server.tick - _GONE_AFTER_TICKS
+                if lost_leave or silent_s > _GONE_AFTER_SILENT_S:
+                    self._leave(player, now)
+            kept_s = RETURN_WITHIN_S if server.replay else forget_servers_after_s
+            if silent_s > kept_s and not server.players():
+                self.servers.forget(server)
+                for detector in self.detectors:
+                    detector.forget_server(server.name)
+        self.roster.forget_long_gone(now)
+
+    def open_row(self, row: int) -> None:
+        self.live_ticks[row] = self.ping_ms[row] = 0
+        for detector in self.detectors:
+            detector.open(row)
+
+    def review(self, player: Player) -> None:
+        """Brings the findings into line with claims that changed outside of play."""
+        for detector in self.detectors:
+            self._review(player, detector, None)
+
+    def _hold(self, game: int, host: str, events: Sequence[Event], now: float) -> None:
+        if game not in self._new_games:
+            named = list(itertools.dropwhile(lambda event: type(event) is not Heartbeat, events))
+            self.dropped["events"] += len(events) - len(named)
+            if not (named and isinstance(named[0], Heartbeat)):
+                return
+            self._new_games[game], events = NewGame(game, host, named[0], now), named
+        self._new_games[game].events += events
+        self._place(self._new_games[game], now)
+
+    def _place(self, game: NewGame, now: float) -> None:
+        if (placement := self.servers.place(game, now)) is None:
+            return
+        del self._new_games[game.id]
+        server, could_be = placement
+        if server is None:
+            self.dropped["servers"] += 1
+            self.last_refused_host = game.host
+            return
+        self._judge()  # The old game's frames, before its connection numbers mean others.
+        self._empty(server, now)
+        self.servers.attach(server, game.id)
+        for observer in self.observers if could_be else ():
+            observer.guessed(server, could_be)
+        self.take(game.id, game.host, game.events, now)
+
+    def _event(self, server: Server, host: str, event: Event, now: float) -> None:
+        match event:
+            case Presence():
+                self._presence(server, event, now)
+            case Heartbeat():
+                server.beat(host, event)
+            case Hit():
+                if player := self._connected(server, event.attacker):
+                    self._hits.append(SeatedHit(player.row, server.frame_tick, event))
+                else:
+                    self.dropped["hits"] += 1
+            case Leave():
+                if player := self._connected(server, event.connection):
+                    self._leave(player, now)
+            case Goodbye() if server.running:
+                log.info("server %r has shut its game down", server.name)
+                server.running = False
+                self._empty(server, now)
+
+    def _connected(self, server: Server, connection: int) -> Player | None:
+        player = self.roster.by_connection.get((server.game, connection))
+        return player if player and player.connected else None
+
+    def _presence(self, server: Server, presence: Presence, now: float) -> None:
+        player = self._connected(server, presence.connection)
+        if player and player.slot == presence.slot:
+            player.raw_name = presence.name
+            self._last_tick[player.row] = server.tick
+            return
+        for replaced in (player, server.slots.get(presence.slot)):
+            if replaced:
+                self._leave(replaced, now)
+        if (entered := self.roster.enter(server, presence, now)) is None:
+            self.dropped["players"] += 1
+            return
+        player, arrival = entered
+        if arrival is Arrival.NEW:
+            self.open_row(player.row)
+        elif arrival is not Arrival.HEARD_AGAIN:
+            player.live_s_on_arrival = self.live_s(player)
+            for detector in self.detectors:
+                detector.resume(player.row)
+            self.review(player)
+        self._rows.add(server.serial, presence.connection, player.row)
+        self._last_tick[player.row] = server.tick
+        log.debug("%s is here (%s)", player, arrival.name.lower())
+        for observer in self.observers:
+            observer.entered(player, arrival)
+
+    def _empty(self, server: Server, now: float) -> None:
+        for player in server.players():
+            self._leave(player, now)
+
+    def _leave(self, player: Player, now: float) -> None:
+        self._judge()  # Their last samples, while the row is still this connection's.
+        self._rows.remove(player.server.serial, player.connection[1])
+        self.roster.leave(player, now, self.live_s(player) - player.live_s_on_arrival)
+        log.debug("%s has left", player)
+        for observer in self.observers:
+            observer.left(player)
+
+    def _forgotten(self, player: Player) -> None:
+        for observer in self.observers:
+            observer.forgotten(player)
+
+    def _judge(self) -> None:
+        if not (self._frames or self._hits):
+            return
+        play = self._gathered()
+        self.used["samples"] += len(play.rows)
+        self.used["hits"] += len(play.hits)
+        self._last_tick[play.rows] = play.ticks
+        self.ping_ms[play.rows] = play.samples["ping_ms"]
+        np.add.at(self.live_ticks, play.rows[play.samples["state"] == State.PLAYING], 1)
+        for observer in self.observers:
+            observer.played(play)
+        # Every detector first, so that a finding's evidence shows all of them at one moment.
+        changed = [(detector, list(detector.observe(play))) for detector in self.detectors]
+        for detector, rows in changed:
+            for row in rows:
+                self._review(self.roster.by_row[row], detector, play)
+
+    def _gathered(self) -> Play:
+        frames, hits = self._frames, self._hits
+        self._frames, self._frames_of, self._hits = [], {}, []
+        samples = np.frombuffer(b"".join([frame.packed for _, frame in frames]), SAMPLE)
+        counts = [len(frame.packed) // SAMPLE.itemsize for _, frame in frames]
+        ticks = np.repeat(np.array([frame.tick for _, frame in frames], np.int64), counts)
+        serials = np.repeat(np.array([server.serial for server, _ in frames], np.int64), counts)
+        rows = self._rows.rows(serials, samples["connection"])
+        if not (placed := rows != NOBODY).all():
+            self.dropped["samples"] += int((~placed).sum())
+            rows, ticks, samples = rows[placed], ticks[placed], samples[placed]
+        return Play(rows, ticks, samples, hits, self.roster.by_row)
+
+    def _review(self, player: Player, detector: Detector, play: Play | None) -> None:
+        claims = {claim.check: claim for claim in detector.claims(player.row)}
+        for finding in [each for each in player.standing if each.detector == detector.name]:
+            if claims.pop(finding.check, None) is None:
+                player.standing.remove(finding)
+                for observer in self.observers:
+                    observer.lapsed(player, finding)
+        for claim in claims.values():
+            finding = self._finding(player, detector, claim, play)
+            player.findings = (*player.findings[1 - _FINDINGS_LISTED :], finding)
+            player.standing.append(finding)
+            for observer in self.observers:
+                observer.found(player, finding)
+
+    def _finding(
+        self, player: Player, detector: Detector, claim: Claim, play: Play | None
+    ) -> Finding:
+        live_ticks = int(self.live_ticks[player.row])
+        if play:  # As of the claim's own tick, wherever the batch happens to end.
+            later = (play.rows == player.row) & (play.ticks > claim.tick)
+            live_ticks -= int((play.samples["state"][later] == State.PLAYING).sum())
+        return Finding(
+            id=secrets.token_hex(8),
+            player_id=player.id,
+            connection=player.connection,
+            detector=detector.name,
+            subject=detector.subject,
+            live_s=live_ticks / TICKS_PER_SECOND,
+            **vars(claim),
+        )

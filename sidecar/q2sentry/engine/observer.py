@@ -1,0 +1,22 @@
+"""What the engine tells whoever drives it."""
+
+from collections.abc import Sequence
+
+from q2sentry.detectors.protocol import Play
+from q2sentry.engine.finding import Finding
+from q2sentry.engine.roster import Arrival, Player
+from q2sentry.engine.servers import Server
+
+
+class Observer:
+    """Override what you need."""
+
+    def entered(self, player: Player, arrival: Arrival) -> None: ...
+    def left(self, player: Player) -> None: ...
+    def forgotten(self, player: Player) -> None: ...
+    def played(self, play: Play) -> None: ...
+    def found(self, player: Player, finding: Finding) -> None: ...
+    def lapsed(self, player: Player, finding: Finding) -> None: ...
+
+    def guessed(self, server: Server, could_be: Sequence[Server]) -> None:
+        """A new game was taken for this server, but may be any of those."""

@@ -1,0 +1,124 @@
+"""What the engine can say of a player: their record, and an exhibit of the evidence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from q2sentry.detectors.evidence import Evidence
+from q2sentry.detectors.movement import MovementDetector
+from q2sentry.detectors.protocol import Detector, Examination
+from q2sentry.engine.engine import Engine
+from q2sentry.engine.finding import Finding
+from q2sentry.engine.roster import Player
+from q2sentry.events import Samples, Ticks
+
+Record = dict[str, Any]
+
+
+def judgement(engine: Engine, player: Player) -> Record:
+    """The part of the player record that live play and recordings share."""
+    record: Record = {}
+    for detector in engine.detectors:
+        record |= detector.record(player.row)
+    # `verdict` and `flagged_at_s` speak of movement, whichever of its checks raised the flag.
+    if flags := [each.live_s for each in player.findings if each.subject == "movement"]:
+        record["flagged_at_s"] = min(record.get("flagged_at_s") or flags[0], flags[0])
+    flag = next((each for each in player.standing if each.subject == "movement"), None)
+    if flag and not record.get("earned"):
+        record |= {"verdict": "bot", "reason": flag.reason}
+    return record | {
+        "aim": [_as_aim_record(each) for each in player.standing if each.subject == "aim"],
+        "findings": [finding.as_record() for finding in player.findings],
+        "examined": {each.name: _examine(each, player)._asdict() for each in engine.detectors},
+    }
+
+
+def verdicts(engine: Engine, players: Sequence[Player]) -> list[str]:
+    """Just each player's `verdict`, at a fraction of the cost."""
+    words = engine.detector(MovementDetector).judge.words([player.row for player in players])
+    return [
+        "bot" if player.standing and any(f.subject == "movement" for f in player.standing) else word
+        for player, word in zip(players, words, strict=True)
+    ]
+
+
+def player_record(engine: Engine, player: Player) -> Record:
+    return {
+        "id": player.id,
+        "server": player.server.name,
+        "slot": player.slot,
+        "name": player.name,
+        "connected": player.connected,
+        "server_bot": player.server_bot,
+        "ping_ms": int(engine.ping_ms[player.row]),
+        **judgement(engine, player),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit:
+    """A player's record and evidence at one moment. Quick to take, and slow to read out."""
+
+    player: Record
+    map_name: str
+    replay: bool
+    finding: Finding | None
+    evidence: Mapping[str, Evidence]  # By detector, the finding's own first.
+
+    @cached_property
+    def details(self) -> Record:
+        """Ready for JSON, and for the pages."""
+        sections = {
+            name: [part.as_record() for part in evidence.parts]
+            for name, evidence in self.evidence.items()
+        }
+        return {
+            "player": self.player,
+            "map": self.map_name,
+            "replay": self.replay,
+            "finding": self.finding and self.finding.as_record(),
+            "sections": {name: parts for name, parts in sections.items() if parts},
+        }
+
+    def track(self) -> tuple[Ticks, Samples] | None:
+        return next((each.track() for each in self.evidence.values() if each.track), None)
+
+
+def exhibit(engine: Engine, player: Player, finding: Finding | None = None) -> Exhibit:
+    lead = finding.detector if finding else None
+    detectors = sorted(engine.detectors, key=lambda detector: detector.name != lead)
+    return _exhibit(engine, player, finding, {d.name: d.evidence(player.row) for d in detectors})
+
+
+def later_exhibit(engine: Engine, player: Player, finding: Finding) -> Exhibit | None:
+    """What has borne a standing finding out since it was made, if anything."""
+    detector = next(each for each in engine.detectors if each.name == finding.detector)
+    evidence = detector.later_evidence(player.row)
+    return _exhibit(engine, player, finding, {detector.name: evidence}) if evidence else None
+
+
+def _exhibit(
+    engine: Engine, player: Player, finding: Finding | None, evidence: Mapping[str, Evidence]
+) -> Exhibit:
+    record = player_record(engine, player)
+    return Exhibit(record, player.map_name, player.server.replay, finding, evidence)
+
+
+def _examine(detector: Detector, player: Player) -> Examination:
+    found = [finding for finding in player.findings if finding.detector == detector.name]
+    if not found:
+        return detector.examine(player.row)
+    if standing := [finding for finding in found if finding in player.standing]:
+        return Examination("found", standing[0].reason)
+    when = "earlier" if found[-1].connection == player.connection else "on an earlier connection"
+    return Examination("found", f"{when}: {found[-1].reason}")
+
+
+def _as_aim_record(finding: Finding) -> Record:
+    return {
+        "check": finding.check,
+        "detail": finding.reason,
+        "tick": finding.moments[-1] if finding.moments else finding.tick,
+        "examples": list(finding.examples),
+    }

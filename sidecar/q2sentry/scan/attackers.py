@@ -1,0 +1,63 @@
+"""Judges recorded hits alone, attacker by attacker, for `q2sentry aim`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from q2sentry.detectors.aim import AimDetector
+from q2sentry.detectors.protocol import Supplies
+from q2sentry.engine.records import judgement
+from q2sentry.events import SAMPLE, ReportedHit, Track
+from q2sentry.offline import Playthrough
+from q2sentry.sources.recordings import RecordingError
+from q2sentry.sources.recordings.hit_reader import hit_lines
+from q2sentry.sources.recordings.unpacking import unpack
+from q2sentry.store.models import model_loader
+
+
+def judge_attackers(paths: Sequence[Path]) -> tuple[list[dict[str, Any]], list[str]]:
+    """A record for each connection, whose hits may span files, and what could not be read."""
+    hits: dict[tuple[str, str, int], list[ReportedHit]] = defaultdict(list)
+    names, errors = {}, []
+    for file in _files_in(paths):
+        try:
+            for record, reported in _read(file):
+                attacker = reported.hit.attacker
+                key = (str(record.get("server", "")), str(record.get("load", file)), attacker)
+                names[key] = str(record.get("name", f"connection {attacker}"))
+                hits[key].append(reported)
+        except RecordingError as error:
+            errors.append(f"{file}: {error}")
+
+    game = Playthrough([AimDetector(Supplies(model_loader()))], len(hits))
+    records = []
+    for key, own in hits.items():
+        [player] = game.play([Track("", 0, np.empty(0, np.int64), np.empty(0, SAMPLE), hits=own)])
+        records.append(
+            {
+                "server": key[0],
+                "name": names[key],
+                "hits": len(own),
+                "with_commands": sum(bool(len(each.hit.commands)) for each in own),
+                "aim": judgement(game.engine, player)["aim"],
+            }
+        )
+    return records, errors
+
+
+def _files_in(paths: Sequence[Path]) -> Iterator[Path]:
+    for path in paths:  # The recorder's file names begin with the time.
+        yield from sorted(path.rglob("*.hits.jsonl.gz")) if path.is_dir() else [path]
+
+
+def _read(file: Path) -> Iterator[tuple[dict[str, Any], ReportedHit]]:
+    for member in unpack(file):
+        if isinstance(member.content, RecordingError):
+            raise member.content
+        warnings: list[str] = []
+        yield from hit_lines(member.content, member.budget, warnings)
+        if warnings:
+            raise RecordingError(warnings[0])

@@ -1,0 +1,50 @@
+"""The allowlist, the bans and the halts of automatic kicking in the database."""
+
+import json
+import sqlite3
+from dataclasses import astuple
+
+from q2sentry.cases.allowlist import Allowance, Allowlist
+from q2sentry.cases.bans import Ban, BanList
+
+
+def load_allowlist(database: sqlite3.Connection) -> Allowlist:
+    rows = database.execute("SELECT * FROM allowlist ORDER BY added_at")
+    return Allowlist(Allowance(*row) for row in rows)
+
+
+def allow(database: sqlite3.Connection, entry: Allowance) -> None:
+    database.execute("REPLACE INTO allowlist VALUES (?, ?, ?, ?)", astuple(entry))
+
+
+def disallow(database: sqlite3.Connection, network: str) -> None:
+    database.execute("DELETE FROM allowlist WHERE network = ?", (network,))
+
+
+def load_bans(database: sqlite3.Connection, wall_offset: float) -> BanList:
+    """Ends are stored on the wall clock, which is that far ahead of the one that bans run on."""
+    return BanList(
+        Ban(address, until - wall_offset, frozenset(json.loads(spared)))
+        for address, until, spared in database.execute("SELECT * FROM bans")
+    )
+
+
+def save_ban(database: sqlite3.Connection, ban: Ban, wall_offset: float) -> None:
+    row = (ban.address, ban.until + wall_offset, json.dumps(sorted(ban.spared)))
+    database.execute("REPLACE INTO bans VALUES (?, ?, ?)", row)
+
+
+def lift_ban(database: sqlite3.Connection, address: str) -> None:
+    database.execute("DELETE FROM bans WHERE address = ?", (address,))
+
+
+def load_halts(database: sqlite3.Connection) -> set[str]:
+    return {row[0] for row in database.execute("SELECT * FROM halted_servers")}
+
+
+def halt(database: sqlite3.Connection, server: str) -> None:
+    database.execute("REPLACE INTO halted_servers VALUES (?)", (server,))
+
+
+def resume(database: sqlite3.Connection, server: str) -> None:
+    database.execute("DELETE FROM halted_servers WHERE name = ?", (server,))

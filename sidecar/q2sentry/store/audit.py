@@ -1,0 +1,71 @@
+"""The audit log: every action, and who asked for it."""
+
+import logging
+import sqlite3
+from dataclasses import astuple, dataclass
+
+from q2sentry.clock import Clock
+from q2sentry.store.database import Database, Work
+
+log = logging.getLogger(__name__)
+
+ITSELF = "q2sentry"
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    at: float
+    actor: str
+    action: str
+    detail: str
+    address: str = ""  # Apart from the detail, so that retention can erase it.
+    case_id: int | None = None
+
+    def save(self, database: sqlite3.Connection) -> None:
+        database.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?)", astuple(self))
+
+
+class Audit:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._database = database
+        self._clock = clock
+
+    async def note(
+        self, actor: str, action: str, detail: str, address: str = "", case_id: int | None = None
+    ) -> None:
+        """Records what has happened, whether or not the disk takes it just now."""
+        entry = AuditEntry(self._clock.wall(), actor, action, detail, address, case_id)
+        _log(entry)
+        await self._database.write_eventually(entry.save)
+
+    async def commit(
+        self,
+        change: Work[object],
+        actor: str,
+        action: str,
+        detail: str,
+        address: str = "",
+        case_id: int | None = None,
+    ) -> None:
+        """Makes a change and records it in one durable transaction, or does neither."""
+        entry = AuditEntry(self._clock.wall(), actor, action, detail, address, case_id)
+
+        def both(database: sqlite3.Connection) -> None:
+            change(database)
+            entry.save(database)
+
+        await self._database.write_durably(both)
+        _log(entry)
+
+    async def latest(self, most: int, case_id: int | None = None) -> list[AuditEntry]:
+        query = (
+            "SELECT * FROM audit WHERE :case IS NULL OR case_id = :case ORDER BY id DESC LIMIT :n"
+        )
+        values = {"case": case_id, "n": most}
+        return await self._database.read(
+            lambda database: [AuditEntry(*row[1:]) for row in database.execute(query, values)]
+        )
+
+
+def _log(entry: AuditEntry) -> None:
+    log.info("%s: %s [by %s]", entry.action, entry.detail, entry.actor)

@@ -1,0 +1,232 @@
+"""Saves the engine's servers and players as play goes on, and brings them back after a restart."""
+
+import json
+import logging
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from q2sentry.clock import Clock
+from q2sentry.detectors.checkpoint import Codec
+from q2sentry.engine import Engine, Finding, Observer, Player, Server
+from q2sentry.engine.roster import RETURN_WITHIN_S
+from q2sentry.errors import Q2SentryError
+from q2sentry.events import Presence
+from q2sentry.store.database import Database, Work, overwriting
+
+log = logging.getLogger(__name__)
+
+_PLAYERS_AT_ONCE = 200
+
+Row = tuple[Any, ...]
+
+
+@dataclass(slots=True)
+class _SavedServer:
+    own_name: str
+    place: tuple[str, int] | None
+    game: int
+    replay: bool
+    detectors: dict[str, Any]
+
+
+@dataclass(slots=True)
+class _SavedPlayer:
+    server: str
+    connection: tuple[int, int]
+    slot: int
+    name: str  # Its bytes, as Latin-1.
+    address: str
+    server_bot: bool
+    detectors: dict[str, Any]
+    visits: int = 1
+    live_s_on_arrival: float = 0.0
+    brief_visits: int = 0
+    findings: tuple[Finding, ...] = ()
+    standing: tuple[Finding, ...] = ()
+
+
+@dataclass(slots=True)
+class _Progress:
+    """How much of a player is on disk."""
+
+    left_at: float | None = None
+    history: dict[str, int] = field(default_factory=dict)  # Where each detector's last chunk ends.
+
+
+@dataclass
+class _Batch:
+    players: list[Row] = field(default_factory=list)
+    chunks: list[Row] = field(default_factory=list)
+    needed_from: list[Row] = field(default_factory=list)
+
+
+_SERVER = Codec(_SavedServer, "what was saved of it")
+_PLAYER = Codec(_SavedPlayer, "what was saved of them")
+
+
+class Checkpoints(Observer):
+    def __init__(self, engine: Engine, database: Database, clock: Clock) -> None:
+        self._engine = engine
+        self._database = database
+        self._clock = clock
+        self._saved: dict[Player, _Progress] = {}
+
+    def forgotten(self, player: Player) -> None:
+        self._saved.pop(player, None)
+
+    async def save(self) -> None:
+        if not self._database.on_disk:
+            return
+        await self._database.write(self.servers_now())
+        everybody = list(self._engine.roster)
+        for start in range(0, len(everybody), _PLAYERS_AT_ONCE):
+            await self._save_players(everybody[start : start + _PLAYERS_AT_ONCE])
+        kept = json.dumps(list(self._engine.roster.by_id))
+        await self._database.write(partial(_erase_the_forgotten, kept=kept))
+
+    def servers_now(self) -> Work[None]:
+        return partial(_write_servers, rows=[self._server_row(s) for s in self._engine.servers])
+
+    def load(self, database: sqlite3.Connection) -> None:
+        for name, heard_at, details in database.execute("SELECT * FROM servers"):
+            try:
+                self._restore_server(name, _SERVER.load(json.loads(details)), heard_at)
+            except (Q2SentryError, ValueError) as error:
+                log.error("server %r starts afresh: %s", name, error)
+        recent = "SELECT * FROM players WHERE seen_at > ? ORDER BY seen_at"
+        for row in database.execute(recent, (self._clock.wall() - RETURN_WITHIN_S,)):
+            try:
+                self._restore_player(database, row)
+            except (Q2SentryError, ValueError) as error:
+                log.error("player %s starts afresh: %s", row["id"], error)
+                if player := self._engine.roster.by_id.get(row["id"]):
+                    self._engine.roster.forget(player)
+
+    def _wall(self, moment: float) -> float:
+        return self._clock.wall() - (self._clock.now() - moment)
+
+    def _moment(self, wall: float) -> float:
+        return self._clock.now() - max(0, self._clock.wall() - wall)
+
+    def _server_row(self, server: Server) -> Row:
+        states = {each.name: each.save_server(server.name) for each in self._engine.detectors}
+        saved = _SavedServer(server.own_name, server.place, server.game, server.replay, states)
+        return server.name, self._wall(server.heard_at), json.dumps(_SERVER.dump(saved))
+
+    def _restore_server(self, name: str, saved: _SavedServer, heard_at: float) -> None:
+        server = Server(name, saved.own_name, self._moment(heard_at), saved.place, saved.game)
+        server.replay = saved.replay
+        if name not in self._engine.servers.by_name and self._engine.servers.add(server):
+            for detector in self._engine.detectors:
+                if state := saved.detectors.get(detector.name):
+                    detector.restore_server(name, state)
+
+    async def _save_players(self, players: Sequence[Player]) -> None:
+        batch, progress = _Batch(), {}
+        for player in players:
+            before = self._saved.get(player) or _Progress()
+            if not player.forgotten and (player.connected or player.left_at != before.left_at):
+                progress[player] = self._add_player(batch, player, before)
+        if progress:
+            await self._database.write(partial(_write_players, batch=batch))
+            self._saved |= {p: state for p, state in progress.items() if not p.forgotten}
+
+    def _add_player(self, batch: _Batch, player: Player, before: _Progress) -> _Progress:
+        states, progress = {}, _Progress(player.left_at)
+        for detector in self._engine.detectors:
+            name, since = detector.name, before.history.get(detector.name, 0)
+            if (state := detector.save(player.row)) is not None:
+                states[name] = state
+            if chunk := detector.save_history(player.row, since):
+                batch.chunks.append((player.id, chunk.end, since, chunk.data, name))
+                batch.needed_from.append((player.id, name, chunk.needed_from))
+            if chunk or since:
+                progress.history[name] = chunk.end if chunk else since
+        saved = _SavedPlayer(
+            player.server.name,
+            player.connection,
+            player.slot,
+            player.raw_name.decode("latin-1"),
+            player.address,
+            player.server_bot,
+            states,
+            player.visits,
+            player.live_s_on_arrival,
+            player.brief_visits,
+            player.findings,
+            tuple(player.standing),
+        )
+        seen_at = self._wall(self._clock.now() if player.left_at is None else player.left_at)
+        live_ticks = int(self._engine.live_ticks[player.row])
+        batch.players.append((player.id, json.dumps(_PLAYER.dump(saved)), live_ticks, seen_at))
+        return progress
+
+    def _restore_player(self, database: sqlite3.Connection, row: sqlite3.Row) -> None:
+        engine, saved = self._engine, _PLAYER.load(json.loads(row["details"]))
+        left_at, name = self._moment(row["seen_at"]), saved.name.encode("latin-1")
+        server = engine.servers.by_name.get(saved.server)
+        server = server or engine.servers.add(Server(saved.server, saved.server, left_at))
+        if server is None or saved.connection in engine.roster.by_connection:
+            return
+        presence = Presence(
+            saved.connection[1], saved.slot, saved.server_bot, saved.address.encode(), name
+        )
+        if (player := engine.roster.add(server, saved.connection, presence, row["id"])) is None:
+            return
+        engine.roster.leave(player, left_at, played_s=0)  # Until their plugin says otherwise.
+        engine.open_row(player.row)
+        engine.live_ticks[player.row] = row["live_samples"]
+        player.visits, player.brief_visits = saved.visits, saved.brief_visits
+        player.live_s_on_arrival, player.findings = saved.live_s_on_arrival, saved.findings
+        running = {detector.name for detector in engine.detectors}
+        player.standing = [each for each in saved.standing if each.detector in running]
+
+        progress, history = _Progress(left_at), defaultdict(list)
+        chunks = (
+            "SELECT detector, until, chunk FROM history WHERE player_id = ? ORDER BY until, since"
+        )
+        for owner, until, chunk in database.execute(chunks, (player.id,)):
+            progress.history[owner] = until
+            history[owner].append(chunk)
+        for detector in engine.detectors:
+            state = saved.detectors.get(detector.name)
+            if state is not None or detector.name in history:
+                detector.restore(player.row, state, history[detector.name])
+        self._saved[player] = progress
+        engine.review(player)
+
+
+def _replace(database: sqlite3.Connection, table: str, rows: Sequence[Row]) -> None:
+    # Few statements: each further one would wait for the busy event loop to yield the GIL.
+    for start in range(0, len(rows), 5 * _PLAYERS_AT_ONCE):
+        some = rows[start : start + 5 * _PLAYERS_AT_ONCE]
+        marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+        database.execute(f"REPLACE INTO {table} VALUES {marks}", [v for row in some for v in row])
+
+
+def _write_servers(database: sqlite3.Connection, rows: list[Row]) -> None:
+    database.execute("DELETE FROM servers")
+    _replace(database, "servers", rows)
+
+
+def _write_players(database: sqlite3.Connection, batch: _Batch) -> None:
+    _replace(database, "players", batch.players)
+    _replace(database, "history", batch.chunks)
+    database.execute(
+        "DELETE FROM history WHERE rowid IN (SELECT old.rowid FROM json_each(?) AS new"
+        " CROSS JOIN history AS old ON old.player_id = json_extract(new.value, '$[0]')"
+        " AND old.detector = json_extract(new.value, '$[1]')"
+        " AND old.until <= json_extract(new.value, '$[2]'))",
+        (json.dumps(batch.needed_from),),
+    )
+
+
+def _erase_the_forgotten(database: sqlite3.Connection, kept: str) -> None:
+    gone = "SELECT id FROM players WHERE id NOT IN (SELECT value FROM json_each(?))"
+    database.execute(f"DELETE FROM history WHERE player_id IN ({gone})", (kept,))
+    with overwriting(database):  # These rows hold addresses.
+        database.execute(f"DELETE FROM players WHERE id IN ({gone})", (kept,))

@@ -1,0 +1,23 @@
+"""Turns a decided case into a labelled track, where `train` finds it."""
+
+from typing import Literal
+
+from q2sentry.cases.case import Case, Status
+from q2sentry.events import Samples, Ticks, Track
+from q2sentry.sources.recordings import write_track
+from q2sentry.state_dir import StateDir
+
+_LABELS: dict[Status, Literal["human", "bot"]] = {"dismissed": "human", "confirmed": "bot"}
+
+
+def file_labelled_track(state: StateDir, case: Case, track: tuple[Ticks, Samples] | None) -> None:
+    files = {
+        status: state.labelled(label) / case.player_id / f"case-{case.id}.csv.gz"
+        for status, label in _LABELS.items()
+    }
+    # A decision on somebody's aim or speed says nothing of who does their walking.
+    wanted = files.get(case.status) if case.kind == "movement" else None
+    if wanted and track and len(track[0]):
+        write_track(wanted, Track(wanted.name, case.slot, *track))
+    for file in set(files.values()) - {wanted}:
+        file.unlink(missing_ok=True)

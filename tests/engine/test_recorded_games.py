@@ -1,0 +1,59 @@
+"""A game kept with `--record` gives the findings that it gave live."""
+
+import json
+
+from q2sentry.detectors.registry import DETECTORS
+from support.game import SPEEDING, Rig, bot_samples, in_event_loop, person_samples, speeding
+from support.hits import SNAP, hit
+from support.sidecar import SidecarProcess, q2sentry, wait_for
+
+
+async def play(rig):
+    game = rig.plug_in()
+    game.join(0, "bot", bot_samples())
+    game.join(1, "speeder", speeding(person_samples()))
+    game.join(2, "aimer", person_samples(1))
+    game.join(3, "person", person_samples(2))
+    for second in range(150):
+        if second % 35 == 0:
+            game.join(4, "hopper", bot_samples(1)[10 * second :])
+        if second % 2:  # A plugin reports a hit a few frames after the shot.
+            game.tell(hit(game.tick - 3, SNAP, attacker=game.seats[2].connection))
+        if second == 100:
+            game = rig.reload(game)
+            game.seats[3].samples = SPEEDING
+        if second % 10 == 0:
+            await rig.sidecar.recorder.flush()
+        await rig.run(1)
+    return {player.id: rig.sidecar.record_of(player) for player in rig.engine.roster}
+
+
+@in_event_loop
+async def test_scan_and_replay_find_what_was_found_live(tmp_path):
+    async with Rig(tmp_path, record={"enabled": True}) as rig:
+        live = await play(rig)
+    found = {(each["detector"], each["check"]) for p in live.values() for each in p["findings"]}
+    assert {("movement", "window"), ("speed", "speed"), ("aim", "snap")} <= found
+
+    scan = q2sentry("scan", "--json", tmp_path / "recordings")
+    assert scan.returncode == 0, scan.stderr
+    scanned, last = {player_id: [] for player_id in live}, {}
+    for record in map(json.loads, scan.stdout.splitlines()):
+        scanned[record["name"][-10:]] += record["findings"]
+        last[record["name"][-10:]] = record
+    assert scanned == {player_id: record["findings"] for player_id, record in live.items()}
+    for player_id, record in live.items():
+        assert list(record["examined"]) == [detector.name for detector in DETECTORS]
+        for key in ("verdict", "live_s", "score", "weapons", "aim"):
+            assert last[player_id][key] == record[key]
+
+    [hits] = (tmp_path / "recordings").rglob("*v1_*.hits.jsonl.gz")
+    [speeder] = (tmp_path / "recordings").rglob("*_speeder-*v1_*.csv.gz")
+    with SidecarProcess(tmp_path / "other") as sidecar:
+        assert sidecar.cli("replay", hits, speeder, "--speed", 0).returncode == 0
+        wait_for(
+            lambda: {c["detector"] for c in sidecar.get("/v1/cases")["cases"]} == {"aim", "speed"}
+        )
+        assert sidecar.metric("q2sentry_hits_total") == 50
+        [case] = [c for c in sidecar.get("/v1/cases")["cases"] if c["detector"] == "speed"]
+        assert "this player: 3 s" in sidecar.get(f"/cases/{case['id']}")

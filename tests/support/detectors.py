@@ -1,0 +1,34 @@
+"""One detector on its own, with no engine around it."""
+
+from collections import defaultdict
+from types import SimpleNamespace
+
+import numpy as np
+
+from q2sentry.detectors.protocol import Play, SeatedHit, Supplies
+from q2sentry.events import SAMPLE
+from q2sentry.store.models import model_loader
+
+SEATS = defaultdict(lambda: SimpleNamespace(connection=(1, 1), server_name="arena", map_name="box"))
+
+
+def make(kind, rows=1, **supplies):
+    detector = kind(Supplies(model_loader(), **supplies))
+    for row in range(rows):
+        detector.open(row)
+    return detector
+
+
+def show(detector, rows=(), ticks=(), samples=None, hits=()):
+    """Returns the claims that this made, each with its row. `hits` are pairs of a row and a hit."""
+    samples = np.empty(0, SAMPLE) if samples is None else samples
+    seated = [SeatedHit(row, hit.tick, hit) for row, hit in hits]
+    play = Play(np.asarray(rows, np.intp), np.asarray(ticks, np.int64), samples, seated, SEATS)
+    touched = {*play.rows.tolist(), *(each.row for each in seated)}
+    before = {row: detector.claims(row) for row in touched}
+    changed = dict.fromkeys(detector.observe(play))
+    return [(row, c) for row in changed for c in detector.claims(row) if c not in before[row]]
+
+
+def parts_of(detector, row, kind):
+    return [part for part in detector.evidence(row).parts if isinstance(part, kind)]
