@@ -10,7 +10,8 @@ RUN python -m venv /opt/q2sentry \
 
 FROM python:3.12-slim
 RUN useradd --uid 10001 --no-create-home --home-dir /var/lib/q2sentry q2sentry \
-    && install -d -o q2sentry -g q2sentry -m 700 /var/lib/q2sentry
+    && install -d -o q2sentry -g q2sentry -m 700 /var/lib/q2sentry \
+    && install -d -o q2sentry -g q2sentry -m 755 /run/q2sentry
 COPY --from=build /opt/q2sentry /opt/q2sentry
 # Published ports reach only these addresses. HTTP then asks for a token.
 ENV PATH=/opt/q2sentry/bin:$PATH \

@@ -1,5 +1,5 @@
 # Everything shares the host's network and listens on loopback only. The plugin's default address
-# then works, and the files here are the same ones that a plain install uses.
+# then works, and the files here are, but for one, the same that a plain install uses.
 name: q2sentry
 
 x-service: &service
@@ -18,16 +18,31 @@ services:
     environment:
       Q2SENTRY_LISTEN: 127.0.0.1:27970
       Q2SENTRY_HTTP: 127.0.0.1:9970
-    volumes: ["state:/var/lib/q2sentry"]
+    # Prometheus runs as another user, so it gets a copy of the read token and no other secret.
+    init: true
+    entrypoint:
+      - sh
+      - -c
+      - |
+        token="$$Q2SENTRY_STATE_DIR/read.token"
+        (until [ -s "$$token" ]; do sleep 1; done; install -m 644 "$$token" /run/q2sentry/) &
+        exec q2sentry "$$@"
+      - sh
+    command: [serve]
+    volumes: ["state:/var/lib/q2sentry", "read-token:/run/q2sentry"]
 
   prometheus:
     <<: *service
     image: prom/prometheus:v2.53.0
+    depends_on: [q2sentry]
     command:
-      - --config.file=/etc/prometheus/prometheus.yml
+      - --config.file=/etc/prometheus/compose.yml
       - --storage.tsdb.path=/prometheus
       - --web.listen-address=127.0.0.1:9090
-    volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    volumes:
+      - ./prometheus:/etc/prometheus:ro
+      - read-token:/run/q2sentry:ro
+      - prometheus:/prometheus
 
   alertmanager:
     <<: *service
@@ -48,12 +63,15 @@ services:
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
     volumes:
-      - ./grafana/provisioning:/etc/grafana/provisioning:ro
+      # One by one: Grafana expects its other provisioning folders to be there too.
+      - ./grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
       - ./grafana/dashboards:/etc/grafana/dashboards:ro
       - grafana:/var/lib/grafana
 
 volumes:
   state:
+  read-token:
   prometheus:
   alertmanager:
   grafana:

@@ -26,7 +26,7 @@ def fetch(url, body=None):
 
 
 @contextlib.contextmanager
-def daemon(program, folder, *flags):
+def daemon(program, folder, *flags, user=None):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     command = [need_program(program), f"--web.listen-address={address}", *flags]
@@ -37,7 +37,7 @@ def daemon(program, folder, *flags):
             return fetch(f"http://{address}/-/ready")
 
     with (folder / "log").open("w") as log:
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, user=user)
     try:
         wait_for(ready)
         yield address
