@@ -4,7 +4,21 @@ OUT ?= ../build/game.so
 CFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
 SOURCES = $(wildcard *.c)
+INPUTS = $(SOURCES) $(wildcard *.h) compile_flags.txt
+BUILD = $(shell cat compile_flags.txt) $(WARNINGS) $(CFLAGS) -shared -o $@ $(SOURCES)
+WINDOWS_LIBRARIES = -static -lws2_32 -lbcrypt
 
-$(OUT): $(SOURCES) $(wildcard *.h) compile_flags.txt
+$(OUT): $(INPUTS)
 	mkdir -p $(@D)
-	$(CC) $(shell cat compile_flags.txt) $(WARNINGS) $(CFLAGS) -shared -o $@ $(SOURCES) -ldl -lm
+	$(CC) $(BUILD) -ldl -lm
+
+.PHONY: windows
+windows: ../build/gamex86.dll ../build/gamex86_64.dll
+
+../build/gamex86.dll: $(INPUTS)
+	mkdir -p $(@D)
+	i686-w64-mingw32-gcc $(BUILD) $(WINDOWS_LIBRARIES)
+
+../build/gamex86_64.dll: $(INPUTS)
+	mkdir -p $(@D)
+	x86_64-w64-mingw32-gcc $(BUILD) $(WINDOWS_LIBRARIES)

@@ -1,5 +1,6 @@
 #include "beacon.h"
 
+#include "game.h"
 #include "link.h"
 
 enum { INTERVAL_MS = 500 };
@@ -20,7 +21,8 @@ static void beat(void) {
 }
 
 void beacon_start(int api) {
-    fprintf(stderr, "q2sentry: not watching: the mod has game API %d, not 3 or 3302\n", api);
+    fprintf(stderr, "q2sentry: not watching: the mod has game API %d, %s\n", api,
+            game_can_read(api) ? "in a layout that we do not know" : "not 3, 4 or 3302");
     char problem[PROBLEM_SIZE];
     settings_default_name(0);
     if (!settings.enabled)

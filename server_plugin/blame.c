@@ -5,8 +5,6 @@
 
 #include "hits.h"
 
-enum { MAX_EDICTS = 8192 };
-
 /* When a blast cannot see a player's origin, it tries points this far off in both x and y. */
 static const float BLAST_CORNER = 15;
 
@@ -101,7 +99,7 @@ static const player_t *player_seen_by_blast(const vec3_t end) {
 
 /* The engine reports such a touch after the whole move, so no trace points to it. */
 static void wound_by_walking_into(const vec3_t point) {
-    for (int number = 1; number < mod->num_edicts; number++) {
+    for (int number = 1; number < entities->num_edicts; number++) {
         const edict_t *ent = game_edict(number);
         if (ent->solid == SOLID_BBOX && is_projectile_at(ent, point)) {
             wound_by_projectile(ent, HIT_PROJECTILE, thinker);

@@ -12,6 +12,7 @@ enum {
     TE_SCREEN_SPARKS = 12,
     TE_SHIELD_SPARKS = 13,
     TE_BULLET_SPARKS = 14,
+    TE_MOREBLOOD = 42,
 };
 
 static bool listening;
@@ -47,8 +48,8 @@ static void on_write_byte(int value) {
 }
 
 static bool shows_a_wound(int effect) {
-    return effect == TE_BLOOD || effect == TE_SPARKS || effect == TE_BULLET_SPARKS ||
-           effect == TE_SCREEN_SPARKS || effect == TE_SHIELD_SPARKS;
+    return effect == TE_BLOOD || effect == TE_MOREBLOOD || effect == TE_SPARKS ||
+           effect == TE_BULLET_SPARKS || effect == TE_SCREEN_SPARKS || effect == TE_SHIELD_SPARKS;
 }
 
 static void on_write_position(const float *position) {

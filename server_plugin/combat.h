@@ -5,7 +5,7 @@
 #include "players.h"
 
 /* Once per load, before everything else: resets all state and wraps entries of the table that the
- * mod will copy. Wrappers forward to `engine`, and can run while `mod` is NULL or has no edicts.
+ * mod will copy. Wrappers forward to `engine`, and can run before game_start.
  * The other functions are called only while the plugin is watching. */
 void combat_wrap_imports(game_import_t *imports);
 /* Before the mod spawns the level's entities. */

@@ -3,10 +3,13 @@
 #include <stddef.h>
 #include <string.h>
 
-enum { MAX_FRAMES_PER_TICK = 6 };
+enum { Q2PRO_MAX_FPS = 60, MAX_FPS = 400, MAX_EDICT_SIZE = 1 << 20 };
 
 game_import_t engine;
-const game_export_t *mod;
+const entities_t *entities;
+
+static int api;
+static bool on_r1q2;
 
 static struct { const cvar_t *mod_features, *engine_features, *fps, *dedicated, *port; } cvars;
 
@@ -14,7 +17,7 @@ static int whole(const cvar_t *cvar) {
     return cvar && cvar->value > 0 && cvar->value < 1e9f ? (int)cvar->value : 0;
 }
 
-void game_find_cvars(void) {
+static void find_cvars(void) {
     /* Without a default value, asking does not create them. */
     cvars.mod_features = engine.cvar("g_features", NULL, 0);
     cvars.engine_features = engine.cvar("sv_features", NULL, 0);
@@ -24,34 +27,85 @@ void game_find_cvars(void) {
     /* Yamagi's newer servers answer only when given a default. Nothing above matters there. */
     if (!whole(cvars.port))
         cvars.port = engine.cvar("port", "27910", 0);
+    const cvar_t *version = engine.cvar("version", NULL, 0);
+    on_r1q2 = version && strstr(version->string, "R1Q2");
 }
+
+bool game_can_read(int version) {
+    return version == GAME_API_CLASSIC || version == GAME_API_AQTION || version == GAME_API_WIDE;
+}
+
+/* Asked one function too late, this fails before it has read past the end of the table. */
+static bool plausible(const entities_t *list) {
+    return (uintptr_t)list->edicts > MAX_EDICT_SIZE && list->edict_size >= (int)sizeof(edict_t) &&
+           list->edict_size <= MAX_EDICT_SIZE && list->num_edicts > 0 &&
+           list->num_edicts <= list->max_edicts && list->max_edicts <= MAX_EDICTS;
+}
+
+bool game_start(const game_export_t *table) {
+    find_cvars();
+    api = table->apiversion;
+    entities = &table->entities;
+    if (api != GAME_API_AQTION)
+        return true;
+    /* AQtion took a function out of the table in 2024 and kept the version number. */
+    const entities_t *after_it = (const void *)((const char *)entities + sizeof(unused_t));
+    if (plausible(after_it))
+        entities = after_it;
+    return plausible(entities);
+}
+
+int game_api(void) { return api; }
 
 bool game_has_feature(int bit) {
     return whole(cvars.mod_features) & whole(cvars.engine_features) & bit;
 }
 
+bool game_add_feature(int bit) {
+    if (!(whole(cvars.engine_features) & bit) || !cvars.mod_features || game_has_feature(bit))
+        return false;
+    char features[16];
+    snprintf(features, sizeof features, "%d", whole(cvars.mod_features) | bit);
+    engine.cvar_forceset("g_features", features);
+    return true;
+}
+
 bool game_is_dedicated(void) { return whole(cvars.dedicated); }
 
-int game_frames_per_tick(void) {
-    /* sv_fps can be set on a server that runs at 10 Hz all the same. */
-    int frames = game_has_feature(FEATURE_VARIABLE_FPS) ? whole(cvars.fps) / 10 : 1;
-    return frames < 1 ? 1 : frames > MAX_FRAMES_PER_TICK ? MAX_FRAMES_PER_TICK : frames;
+static int within(int low, int value, int high) {
+    return value < low ? low : value > high ? high : value;
 }
+
+int game_frames_per_second(void) {
+    if (on_r1q2) /* It obeys sv_fps whatever the mod can do. */
+        return within(1, whole(cvars.fps) ? whole(cvars.fps) : 10, MAX_FPS);
+    /* Elsewhere sv_fps can be set on a server that runs at 10 Hz all the same. */
+    if (!game_has_feature(FEATURE_VARIABLE_FPS))
+        return 10;
+    return within(10, whole(cvars.fps) / 10 * 10, Q2PRO_MAX_FPS);
+}
+
+int game_frames_per_tick(void) { return within(1, (game_frames_per_second() + 5) / 10, MAX_FPS); }
 
 int game_port(void) { return whole(cvars.port); }
 
 edict_t *game_edict(int number) {
-    return (edict_t *)((char *)mod->edicts + (size_t)number * (size_t)mod->edict_size);
+    return (edict_t *)((char *)entities->edicts + (size_t)number * (size_t)entities->edict_size);
 }
 
 int game_edict_number(const edict_t *ent) {
-    if (!ent || !mod->edicts || mod->edict_size <= 0)
+    if (!ent || !entities->edicts || entities->edict_size <= 0)
         return -1;
-    uintptr_t number = ((uintptr_t)ent - (uintptr_t)mod->edicts) / (uintptr_t)mod->edict_size;
-    return number < (uintptr_t)mod->max_edicts ? (int)number : -1;
+    uintptr_t number =
+        ((uintptr_t)ent - (uintptr_t)entities->edicts) / (uintptr_t)entities->edict_size;
+    return number < (uintptr_t)entities->max_edicts ? (int)number : -1;
 }
 
-/* The two layouts have the same field names at different offsets. */
+bool game_has_body(const edict_t *ent) {
+    return ent->solid == SOLID_BBOX || ent->solid == SOLID_TRIGGER;
+}
+
+/* The layouts have the same field names at different offsets. */
 #define READ_CLIENT(type)                                                                          \
     do {                                                                                           \
         const type *client = ent->client;                                                          \
@@ -65,6 +119,7 @@ int game_edict_number(const edict_t *ent) {
         view.gun_frame = client->gun_frame;                                                        \
         view.health = client->stats[STAT_HEALTH];                                                  \
         view.armor = client->stats[STAT_ARMOR];                                                    \
+        view.frags = client->stats[STAT_FRAGS];                                                    \
         view.ping_ms = client->ping;                                                               \
     } while (0)
 
@@ -75,11 +130,15 @@ player_view_t game_view(const edict_t *ent, bool mod_bot) {
 
     int pm_type;
     bool has_origin;
-    if (mod->apiversion == GAME_API_WIDE)
+    if (api == GAME_API_WIDE)
         READ_CLIENT(wide_client_t);
+    else if (api == GAME_API_AQTION)
+        READ_CLIENT(aqtion_client_t);
     else
         READ_CLIENT(classic_client_t);
     memcpy(view.origin, ent->s.origin, sizeof view.origin);
+    if (ent->s.more_models[0] == MODEL_OF_SKIN)
+        view.held_model = ent->s.skinnum >> 8 & 0xff;
 
     /* Some bots never fill in their player state, and leave misleading values in it. */
     bool view_unset = view.angles[YAW] == 0 && view.angles[PITCH] == 0;
@@ -90,11 +149,12 @@ player_view_t game_view(const edict_t *ent, bool mod_bot) {
             pm_type = (ent->svflags & SVF_DEADMONSTER) || ent->maxs[2] < 0 ? PM_DEAD : PM_NORMAL;
     }
 
-    if (ent->solid != SOLID_BBOX) /* A chase camera copies even its target's death. */
-        return view;
-    if (pm_type == PM_DEAD || pm_type == PM_GIB)
+    /* A chase camera copies even its target's death, but has no body. Action's dead have one that
+     * is not solid. */
+    bool corpse = (ent->svflags & (SVF_DEADMONSTER | SVF_NOCLIENT)) == SVF_DEADMONSTER;
+    if ((pm_type == PM_DEAD || pm_type == PM_GIB) && (game_has_body(ent) || corpse))
         view.state = STATE_DEAD;
-    else if (pm_type == PM_NORMAL)
+    else if (pm_type == PM_NORMAL && game_has_body(ent))
         view.state = STATE_PLAYING;
     return view;
 }

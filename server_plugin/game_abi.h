@@ -1,27 +1,29 @@
 /* The binary interface between a Quake 2 engine and its game library, as far as the plugin uses it.
- * Game API 3 and 3302 share all of it except the player state. */
+ * Game API 3, 4 and 3302 share all of it except the player state and the end of the mod's table. */
 #ifndef Q2SENTRY_GAME_ABI_H
 #define Q2SENTRY_GAME_ABI_H
 
 #include "system.h"
 
-enum { GAME_API_CLASSIC = 3, GAME_API_WIDE = 3302 };
+enum { GAME_API_CLASSIC = 3, GAME_API_AQTION = 4, GAME_API_WIDE = 3302 };
 
 enum { PITCH, YAW, ROLL };
 enum { PM_NORMAL, PM_SPECTATOR, PM_DEAD, PM_GIB, PM_FREEZE };
 enum { PMF_TIME_TELEPORT = 32 };
 enum { SOLID_NOT, SOLID_TRIGGER, SOLID_BBOX, SOLID_BSP };
-enum { SVF_DEADMONSTER = 2 };
+enum { SVF_NOCLIENT = 1, SVF_DEADMONSTER = 2 };
 enum { EV_PLAYER_TELEPORT = 6, EV_OTHER_TELEPORT = 7 };
-enum { STAT_HEALTH = 1, STAT_ARMOR = 5 };
+enum { STAT_HEALTH = 1, STAT_ARMOR = 5, STAT_FRAGS = 14 };
+enum { MODEL_OF_SKIN = 255 }; /* As an index: whichever model the player's skin has. */
 enum { BUTTON_ATTACK = 1 };
 enum { PRINT_HIGH = 2 };
-enum { MAX_CLIENTS = 256, MAX_USERINFO = 512 };
+enum { MAX_CLIENTS = 256, MAX_EDICTS = 8192, MAX_USERINFO = 512 };
 
 /* Bits of the cvars g_features (what the mod can do) and sv_features (what the engine can). */
 enum {
     FEATURE_VARIABLE_FPS = 1 << 11,
     FEATURE_EXTRA_USERINFO = 1 << 12,
+    FEATURE_IPV6 = 1 << 13,
     FEATURE_EXTENDED_LIMITS = 1 << 15,
 };
 
@@ -43,7 +45,7 @@ typedef struct {
 /* The shared start of an entity. The mod's private fields follow, so step by edict_size. */
 typedef struct edict {
     entity_state_t s;
-    const void *client; /* classic_client_t or wide_client_t; NULL unless it is a player */
+    const void *client; /* One of the three client types below; NULL unless it is a player */
     int inuse, linkcount;
     void *area_links[2];
     int visibility[20];
@@ -67,6 +69,20 @@ typedef struct {
 
 typedef struct {
     int pm_type;
+    int16_t origin[3], velocity[3];
+    uint8_t pm_flags, pm_time;
+    int16_t gravity, delta_angles[3];
+    int16_t action_flags, timestamp;
+    uint8_t leg_hits;
+    vec3_t view_angles, view_offset, kick_angles, gun_angles, gun_offset;
+    int gun_index, gun_frame;
+    int rendering[6];
+    int16_t stats[32];
+    int ping;
+} aqtion_client_t;
+
+typedef struct {
+    int pm_type;
     int32_t origin[3], velocity[3];
     uint16_t pm_flags, pm_time;
     int16_t gravity, delta_angles[3];
@@ -78,6 +94,7 @@ typedef struct {
 } wide_client_t;
 
 _Static_assert(sizeof(classic_client_t) == 184 + 4, "API 3 has a 184-byte player state");
+_Static_assert(sizeof(aqtion_client_t) == 188 + 4, "API 4 has a 188-byte player state");
 _Static_assert(sizeof(wide_client_t) == 352 + 4, "API 3302 has a 352-byte player state");
 
 typedef struct {
@@ -137,10 +154,15 @@ typedef struct {
 } game_import_t;
 
 typedef struct {
+    edict_t *edicts; /* NULL until Init */
+    int edict_size, num_edicts, max_edicts;
+} entities_t;
+
+typedef struct {
     int apiversion;
     void (*Init)(void);
     void (*Shutdown)(void);
-    void (*SpawnEntities)(const char *map, const char *entities, const char *spawn_point);
+    void (*SpawnEntities)(const char *map, const char *contents, const char *spawn_point);
     unused_t WriteGame, ReadGame, WriteLevel, ReadLevel;
     int (*ClientConnect)(edict_t *ent, char *userinfo);
     void (*ClientBegin)(edict_t *ent);
@@ -150,8 +172,7 @@ typedef struct {
     void (*ClientThink)(edict_t *ent, usercmd_t *command);
     void (*RunFrame)(void);
     void (*ServerCommand)(void);
-    edict_t *edicts; /* NULL until Init */
-    int edict_size, num_edicts, max_edicts;
+    entities_t entities; /* Some builds of API 4 have one more function before this. */
 } game_export_t;
 
 EXPORTED game_export_t *GetGameAPI(game_import_t *imports);

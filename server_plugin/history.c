@@ -27,7 +27,9 @@ const pose_t *history_pose(const history_t *history, uint32_t frame) {
     uint32_t kept = history->pose_count < POSES_KEPT ? history->pose_count : POSES_KEPT;
     if (!kept)
         return &unknown;
-    uint32_t age = last_frame - frame < kept ? last_frame - frame : kept - 1;
+    uint32_t age = (int32_t)(history->pose_frame - frame) > 0 ? history->pose_frame - frame : 0;
+    if (age >= kept)
+        age = kept - 1;
     return &history->poses[(history->pose_count - 1 - age) % POSES_KEPT];
 }
 
@@ -111,11 +113,12 @@ static void add_pose(const player_t *player) {
         pose.steady_frames = previous->steady_frames + 1;
 
     /* The dead lose all their armour, whatever the blow took. */
-    history->loss = fall(history->health, view.health) +
-                    (view.state == STATE_PLAYING ? fall(history->armor, view.armor) : 0);
+    pose.loss = fall(history->health, view.health) +
+                (view.state == STATE_PLAYING ? fall(history->armor, view.armor) : 0);
     history->health = view.health;
     history->armor = view.armor;
     history->poses[history->pose_count++ % POSES_KEPT] = pose;
+    history->pose_frame = last_frame + 1;
 }
 
 void history_add_frame(void) {

@@ -20,6 +20,7 @@ typedef struct {
     gaze_t gaze;
     body_t body;
     play_state_t state;
+    int loss;               /* Of health and armour, in this frame. */
     uint32_t steady_frames; /* Before this one, in play and with no teleport or forced turn. */
 } pose_t;
 
@@ -35,12 +36,12 @@ typedef struct {
 typedef struct {
     uint32_t connection;
     uint32_t pose_count, command_count;
+    uint32_t pose_frame; /* Of the newest pose, which is long ago once the player has left. */
     uint32_t presses, stray_presses; /* Of the trigger: all, and those with nobody in the sights. */
     /* Of the last command. Its place in the ring has left the cache by the next frame. */
     uint32_t command_frame;
     bool attacking;
     int health, armor;
-    int loss; /* Of health and armour, in the last frame. */
     int16_t pose_delta[3], command_delta[3];
     pose_t poses[POSES_KEPT];
     command_t commands[COMMANDS_KEPT];

@@ -20,8 +20,9 @@ typedef struct {
 typedef struct {
     shot_t shot;
     hit_kind_t kind;
-    uint32_t tick, victim;
+    uint32_t tick, frame, victim;
     int victim_slot, wounds, damage;
+    int sharers; /* The victim's hits in that frame. */
     body_t body; /* The victim's, when hit. */
     vec3_t point;
     float distance, size, crossing, turn;

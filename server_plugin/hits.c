@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "damage.h"
 #include "drops.h"
 
 enum {
@@ -9,7 +10,6 @@ enum {
     WAIT_TICKS = 2,
     TURN_TICKS = 3,
     CROSSING_TICKS = 2,
-    TICKS_PER_SECOND = 10,
 };
 
 static struct {
@@ -25,7 +25,7 @@ void hits_clear(void) { queue.sent = queue.finished = queue.added = 0; }
 shot_t hits_shot(const player_t *attacker, bool in_command, int projectile_model) {
     const history_t *history = history_of(attacker->slot, attacker->connection);
     player_view_t view = player_view(attacker);
-    if (!history || weapons_is_bfg(view.gun_index) || weapons_is_bfg(projectile_model))
+    if (!history)
         return (shot_t){0};
     shot_t shot = {.connection = attacker->connection,
                    .slot = attacker->slot,
@@ -34,8 +34,8 @@ shot_t hits_shot(const player_t *attacker, bool in_command, int projectile_model
                    .presses = history->presses + in_command, /* Only a press fires there. */
                    .stray_presses = history->stray_presses,
                    .gaze = gaze_of(&view)};
-    weapons_name(view.gun_index, projectile_model, shot.weapon);
-    return shot;
+    return weapons_name(&view, attacker->mod_bot, projectile_model, shot.weapon) ? shot
+                                                                                 : (shot_t){0};
 }
 
 static uint32_t least(uint32_t first, uint32_t second) { return first < second ? first : second; }
@@ -64,7 +64,7 @@ static float crossing_speed(const shot_t *shot, const history_t *attacker,
         return 0;
     gaze_t before = bearing(attacker, victim, shot->frame - frames);
     gaze_t after = bearing(attacker, victim, shot->frame);
-    float frames_per_second = (float)(TICKS_PER_SECOND * game_frames_per_tick());
+    float frames_per_second = (float)game_frames_per_second();
     return sight_angle_between(&before, &after) * frames_per_second / (float)frames;
 }
 
@@ -119,16 +119,18 @@ void hits_frame_end(uint32_t tick) {
         hits_taken[queued(number)->victim_slot]++;
     for (uint32_t number = queue.finished; number != queue.added; number++) {
         hit_t *hit = queued(number);
-        const history_t *victim = history_of(hit->victim_slot, hit->victim);
         hit->tick = tick;
-        hit->damage = victim ? victim->loss / hits_taken[hit->victim_slot] : 0;
+        hit->frame = history_frame();
+        hit->sharers = hits_taken[hit->victim_slot];
     }
     for (; queue.finished != queue.added; queue.finished++)
         hits_taken[queued(queue.finished)->victim_slot] = 0;
 }
 
 static void send_oldest(void) {
-    const hit_t *hit = queued(queue.sent++);
+    hit_t *hit = queued(queue.sent++);
+    const history_t *victim = history_of(hit->victim_slot, hit->victim);
+    hit->damage = victim ? damage_in_frame(victim, hit->frame) / hit->sharers : 0;
     if (isfinite(hit->distance + hit->size + hit->crossing))
         hit_record_write(hit);
     else

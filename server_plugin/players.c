@@ -95,6 +95,7 @@ static void enter_game(player_t *player) {
     player->absent_ticks = 0;
     memset(&player->sampling, 0, sizeof player->sampling);
     player->sampling.jumped = true;
+    player->sampling.state = STATE_NOT_IN_PLAY;
 }
 
 /* q2pro records demos through a client of its own. */
@@ -158,7 +159,7 @@ void players_level_started(void) {
 }
 
 static bool holds_player(int slot) {
-    if (slot + 1 >= mod->num_edicts)
+    if (slot + 1 >= entities->num_edicts)
         return false;
     const edict_t *ent = game_edict(slot + 1);
     return ent->client && ent->inuse;
@@ -169,9 +170,9 @@ static const char *bot_name(int slot) {
 }
 
 static void find_bots(void) {
-    for (int slot = 0; slot + 1 < mod->num_edicts; slot++) {
+    for (int slot = 0; slot + 1 < entities->num_edicts; slot++) {
         /* Cameras have a client too, but no body. */
-        if (!holds_player(slot) || game_edict(slot + 1)->solid != SOLID_BBOX)
+        if (!holds_player(slot) || !game_has_body(game_edict(slot + 1)))
             continue;
         if (slot >= MAX_SLOTS) {
             drops_count(DROP_NO_SLOT);

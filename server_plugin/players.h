@@ -21,6 +21,9 @@ typedef struct {
         int silent_ticks;
         bool jumped, was_teleporting;
         vec3_t origin;
+        play_state_t state;
+        int frags;
+        bool unclaimed_death; /* In the last tick, with nobody scoring for it yet. */
     } sampling;
     struct {
         bool known;

@@ -17,6 +17,8 @@ static game_export_t *hooked; /* The mod's table. */
 static game_export_t real;    /* Its functions as they were. */
 static bool configured, watching;
 static char problem[PROBLEM_SIZE]; /* Why not, for either. */
+static bool loaded_by_engine;
+static bool disguising; /* We have asked for IPv6 addresses, which the mod does not expect. */
 /* Above 0 inside the mod. One that calls its own table from there is driving a bot. */
 static int depth;
 
@@ -36,11 +38,17 @@ static void say_why_not(void) {
 
 static void on_init(void) {
     FORWARD(Init());
-    game_find_cvars();
+    bool readable = game_start(hooked);
     settings_apply_cvars();
     settings_default_name(game_port());
-    if (configured)
+    if (configured && !readable) {
+        beacon_start(game_api());
+        fail(problem, "the mod's table is not laid out as we know game API %d", game_api());
+    } else if (configured) {
         watching = settings.enabled ? session_open(problem) : fail(problem, "it is switched off");
+    }
+    /* A proxy in front would get the real addresses too, and may not survive them. */
+    disguising = watching && loaded_by_engine && game_add_feature(FEATURE_IPV6);
     /* Whatever is wrong with the link, the game goes on. */
     if (watching)
         engine.cprintf(NULL, PRINT_HIGH, "q2sentry: watching, sidecar %s\n", settings.to);
@@ -49,20 +57,21 @@ static void on_init(void) {
 }
 
 /* In case the library stays in memory, and hands out the same table again. */
-static void unhook(void) { memcpy(hooked, &real, offsetof(game_export_t, edicts)); }
+static void unhook(void) { memcpy(hooked, &real, offsetof(game_export_t, entities)); }
 
 static void on_shutdown(void) {
     if (watching)
         session_close();
+    beacon_stop();
     watching = false;
     unhook();
     real.Shutdown();
 }
 
-static void on_spawn_entities(const char *map, const char *entities, const char *spawn_point) {
+static void on_spawn_entities(const char *map, const char *contents, const char *spawn_point) {
     if (from_engine())
         session_level_start(map);
-    FORWARD(SpawnEntities(map, entities, spawn_point));
+    FORWARD(SpawnEntities(map, contents, spawn_point));
 }
 
 static int on_client_connect(edict_t *ent, char *userinfo) {
@@ -75,6 +84,8 @@ static int on_client_connect(edict_t *ent, char *userinfo) {
     const player_t *earlier = player_of_edict(ent);
     if (!earlier || !earlier->mod_bot)
         players_disconnected(ent);
+    if (disguising && !userinfo_disguise_ipv6(userinfo))
+        return 0; /* As the engine does when the address does not fit. */
     depth++;
     int accepted = real.ClientConnect(ent, userinfo);
     depth--;
@@ -141,7 +152,7 @@ static void on_server_command(void) {
 }
 
 static game_export_t *hook(game_export_t *exports) {
-    mod = hooked = exports;
+    hooked = exports;
     real = *exports;
     exports->Init = on_init;
     exports->Shutdown = on_shutdown;
@@ -163,8 +174,15 @@ static void do_nothing(void) {}
 
 /* Raised from Init, an error leaves the engine able to unload the plugin and try again. */
 static game_export_t *failing_table(void) {
+    /* AQtion refuses this table's version before it calls Init, so say it now as well. */
+    engine.cprintf(NULL, PRINT_HIGH, "q2sentry: %s\n", problem);
     static game_export_t table;
-    table = (game_export_t){GAME_API_CLASSIC, .Init = report_problem, .Shutdown = do_nothing};
+    const unused_t stub = do_nothing; /* r1q2 refuses a table with a gap. It calls none of them. */
+    for (size_t at = offsetof(game_export_t, Init); at < offsetof(game_export_t, entities);
+         at += sizeof stub)
+        memcpy((char *)&table + at, &stub, sizeof stub);
+    table.apiversion = GAME_API_CLASSIC;
+    table.Init = report_problem;
     return &table;
 }
 
@@ -185,7 +203,8 @@ game_export_t *GetGameAPI(game_import_t *imports) {
     }
     beacon_stop();
     engine = *imports;
-    mod = NULL;
+    entities = NULL;
+    loaded_by_engine = system_is_in_program(__builtin_return_address(0));
     watching = looped = false;
     depth = 0;
     configured = settings_read(problem); /* Without them, the displaced library may still load. */
@@ -197,7 +216,7 @@ game_export_t *GetGameAPI(game_import_t *imports) {
         settings_read(problem); /* That is the first cause. */
     if (!exports || looped)
         return failing_table();
-    if (exports->apiversion == GAME_API_CLASSIC || exports->apiversion == GAME_API_WIDE)
+    if (game_can_read(exports->apiversion))
         return hook(exports);
 
     /* Start it afresh with the engine's own table, and stand aside. */

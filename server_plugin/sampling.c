@@ -8,6 +8,7 @@
 enum {
     SAMPLE_SIZE = 32,
     SAMPLE_JUMPED = 1,
+    SAMPLE_KILLED = 2,
     TICK_MS = 100,
     MAX_SILENT_TICKS = 10,
 };
@@ -50,8 +51,26 @@ static uint16_t claim_per_tick(uint64_t claimed_ms, uint64_t wall_ms) {
     return clamp_u16((int64_t)claimed_ms);
 }
 
-static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms) {
+/* A chase camera shows its target's frags, so only those who were in the game count. */
+static bool scored(const player_t *player, const player_view_t *view) {
+    return player->sampling.state != STATE_NOT_IN_PLAY && view->state != STATE_NOT_IN_PLAY &&
+           view->frags > player->sampling.frags;
+}
+
+/* The killer's HUD can show the frag a frame after the death. */
+static bool killed(player_t *player, const player_view_t *view, int scorers) {
+    bool died = player->sampling.state == STATE_PLAYING && view->state == STATE_DEAD;
+    bool by_another = scorers > scored(player, view);
+    bool was_killed = (died || player->sampling.unclaimed_death) && by_another;
+    player->sampling.unclaimed_death = died && !by_another;
+    player->sampling.state = view->state;
+    player->sampling.frags = view->frags;
+    return was_killed;
+}
+
+static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms, int scorers) {
     player_view_t view = player_view(player);
+    uint8_t flags = killed(player, &view, scorers) ? SAMPLE_KILLED : 0;
     if (!isfinite(view.origin[0] + view.origin[1] + view.origin[2])) {
         drops_count(DROP_BAD_POSITION);
         view = (player_view_t){.state = STATE_NOT_IN_PLAY};
@@ -71,7 +90,7 @@ static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms) {
     for (int axis = 0; axis < 3; axis++)
         at = put_f32(at, view.origin[axis]);
     at = put_f32(put_f32(at, view.angles[YAW]), view.angles[PITCH]);
-    at = put_u8(put_u8(at, (uint8_t)view.state), jumped ? SAMPLE_JUMPED : 0);
+    at = put_u8(put_u8(at, (uint8_t)view.state), flags | (jumped ? SAMPLE_JUMPED : 0));
     at = put_u16(at, clamp_u16(player->sampling.commands));
     at = put_u16(at, claim_per_tick(player->sampling.claimed_ms, wall_ms));
     put_u16(at, clamp_u16(view.ping_ms));
@@ -89,6 +108,12 @@ void sampling_write(uint32_t tick, uint64_t wall_ms) {
         if (player_in_slot(slot))
             present[count++] = player_in_slot(slot);
 
+    int scorers = 0;
+    for (size_t i = 0; i < count; i++) {
+        player_view_t view = player_view(present[i]);
+        scorers += scored(present[i], &view);
+    }
+
     for (size_t done = 0; done < count;) {
         size_t room = link_room() >= 4 + SAMPLE_SIZE ? link_room() : WIRE_MAX_RECORD;
         size_t batch = (room - 4) / SAMPLE_SIZE;
@@ -96,6 +121,6 @@ void sampling_write(uint32_t tick, uint64_t wall_ms) {
             batch = count - done;
         uint8_t *at = put_u32(link_record(RECORD_SAMPLES, 4 + batch * SAMPLE_SIZE), tick);
         for (; batch--; at += SAMPLE_SIZE)
-            write_sample(at, present[done++], wall_ms);
+            write_sample(at, present[done++], wall_ms, scorers);
     }
 }

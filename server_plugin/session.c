@@ -12,7 +12,7 @@ static struct {
     uint64_t heartbeat_ms, last_tick_ms;
     uint64_t frame_ms; /* When this frame began: commands arrive between frames. */
     bool heartbeat_due;
-    int frames_into_tick;
+    int into_tick; /* Rises by 10 a frame, so a tick is over when it reaches the frame rate. */
     text_t map;
 } session;
 
@@ -71,7 +71,7 @@ void session_close(void) {
 void session_level_start(const char *map) {
     userinfo_copy_field(map, session.map);
     session.heartbeat_due = true;
-    session.frames_into_tick = 0;
+    session.into_tick = 0;
     kicks_level_ending();
     players_level_started();
     combat_level_start();
@@ -80,7 +80,7 @@ void session_level_start(const char *map) {
 void session_frame_begin(void) {
     session.frame_ms = system_ms();
     /* Before the mod's frame, so that a kick is queued ahead of any map change that it decides. */
-    if (session.frames_into_tick == 0)
+    if (session.into_tick < 10)
         link_poll(&session_listener);
     combat_frame_begin();
 }
@@ -93,8 +93,8 @@ static void heartbeat_if_due(void) {
     session.heartbeat_tick = session.tick;
     session.heartbeat_ms = session.frame_ms;
     link_heartbeat(&(heartbeat_t){.tick = session.tick,
-                                  .api = (uint32_t)mod->apiversion,
-                                  .frames_per_second = 10 * game_frames_per_tick(),
+                                  .api = (uint32_t)game_api(),
+                                  .frames_per_second = game_frames_per_second(),
                                   .port = game_port(),
                                   .readable = true,
                                   .map = session.map});
@@ -103,9 +103,9 @@ static void heartbeat_if_due(void) {
 void session_frame_end(void) {
     combat_frame_end(session.tick);
     sampling_notice_jumps();
-    if (++session.frames_into_tick < game_frames_per_tick())
+    if ((session.into_tick += 10) < game_frames_per_second())
         return;
-    session.frames_into_tick = 0;
+    session.into_tick %= game_frames_per_second();
     heartbeat_if_due();
     kicks_tick(session.tick);
     players_tick(session.tick);

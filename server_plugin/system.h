@@ -6,9 +6,19 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#define EXPORTED __attribute__((visibility("default")))
-#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+#ifdef _WIN32
+#define SYSTEM_NAME "Windows"
+#define EXPORTED __declspec(dllexport)
+#else
 #define SYSTEM_NAME "Linux"
+#define EXPORTED __attribute__((visibility("default")))
+#endif
+
+#ifdef __MINGW32__
+#define PRINTF_LIKE(text, first) __attribute__((format(__MINGW_PRINTF_FORMAT, text, first)))
+#else
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+#endif
 
 enum { PATH_SIZE = 4096 };
 
@@ -21,6 +31,7 @@ bool system_random(uint64_t *value);
 /* Empty where the machine has none. */
 void system_host_name(char *name, size_t size);
 
+/* Paths are UTF-8 on Windows. */
 /* The plugin's own file, with '/' between folders. Empty where it cannot be told. */
 void system_own_path(char path[PATH_SIZE]);
 bool system_is_absolute(const char *path);
@@ -36,9 +47,13 @@ typedef struct {
 bool system_architecture_of(const char *path, architecture_t *found);
 bool system_own_architecture(architecture_t *found);
 
+/* Whether that code is the server's own, and not a library's. */
+bool system_is_in_program(const void *code);
 void *system_library_open(const char *path);
 void *system_library_symbol(void *library, const char *name);
 void system_library_close(void *library);
+
+bool system_parse_ipv6(const char *text, uint8_t bytes[16]);
 
 /* The one UDP socket. It never blocks, and hears only its peer. */
 /* `host` must be an IP address: looking up a name could stall the server. */

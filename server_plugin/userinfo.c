@@ -2,6 +2,9 @@
 
 #include "game.h"
 
+/* Kept for documentation, so no real client is there. */
+#define MADE_UP_NETWORK "198.51.100."
+
 /* More than "\ip\[address%scope]:port" takes. */
 enum { ADDRESS_ROOM = 80 };
 
@@ -42,8 +45,7 @@ static const char *engines_address(const char *userinfo) {
     return length < MAX_USERINFO - ADDRESS_ROOM ? find(userinfo, "ip", true) : "";
 }
 
-void userinfo_address(const char *userinfo, text_t address) {
-    userinfo_copy_field(engines_address(userinfo), address);
+static void strip_port(text_t address) {
     char *port = strrchr(address, ':');
     if (address[0] == '[') {
         address[strcspn(address, "]%")] = 0;
@@ -51,7 +53,37 @@ void userinfo_address(const char *userinfo, text_t address) {
     } else if (port) {
         *port = 0;
     }
+}
+
+void userinfo_address(const char *userinfo, text_t address) {
+    userinfo_copy_field(engines_address(userinfo), address);
+    strip_port(address);
     static const char mapped[] = "::ffff:"; /* An IPv4 client on an IPv6 socket. */
     if (!strncmp(address, mapped, strlen(mapped)) && strchr(address, '.'))
         userinfo_copy_field(address + strlen(mapped), address);
+    if (!strncmp(address, MADE_UP_NETWORK, strlen(MADE_UP_NETWORK)))
+        address[0] = 0;
+}
+
+bool userinfo_disguise_ipv6(char *userinfo) {
+    if (game_has_feature(FEATURE_EXTRA_USERINFO))
+        userinfo += strlen(userinfo) + 1;
+    const char *field = find(userinfo, "ip", true);
+    const char *bracket = memchr(field, ']', strcspn(field, "\\"));
+    text_t address;
+    userinfo_copy_field(field, address);
+    strip_port(address);
+    uint8_t bytes[16], last = 0;
+    if (!bracket || !system_parse_ipv6(address, bytes))
+        return true;
+    for (int i = 0; i < 6; i++) /* The engine's rule, on which the mod's own bans rest. */
+        last ^= bytes[i];
+
+    char disguised[MAX_USERINFO];
+    int length = snprintf(disguised, sizeof disguised, "%.*s" MADE_UP_NETWORK "%u%s",
+                          (int)(field - userinfo), userinfo, last, bracket + 1);
+    if (length >= MAX_USERINFO)
+        return false;
+    strcpy(userinfo, disguised);
+    return true;
 }

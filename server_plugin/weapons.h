@@ -2,16 +2,17 @@
 #ifndef Q2SENTRY_WEAPONS_H
 #define Q2SENTRY_WEAPONS_H
 
-#include <stdbool.h>
+#include "game.h"
 
 enum { WEAPON_NAME_SIZE = 24 };
 
 /* Model numbers last for one level. */
 void weapons_forget_models(void);
 void weapons_learn_model(int index, const char *path);
-/* Either model is 0 where there is none. */
-void weapons_name(int gun_model, int projectile_model, char name[WEAPON_NAME_SIZE]);
-/* For the gun and its projectile alike. */
-bool weapons_is_bfg(int model);
+/* `projectile_model` is 0 where there is none. Gives false for the BFG, whose hits are left out. */
+bool weapons_name(const player_view_t *shooter, bool mod_bot, int projectile_model,
+                  char name[WEAPON_NAME_SIZE]);
+/* Whether these are Action's guns, whose damage mostly comes later, by bleeding. */
+bool weapons_cause_bleeding(void);
 
 #endif

@@ -91,7 +91,7 @@ groups:
           severity: warning
         annotations:
           summary: "The plugin cannot read the mod on {{ $labels.server }}, so nobody there is watched."
-          runbook: The game is unharmed. Use a build of the mod with game API 3 or 3302.
+          runbook: The game is unharmed. Run `q2sentry plugin install` to upgrade the plugin, which reads game APIs 3, 4 and 3302. Keep the mod as it is.
 
       - alert: Q2sentryWrongVersion
         expr: increase(q2sentry_datagrams_dropped_total{reason="wrong_version"}[2m]) > 10

@@ -175,7 +175,7 @@ tests:
           - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel}
             exp_annotations:
               summary: "The plugin cannot read the mod on duel, so nobody there is watched."
-              runbook: The game is unharmed. Use a build of the mod with game API 3 or 3302.
+              runbook: The game is unharmed. Run `q2sentry plugin install` to upgrade the plugin, which reads game APIs 3, 4 and 3302. Keep the mod as it is.
       - eval_time: 30s
         alertname: Q2sentryAutomaticKickingHalted
         exp_alerts:

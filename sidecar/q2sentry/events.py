@@ -23,6 +23,7 @@ class State(IntEnum):
 
 # Bits of a sample's `flags`.
 TELEPORTED = 1  # No step leads here: a teleport, respawn or new map.
+KILLED = 2  # Has just died, and another player scored. Only a plugin says so, and no older one.
 
 # Also the layout on the wire, so a datagram becomes samples without a loop.
 SAMPLE = np.dtype(

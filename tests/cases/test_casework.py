@@ -77,7 +77,7 @@ async def test_a_dismissal_silences_that_player_on_later_evenings_too(tmp_path):
         await rig.run(700)
         await rig.restart()
         game.join(0, "bot", bot_samples(), address=case.address)
-        game.join(1, "copycat", bot_samples(), address="198.51.100.1")
+        game.join(1, "copycat", bot_samples(), address="192.0.2.61")
         game.seats[1].name = b"bot"
         await rig.run(FLAGGED_WITHIN_S)
         records = {p.slot: rig.sidecar.record_of(p) for p in rig.engine.roster}
@@ -186,14 +186,14 @@ async def test_addresses_and_then_evidence_pass_their_retention(tmp_path):
 async def test_a_clock_that_jumps_is_reported_and_costs_nothing(tmp_path, caplog, jump_s):
     async with Rig(tmp_path) as rig:
         _, case = await flagged_bot(rig)
-        await rig.sidecar.access.ban(Ban("198.51.100.1", rig.clock.now() + 600), 10, "admin", None)
+        await rig.sidecar.access.ban(Ban("192.0.2.61", rig.clock.now() + 600), 10, "admin", None)
         rig.clock.offset += jump_s
         await rig.run(5)
         await rig.casework.purge()
         assert "the system clock jumped" in caplog.text
         assert rig.record("bot")["alerting"]
         assert rig.case(case.id) == case
-        assert rig.sidecar.access.seconds_left() == {"198.51.100.1": 595}
+        assert rig.sidecar.access.seconds_left() == {"192.0.2.61": 595}
         assert rig.sidecar.problems() == []
 
 

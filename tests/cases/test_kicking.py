@@ -83,7 +83,7 @@ async def test_an_allowlisted_player_is_reported_but_never_kicked_unlike_a_names
         await rig.sidecar.access.allow("203.0.113.0/24", "", "admin")
         game = rig.plug_in()
         game.join(0, "regular", bot_samples(), address="::ffff:203.0.113.9")
-        game.join(1, "regular", bot_samples(), address="198.51.100.1")
+        game.join(1, "regular", bot_samples(), address="192.0.2.61")
         for slot in (2, 3, 4):
             game.join(slot, f"idler{slot}")
         await rig.play_out(FLAGGED_WITHIN_S + 70)

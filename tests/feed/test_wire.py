@@ -69,6 +69,11 @@ def test_a_later_plugins_reasons_for_dropping_are_skipped():
     assert drops.counts == tuple(zip(wire.PLUGIN_DROP_REASONS, totals, strict=False))
 
 
+def test_an_address_that_q2pro_made_up_is_no_address():
+    [read] = wire.decode(wire.encode(Presence(1, 2, False, b"198.51.100.7", b"name")))
+    assert read == Presence(1, 2, False, b"", b"name")
+
+
 def test_the_envelope_is_laid_out_as_documented():
     signed = b"Q2SY\x01\x00\x00\x00" + struct.pack("<QQQ", 1, 2, 3) + b"body"
     assert sealed(b"body") == signed + hashlib.blake2s(signed, key=KEY, digest_size=16).digest()

@@ -63,7 +63,7 @@ def complaints(installation):
     return [problem.what for problem in installation.problems if "only root" not in problem.what]
 
 
-@pytest.mark.parametrize("name", ["game.so", search.Q2PRO_ENTRY])
+@pytest.mark.parametrize("name", search.NATIVE_ENTRIES)
 @pytest.mark.parametrize("linked", [False, True], ids=["file", "symlink"])
 def test_uninstall_restores_what_was_there_after_any_number_of_installs(
     tmp_path, put, state, name, linked
@@ -106,6 +106,57 @@ def test_it_does_not_guess(home, put):
     (home / ".q2pro").mkdir()
     with pytest.raises(Q2SentryError, match=r"(?s)several.*\.yq2/baseq2.*\.q2pro/baseq2"):
         put(None)
+
+
+def test_a_mod_in_q2pros_home_is_found(tmp_path, home, put):
+    mod_folder(tmp_path / "system/baseq2")
+    folder = mod_folder(home / ".q2pro/action")
+    assert put(None).plugins == (folder / search.Q2PRO_ENTRY,)
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [("baseq2", "action"), ("baseq2", ".q2pro/action"), (".q2pro/baseq2", ".q2pro/action")],
+)
+def test_baseq2_is_not_taken_for_the_mod_beside_it(home, put, folders):
+    for folder in folders:
+        mod_folder(home / folder)
+    with pytest.raises(Q2SentryError, match=r"(?s)several.*action"):
+        put(None)
+
+
+def test_a_mod_that_yamagi_has_run_is_found(tmp_path, home, put):
+    for mod in ("baseq2", "ctf"):
+        mod_folder(tmp_path / "system" / mod, "game.so")
+    (home / ".yq2/ctf").mkdir(parents=True)
+    assert put(None).game_dir == home / ".yq2/ctf"
+
+
+def test_a_folder_that_q2pros_home_hides_is_refused(tmp_path, home, put):
+    folder, rival = mod_folder(tmp_path / "system/action"), mod_folder(home / ".q2pro/action")
+    before = snapshot(tmp_path)
+    with pytest.raises(Q2SentryError, match=f"would ignore.*--game-dir {rival}"):
+        put(folder)
+    assert snapshot(tmp_path) == before
+    assert "q2pro finds" in complaints(put(folder, entry=search.Q2PRO_ENTRY))[0]
+    (tmp_path / "system/q2proded").touch()  # A portable build, which has no home.
+    assert complaints(inspect(folder)) == []
+
+
+def test_each_engines_home_gets_that_engines_library(tmp_path, home, put):
+    stock = mod_folder(mod_folder(tmp_path / "system/baseq2"), "game.so")
+    assert put(home / ".yq2/baseq2").real_library == stock / "game.so"
+    assert put(home / ".q2pro/baseq2").real_library == stock / search.Q2PRO_ENTRY
+
+
+def test_a_library_named_with_an_underscore_gives_its_name_to_the_plugin(tmp_path, home, put):
+    stock = mod_folder(tmp_path / "system/mod", search.Q2REPRO_ENTRY) / search.Q2REPRO_ENTRY
+    assert home / ".q2pro/mod" / stock.name in put(home / ".q2pro/mod").plugins
+    assert put(stock.parent, real_library=stock).plugins == (stock,)
+
+    later = put(mod_folder(tmp_path / "other")).game_dir
+    mod_folder(later, search.Q2REPRO_ENTRY)
+    assert "would not load the plugin" in complaints(inspect(later))[0]
 
 
 def test_an_empty_folder_gets_the_plugin_under_both_engines_names(tmp_path, put):
@@ -164,6 +215,7 @@ def test_a_mod_update_over_the_plugin_is_noticed_and_nothing_is_lost(tmp_path, p
         (lambda _: b"MZ" * 40, {}, "is a Windows library"),
         (lambda good: good[:4] + b"\1" + good[5:], {}, "wrong architecture: it is 32-bit"),
         (lambda good: good.replace(b"GetGameAPI", b"0123456789"), {}, "has no GetGameAPI"),
+        (lambda good: good + b"GetCGameAPI\0", {}, "2023 re-release"),
         (bytes, {"to": "27970"}, "is not HOST:PORT"),
         (bytes, {"to": "127.0.0.1:0"}, "not 0"),
         (bytes, {"name": "a\nlibrary = /x"}, "printable ASCII"),

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from q2sentry.state_dir import StateDir
-from support.fake_game import FakeGame, sanitizer_flags
+from support.fake_game import FakeGame, fake_engine, install_fake, sanitizer_flags
 from support.mock_sidecar import MockSidecar
 
 
@@ -13,13 +13,14 @@ def start(tmp_path):
     state = StateDir(tmp_path / "state")
     with ExitStack() as stack:
 
-        def start(api=3, fps=10):
+        def start(api=3, fps=10, extra=0, cvars=None):
             sidecar = stack.enter_context(MockSidecar(state.key(create=True)))
-            game = FakeGame(
-                tmp_path / "mod", state, sidecar.address, api=api, flags=sanitizer_flags()
+            flags = sanitizer_flags()
+            done = install_fake(
+                tmp_path / "mod", state, sidecar.address, api=api, extra=extra, flags=flags
             )
-            stack.enter_context(game)
-            game.greeting = game.start(fps)
+            game = stack.enter_context(FakeGame([fake_engine(flags)], done.plugins[0], extra))
+            game.greeting = game.start(fps, cvars)
             return game, sidecar
 
         yield start

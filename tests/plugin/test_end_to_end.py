@@ -10,7 +10,7 @@ import pytest
 from q2lab import ATTACK, Arena, Command, Phase, TrackPilot
 from q2sentry.events import State
 from q2sentry.sources.recordings import read_recording
-from support.fake_game import FakeGame
+from support.fake_game import FakeGame, fake_engine, install_fake
 from support.lab import real_server
 from support.sidecar import BOT_TRACKS, SidecarProcess, wait_for
 
@@ -135,7 +135,8 @@ def test_the_admins_late_kick_spares_the_next_owner_of_the_slot(sidecar, reload)
 
 
 def test_the_sidecar_learns_of_a_mod_that_the_plugin_cannot_read(tmp_path, sidecar):
-    with FakeGame(tmp_path / "mod", sidecar.state, sidecar.listen, api=2023) as game:
+    done = install_fake(tmp_path / "mod", sidecar.state, sidecar.listen, api=2023)
+    with FakeGame([fake_engine()], done.plugins[0]) as game:
         game.start()
         wait_for(lambda: sidecar.metric("q2sentry_server_observing", server="fake") == 0)
 

@@ -2,13 +2,15 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
 from q2lab import LabServer
+from q2sentry.install import install
 from q2sentry.install.mod_folder import ModFolder, displaced
 from q2sentry.state_dir import StateDir
-from support.fake_game import compile_harness, fake_mod
+from support.fake_game import compile_harness, fake_engine, fake_mod
 from support.lab import built_plugin, need_q2ded
 from support.mock_sidecar import MockSidecar
 
@@ -87,6 +89,19 @@ def test_without_its_settings_the_plugin_still_runs_the_library_that_it_displace
     shutil.copy(server.real_library, displaced(server.game_dir / "game.so"))
     assert "not watching: cannot read" in server.console("map arena")
     assert server.join("player").in_game
+
+
+def test_an_engine_that_checks_the_table_still_shows_why_the_library_did_not_load(tmp_path):
+    """r1q2 refuses a table with gaps, and AQtion one of API 3, both before Init."""
+    library = shutil.copy(fake_mod(), tmp_path / "real.so")
+    state = StateDir(tmp_path / "state")
+    done = install(tmp_path / "mod", state, real_library=library, built=built_plugin())
+    library.unlink()
+    script = f"load {done.plugins[0]}\n"
+    engine = subprocess.run([fake_engine()], input=script, capture_output=True, text=True)
+    before_init, from_init = engine.stdout.split("api 3")
+    assert "real.so: No such file" in before_init
+    assert "real.so: No such file" in from_init
 
 
 def test_the_key_can_be_neither_downloaded_nor_printed(server):

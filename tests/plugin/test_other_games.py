@@ -8,13 +8,13 @@ import pytest
 
 from q2sentry.events import TELEPORTED, Goodbye, Heartbeat, Leave, Presence, State
 from q2sentry.sources.feed import wire
-from support.fake_game import fake_mod, frames
+from support.fake_game import frames
 
 
-@pytest.mark.parametrize("api", [3, 3302])
-def test_both_player_state_layouts_are_read(start, api):
-    game, sidecar = start(api)
-    assert f"api {api}, extension 1, imports intact 1" in game.greeting
+@pytest.mark.parametrize(("api", "extra"), [(3, 0), (4, 0), (4, 1), (3302, 0)])
+def test_every_layout_of_player_state_and_table_is_read(start, api, extra):
+    game, sidecar = start(api, extra=extra)
+    assert f"api {api}, extension 1, imports intact 1, hooked 1" in game.greeting
     game.join(2, "wide")
     frames(game, sidecar, "sv body 3 9000 -20 30.5 0", "sv state 3 0 -12 77 45", "think 2 16")
     assert sidecar.samples("wide")[-1].item()[:8] == (1, 9000, -20, 30.5, 77, -12, 0, TELEPORTED)
@@ -22,11 +22,19 @@ def test_both_player_state_layouts_are_read(start, api):
     assert sidecar.all(Heartbeat)[-1].game_api == api
 
 
+def test_a_table_of_api_4_that_we_do_not_know_is_not_read(start):
+    game, sidecar = start(4, extra=3)
+    assert "not watching: the mod's table is not laid out" in game.greeting
+    game.join(0, "unseen")
+    game.run("think 0 16", "frame", "unload")
+    sidecar.poll()
+    assert sidecar.all(Heartbeat)[0].observing is False
+    assert {type(record) for record in sidecar.records} == {Heartbeat, Goodbye}
+
+
 def test_an_unknown_api_is_left_alone_and_the_sidecar_is_told(start):
     game, sidecar = start(api=2023)
-    assert (
-        f"api 2023, extension 1, imports intact 1, frames run by {fake_mod(2023)}" in game.greeting
-    )
+    assert "api 2023, extension 1, imports intact 1, hooked 0" in game.greeting
     assert "not watching: the mod has game API 2023" in game.greeting
     game.join(0, "unseen")
     while not (sidecar.envelopes and sidecar.envelopes[-1].nonce == sidecar.nonce):
@@ -57,6 +65,43 @@ def test_sv_fps_counts_only_when_engine_and_mod_agree(start, lacking):
     game.join(0, "slow")
     frames(game, sidecar, f"set {lacking} 0", count=8)
     assert len(sidecar.samples("slow")) == 8
+
+
+@pytest.mark.parametrize("fps", [10, 20, 25, 60, 100])
+def test_r1q2_runs_at_sv_fps_without_announcing_it(start, fps):
+    game, sidecar = start(cvars={"version": "R1Q2", "sv_features": 11, "sv_fps": fps})
+    game.join(0, "fast")
+    frames(game, sidecar, count=4 * fps)
+    assert len(sidecar.samples("fast")) == 40
+    assert sidecar.all(Heartbeat)[-1].frames_per_second == fps
+
+
+@pytest.mark.parametrize(
+    ("solid", "pm_type", "svflags", "state"),
+    [
+        pytest.param(1, 0, 0, State.PLAYING, id="can be walked through"),
+        pytest.param(1, 0, 1, State.PLAYING, id="hidden in q2jump"),
+        pytest.param(1, 1, 0, State.NOT_IN_PLAY, id="flying through walls"),
+        pytest.param(1, 4, 0, State.NOT_IN_PLAY, id="watching a replay"),
+        pytest.param(1, 2, 2, State.DEAD, id="dead in q2jump"),
+        pytest.param(0, 2, 2, State.DEAD, id="dead in Action"),
+        pytest.param(0, 0, 0, State.NOT_IN_PLAY, id="no body"),
+        pytest.param(0, 2, 1, State.NOT_IN_PLAY, id="chasing the dead"),
+        pytest.param(0, 2, 3, State.NOT_IN_PLAY, id="chasing the dead after dying"),
+    ],
+)
+def test_who_is_in_play(start, solid, pm_type, svflags, state):
+    game, sidecar = start()
+    game.join(0, "player")
+    game.run(f"sv solid 1 {solid}", f"sv pm_type 1 {pm_type}", f"sv svflags 1 {svflags}")
+    frames(game, sidecar, "think 0 100")
+    assert sidecar.samples("player")[-1][["state", "commands"]].item() == (state, 1)
+
+
+def test_a_bot_that_can_be_walked_through_is_found(start):
+    game, sidecar = start()
+    frames(game, sidecar, "sv bot 2 Ghost", "sv solid 2 1")
+    assert sidecar.samples("Ghost")["state"].tolist() == [State.PLAYING]
 
 
 def test_time_claimed_while_the_server_stalls_is_not_held_against_the_client(start):

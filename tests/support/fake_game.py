@@ -4,6 +4,7 @@ import functools
 import subprocess
 
 from q2sentry.install import install
+from q2sentry.install.build import LINUX_LIBRARIES, WINDOWS_LIBRARIES
 from support.lab import build_folder, built_plugin
 from support.needs import ROOT, missing
 
@@ -12,11 +13,13 @@ HARNESS = ROOT / "tests" / "plugin" / "harness"
 _SANITIZE = ("-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
 
-def compile_harness(name, *arguments):
+def compile_harness(name, *arguments, mingw=None):
+    """With `mingw`, the name of such a compiler, it is for Windows."""
     output = build_folder() / name
     flags = (PLUGIN_SOURCES / "compile_flags.txt").read_text().split()
-    command = ["cc", *flags, "-Wall", "-Werror", f"-I{PLUGIN_SOURCES}", "-o", output, *arguments]
-    subprocess.run([*command, "-ldl", "-lm"], check=True)
+    flags += ["-Wall", "-Werror", "-fno-strict-aliasing", f"-I{PLUGIN_SOURCES}"]
+    libraries = WINDOWS_LIBRARIES if mingw else LINUX_LIBRARIES
+    subprocess.run([mingw or "cc", *flags, "-o", output, *arguments, *libraries], check=True)
     return output
 
 
@@ -33,32 +36,36 @@ def sanitizer_flags():
 
 
 @functools.cache
-def fake_mod(api=3):
-    return compile_harness(f"mod-{api}.so", "-shared", f"-DAPI={api}", HARNESS / "mod.c")
+def fake_mod(api=3, extra=0, mingw=None):
+    """`extra` counts the functions that its table has beyond the classic ones."""
+    name = f"mod-{api}-{extra}" + (f"-{mingw}.dll" if mingw else ".so")
+    defines = (f"-DAPI={api}", f"-DEXTRA={extra}")
+    return compile_harness(name, "-shared", *defines, HARNESS / "mod.c", mingw=mingw)
 
 
 @functools.cache
-def _fake_engine(flags):
-    return compile_harness(f"engine-{len(flags)}", *flags, HARNESS / "engine.c")
+def fake_engine(flags=(), mingw=None):
+    name = f"engine-{mingw}.exe" if mingw else f"engine-{len(flags)}"
+    sources = (HARNESS / "engine.c", PLUGIN_SOURCES / "system.c")
+    return compile_harness(name, *flags, *sources, mingw=mingw)
+
+
+def install_fake(folder, state_dir, to, *, api=3, extra=0, name="fake", flags=()):
+    library, built = fake_mod(api, extra), built_plugin(*flags)
+    return install(folder, state_dir, real_library=library, to=to, name=name, built=built)
 
 
 class FakeGame:
-    def __init__(self, folder, state_dir, to, *, api=3, name="fake", flags=()):
-        done = install(
-            folder,
-            state_dir,
-            real_library=fake_mod(api),
-            to=to,
-            name=name,
-            built=built_plugin(*flags),
-        )
-        self.plugin = done.plugins[0]
+    def __init__(self, engine_command, plugin, extra=0):
+        self.plugin = plugin
+        self._extra = extra
         self._process = subprocess.Popen(
-            [_fake_engine(flags)],
+            engine_command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
+            encoding="utf-8",
+            errors="replace",
         )
         self.pid = self._process.pid
 
@@ -79,7 +86,7 @@ class FakeGame:
             printed += line
         return printed
 
-    def start(self, fps=10):
+    def start(self, fps=10, cvars=None):
         """At another rate than 10, both sides announce that they can vary it."""
         features = 0 if fps == 10 else 1 << 11
         return self.run(
@@ -87,7 +94,8 @@ class FakeGame:
             f"set sv_features {features}",
             f"set g_features {features}",
             "set dedicated 1",
-            f"load {self.plugin}",
+            *(f"set {name} {value}" for name, value in (cvars or {}).items()),
+            f"load {self.plugin} {self._extra}",
             "level first",
         )
 

@@ -38,11 +38,14 @@ def install(
     ] = None,
     entry: Annotated[
         str | None,
-        typer.Option("--as", metavar="FILE", help="The file name to take, to sit behind a proxy."),
+        typer.Option(
+            "--as", metavar="FILE", help="The file name to take: behind a proxy, or a DLL."
+        ),
     ] = None,
 ) -> None:
     """Build the plugin and install or upgrade it. Finds by itself what is not given."""
     from q2sentry import install as installer
+    from q2sentry.install.libraries import is_for_windows
 
     # An upgrade stays with its sidecar, whoever runs it and whatever their own settings are.
     before = installer.inspect(game_dir).settings
@@ -61,6 +64,12 @@ def install(
     _say(f"  sidecar:      {done.settings['to']}, with the key from {state.path}")
     if not had_key:
         _say(f"That key is new: the sidecar must run with --state-dir {state.path}")
+    if any(map(is_for_windows, done.plugins)) and done.settings["to"].startswith(("127.", "[::1]")):
+        _say(
+            "Warning: that address is the Windows machine's own. If the sidecar runs on another, "
+            "set its `listen` to an address that Windows can reach, and give that as --to.",
+            err=True,
+        )
     for problem in done.problems:
         _say(f"Warning: {problem.what}. To mend it, {problem.cure}.", err=True)
     _say("Restart the game server, then type `sv q2sentry` on its console to check.")

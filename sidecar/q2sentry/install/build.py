@@ -9,11 +9,25 @@ from pathlib import Path
 from q2sentry.bundled import bundled
 from q2sentry.errors import Q2SentryError, attempting
 
+LINUX_LIBRARIES = ("-ldl", "-lm")
+WINDOWS_LIBRARIES = ("-static", "-lws2_32", "-lbcrypt")
+MINGW = {32: "i686-w64-mingw32-gcc", 64: "x86_64-w64-mingw32-gcc"}
 
-def build_plugin(output: Path, extra_flags: Sequence[str] = ()) -> Path:
-    """Honours CC and CFLAGS. Warnings are no errors here: a newer compiler must not stop anyone."""
+
+def build_plugin(
+    output: Path, extra_flags: Sequence[str] = (), *, windows_bits: int | None = None
+) -> Path:
+    """Honours CFLAGS, and CC for Linux.
+
+    Warnings are no errors here: a newer compiler must not stop anyone.
+    """
     sources = bundled("server_plugin")
-    compiler = shlex.split(os.environ.get("CC") or "cc")
+    if windows_bits:
+        compiler, libraries = [MINGW[windows_bits]], [*WINDOWS_LIBRARIES]
+        cure = "Install mingw-w64 (on Debian: apt install gcc-mingw-w64)."
+    else:
+        compiler, libraries = shlex.split(os.environ.get("CC") or "cc"), [*LINUX_LIBRARIES]
+        cure = "Install one (on Debian: apt install gcc libc6-dev), or name it in CC."
     command = [
         *compiler,
         *(sources / "compile_flags.txt").read_text().split(),
@@ -24,8 +38,7 @@ def build_plugin(output: Path, extra_flags: Sequence[str] = ()) -> Path:
         "-o",
         str(output.absolute()),
         *sorted(source.name for source in sources.glob("*.c")),
-        "-ldl",
-        "-lm",
+        *libraries,
     ]
     with attempting(f"run the C compiler {compiler[0]}"):
         try:
@@ -34,8 +47,7 @@ def build_plugin(output: Path, extra_flags: Sequence[str] = ()) -> Path:
             )
         except FileNotFoundError:
             raise Q2SentryError(
-                f"cannot run the C compiler {compiler[0]}: there is no such program. "
-                "Install one (on Debian: apt install gcc libc6-dev), or name it in CC."
+                f"cannot run the C compiler {compiler[0]}: there is no such program. {cure}"
             ) from None
     if done.returncode:
         raise Q2SentryError(f"the plugin did not compile:\n{done.stderr.strip()[-2000:]}")

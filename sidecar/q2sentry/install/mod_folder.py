@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from q2sentry.files import replacing
-from q2sentry.install.libraries import is_plugin
+from q2sentry.install.libraries import is_for_windows, is_plugin
 
 DISPLACED_SUFFIX = ".q2sentry-real"
 _HEADING = """\
@@ -30,7 +30,8 @@ class ModFolder:
         return self.path / ".q2sentry.key"
 
     def plugins(self) -> list[Path]:
-        return [file for file in sorted(self.path.glob("*.so")) if is_plugin(file)]
+        libraries = (f for f in self.path.glob("*") if f.suffix == ".so" or is_for_windows(f))
+        return sorted(filter(is_plugin, libraries))
 
     def settings(self) -> dict[str, str]:
         """Empty where there is no file."""

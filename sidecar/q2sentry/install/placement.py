@@ -15,7 +15,7 @@ from q2sentry.files import replacing
 from q2sentry.install import search
 from q2sentry.install.build import build_plugin
 from q2sentry.install.checks import Installation, inspect
-from q2sentry.install.libraries import check_real_library, is_plugin
+from q2sentry.install.libraries import architecture, check_real_library, is_for_windows, is_plugin
 from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder, Owner, displaced
 from q2sentry.state_dir import StateDir
 
@@ -57,22 +57,24 @@ def install(
         if name is not None:
             settings["name"] = _server_name(name)
         owner = _owner(folder, user)
-        entries = _entries(folder, entry)
+        entries = _entries(folder, entry, real_library)
+        if entry is None and not folder.plugins():
+            _refuse_if_ignored(folder, entries, owner)
         settings["library"] = _library(folder, entries, real_library, settings["library"])
 
-        plugin = built or build_plugin(Path(scratch) / "game.so")
+        plugins: dict[Path, Path] = {}
         for file in entries:
             in_the_way = not settings["library"] and not is_plugin(file) and os.path.lexists(file)
-            check_real_library(
-                file if in_the_way else folder.library_behind(file, settings), plugin
-            )
+            library = file if in_the_way else folder.library_behind(file, settings)
+            plugins[file] = built or _build_for(file, library, Path(scratch))
+            check_real_library(library, plugins[file])
         key = _key(state_dir)
 
         if made := _make_folders(folder.path, owner):
             settings["folders_made"] = str(made)
         folder.write_key(key, owner)
         folder.write_settings(settings, owner)
-        for file in entries:
+        for file, plugin in plugins.items():
             _displace(file)
             # Never by overwriting: a running server has the old library mapped.
             with replacing(file, 0o755, owner) as draft:
@@ -143,11 +145,33 @@ def _owner(folder: ModFolder, user: str | None) -> Owner | None:
     return next(((status.st_uid, status.st_gid) for status in existing if status.st_uid), None)
 
 
-def _entries(folder: ModFolder, entry: str | None) -> list[Path]:
+def _build_for(entry: Path, library: Path, scratch: Path) -> Path:
+    """Compiles once for each system and processor."""
+    if not is_for_windows(entry):
+        plugin = scratch / "plugin.so"
+        return plugin if plugin.exists() else build_plugin(plugin)
+    bits = architecture(library, windows=True).bits
+    if bits not in search.WINDOWS_ENTRIES.get(entry.name.lower(), (bits,)):
+        raise Q2SentryError(f"{library} is {bits}-bit, and a server that loads {entry.name} is not")
+    plugin = scratch / f"plugin{bits}.dll"
+    return plugin if plugin.exists() else build_plugin(plugin, windows_bits=bits)
+
+
+def _refuse_if_ignored(folder: ModFolder, entries: list[Path], owner: Owner | None) -> None:
+    rival = search.found_first_by_q2pro(folder.path, owner[0] if owner else os.geteuid())
+    if rival and folder.path / search.Q2PRO_ENTRY in entries:
+        raise Q2SentryError(
+            f"q2pro finds {rival} first and would ignore {folder.path}. "
+            f"Use --game-dir {rival.parent}, or add --as {search.Q2PRO_ENTRY} "
+            "if your server does not look there."
+        )
+
+
+def _entries(folder: ModFolder, entry: str | None, real_library: Path | None) -> list[Path]:
     """The files that the plugin must be, for the engine to load it."""
     if entry is not None:
-        if "/" in entry or not entry.endswith(".so"):
-            raise Q2SentryError("--as takes a file name that ends in .so, without a folder")
+        if "/" in entry or not (entry.endswith(".so") or is_for_windows(Path(entry))):
+            raise Q2SentryError("--as takes a file name that ends in .so or .dll, without a folder")
         entries = [folder.path / entry]
         if set(folder.plugins()) - set(entries):
             raise Q2SentryError("the plugin is there under another name. Uninstall it first.")
@@ -155,13 +179,31 @@ def _entries(folder: ModFolder, entry: str | None) -> list[Path]:
     displaced_before = [kept.with_suffix("") for kept in folder.path.glob(f"*{DISPLACED_SUFFIX}")]
     if installed := sorted({*folder.plugins(), *displaced_before}):
         return installed
+    if real_library and is_for_windows(real_library):
+        bits = architecture(real_library, windows=True).bits
+        names = [name for name, loaded_by in search.WINDOWS_ENTRIES.items() if bits in loaded_by]
+        present = [
+            f for f in search.present_windows_entries(folder.path) if f.name.lower() in names
+        ]
+        return present or [folder.path / name for name in names]
     if search.is_in_yamagi_home(folder.path):
         return [folder.path / search.YAMAGI_ENTRY]
     present = search.present_entries(folder.path)
-    # A leftover 32-bit build counts only where it is the only one.
-    native = [file for file in present if file.name in (search.YAMAGI_ENTRY, search.Q2PRO_ENTRY)]
-    either_engine = [folder.path / search.YAMAGI_ENTRY, folder.path / search.Q2PRO_ENTRY]
-    return native or present or either_engine
+    # A 32-bit or a Windows build that a mod also ships counts only where there is no other.
+    native = [file for file in present if file.name in search.NATIVE_ENTRIES]
+    windows = [] if real_library else search.present_windows_entries(folder.path)
+    if found := native or present or windows:
+        return found
+    names = [search.YAMAGI_ENTRY, search.Q2PRO_ENTRY]
+    library = real_library or _find_library(folder)
+    if library and library.name == search.Q2REPRO_ENTRY:
+        names.append(library.name)
+    return [folder.path / name for name in names]
+
+
+def _find_library(folder: ModFolder) -> Path | None:
+    for_q2pro = search.is_in_q2pro_home(folder.path)
+    return search.find_real_library(folder.path.name, for_q2pro=for_q2pro)
 
 
 def _library(folder: ModFolder, entries: list[Path], given: Path | None, before: str) -> str:
@@ -171,7 +213,7 @@ def _library(folder: ModFolder, entries: list[Path], given: Path | None, before:
     if given is None:
         if all(_has_original(entry) for entry in entries):
             return ""
-        given = search.find_real_library(folder.path.name)
+        given = None if is_for_windows(entries[0]) else _find_library(folder)
     if given is None:
         raise Q2SentryError(
             f"found no game library for {folder.path.name}, in {folder.path} or beside a server. "
@@ -180,6 +222,8 @@ def _library(folder: ModFolder, entries: list[Path], given: Path | None, before:
     in_folder = given.parent.resolve() == folder.path.resolve()
     if in_folder and folder.path / given.name in entries:
         return ""
+    if is_for_windows(entries[0]) and not in_folder:
+        raise Q2SentryError(f"Windows would not find {given}. Put it in {folder.path} first.")
     if "\n" in str(given):
         raise Q2SentryError("the game library's path must not hold a line break")
     return given.name if in_folder else str(given.absolute())

@@ -1,6 +1,6 @@
-/* An engine with no world, for what q2ded cannot do: API 3302, other frame rates, q2pro's extras.
- * It obeys the lines of its standard input, and answers "sync" with "done". */
-#include <dlfcn.h>
+/* An engine with no world, for what q2ded cannot do: other APIs, other frame rates, q2pro's extras.
+ * It obeys the lines of its standard input, and answers "sync" with "done".
+ * It borrows the plugin's system.c to load libraries, so that it builds for Windows too. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +12,7 @@ static char *words[16];
 static int word_count;
 static void *library;
 static game_export_t *game;
+static const entities_t *entities;
 
 static struct {
     cvar_t shared;
@@ -19,7 +20,7 @@ static struct {
 } cvars[64];
 
 static edict_t *edict(int number) {
-    return (edict_t *)((char *)game->edicts + number * game->edict_size);
+    return (edict_t *)((char *)entities->edicts + number * entities->edict_size);
 }
 
 static cvar_t *set_cvar(const char *name, const char *value) {
@@ -60,7 +61,7 @@ static void configstring(int index, const char *value) {}
 static trace_t trace(const float *start, const float *mins, const float *maxs, const float *end,
                      edict_t *ignored, int content_mask) {
     trace_t result = {.fraction = 0.5f, .endpos = {end[0], end[1], end[2]}};
-    for (int i = 1; i < game->num_edicts && !result.ent; i++)
+    for (int i = 1; i < entities->num_edicts && !result.ent; i++)
         if (edict(i)->inuse && !memcmp(edict(i)->s.origin, end, sizeof(vec3_t)))
             result.ent = edict(i);
     return result;
@@ -72,7 +73,21 @@ static void write_position(const float *position) {}
 
 static void link_entity(edict_t *ent) { ent->linkcount++; }
 
-static void queue_command(const char *text) { printf("queued %s", text); }
+static int model_index(const char *path) {
+    static char paths[64][64];
+    int i = 1;
+    while (paths[i][0] && strcmp(paths[i], path))
+        i++;
+    strcpy(paths[i], path);
+    return i;
+}
+
+/* Also shows what the line would expand to. */
+static void queue_command(const char *text) {
+    char name[64] = "";
+    sscanf(text, " $%63s", name);
+    printf("queued %s%s\n", text, get_cvar(name, "", 0)->string);
+}
 
 static const char *argument(int index) { return index < word_count ? words[index] : ""; }
 
@@ -80,6 +95,7 @@ static void load(const char *path) {
     game_import_t imports = {.cprintf = print,
                              .error = error,
                              .configstring = configstring,
+                             .modelindex = model_index,
                              .trace = trace,
                              .linkentity = link_entity,
                              .WriteByte = write_byte,
@@ -89,40 +105,51 @@ static void load(const char *path) {
                              .argv = argument,
                              .AddCommandString = queue_command};
     const game_import_t before = imports;
-    library = dlopen(path, RTLD_NOW);
-    game = ((game_export_t * (*)(game_import_t *)) dlsym(library, "GetGameAPI"))(&imports);
-    const void *(*extension)(const void *) = dlsym(library, "GetGameAPIEx");
-    Dl_info frame;
-    dladdr(game->RunFrame ? (void *)game->RunFrame : (void *)load, &frame);
-    printf("api %d, extension %d, imports intact %d, frames run by %s\n", game->apiversion,
-           extension(&imports) == &imports, !memcmp(&before, &imports, sizeof imports),
-           frame.dli_fname);
+    library = system_library_open(path);
+    game_export_t *(*entry)(game_import_t *) = system_library_symbol(library, "GetGameAPI");
+    game = entry(&imports);
+    const void *(*extension)(const void *) = system_library_symbol(library, "GetGameAPIEx");
+    const void *extended = extension(&imports);
+    /* The scripted mod's RunFrame and ReadGame are one function, and ReadGame is never hooked. */
+    printf("api %d, extension %d, imports intact %d, hooked %d\n", game->apiversion,
+           extended == &imports, !memcmp(&before, &imports, sizeof imports),
+           game->RunFrame != game->ReadGame);
+    unused_t functions[15]; /* As r1q2 does. */
+    memcpy(functions, &game->Init, sizeof functions);
+    for (int i = 0; i < 15; i++)
+        if (!functions[i])
+            error("the game lacks exports\n");
+    entities = (const void *)((char *)&game->entities + sizeof(unused_t) * atoi(argument(2)));
     game->Init();
 }
 
 static void obey(const char *verb) {
-    edict_t *player = game && game->edicts ? edict(atoi(argument(1)) + 1) : NULL;
+    edict_t *player = game && entities->edicts ? edict(atoi(argument(1)) + 1) : NULL;
     if (!strcmp(verb, "set")) {
         set_cvar(argument(1), argument(2));
-    } else if (!strcmp(verb, "load")) {
+    } else if (!strcmp(verb,
+                       "load")) { /* path [functions that the table has beyond the classic ones] */
         load(argument(1));
     } else if (!strcmp(verb, "unload")) {
         game->Shutdown();
-        dlclose(library);
+        system_library_close(library);
         game = NULL;
     } else if (!strcmp(verb, "level")) {
         game->SpawnEntities(argument(1), "", "");
     } else if (!strcmp(verb, "connect")) { /* slot userinfo [extra userinfo] */
         char userinfo[2 * MAX_USERINFO] = "";
-        strcpy(stpcpy(userinfo, argument(2)) + 1, argument(3));
-        game->ClientConnect(player, userinfo);
+        strcpy(userinfo, argument(2));
+        strcpy(userinfo + strlen(userinfo) + 1, argument(3));
+        printf("accepted %d\n", game->ClientConnect(player, userinfo));
     } else if (!strcmp(verb, "begin")) {
         game->ClientBegin(player);
+    } else if (!strcmp(verb, "drop")) {
+        game->ClientDisconnect(player);
     } else if (!strcmp(verb, "think")) {
         game->ClientThink(player, &(usercmd_t){.msec = (uint8_t)atoi(argument(2))});
     } else if (!strcmp(verb, "frame")) {
         game->RunFrame();
-        for (int i = 0; i < game->num_edicts; i++)
+        for (int i = 0; i < entities->num_edicts; i++)
             edict(i)->s.event = 0;
     } else if (!strcmp(verb, "sv")) {
         game->ServerCommand();

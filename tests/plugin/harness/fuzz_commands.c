@@ -17,8 +17,8 @@ enum { PLAYERS = 4, LOADING_SLOT = 3 };
 
 static edict_t edicts[PLAYERS + 1];
 static classic_client_t client;
-static game_export_t exports = {GAME_API_CLASSIC, .edicts = edicts, .edict_size = sizeof *edicts,
-                                .num_edicts = PLAYERS + 1, .max_edicts = PLAYERS + 1};
+static game_export_t exports = {GAME_API_CLASSIC,
+                                .entities = {edicts, sizeof *edicts, PLAYERS + 1, PLAYERS + 1}};
 static mac_key_t key;
 static unsigned long kicks_queued;
 
@@ -41,13 +41,17 @@ static void check_command(const char *text) {
 
 static void discard(edict_t *to, int level, const char *format, ...) {}
 
+static cvar_t *no_cvar(const char *name, const char *value, int flags) { return NULL; }
+
 static void start(const char *folder, const char *sink) {
     char problem[PROBLEM_SIZE];
     snprintf(settings.folder, sizeof settings.folder, "%s", folder);
     snprintf(settings.to, sizeof settings.to, "%s", sink);
-    engine = (game_import_t){
-        .cprintf = discard, .cvar_forceset = check_trigger, .AddCommandString = check_command};
-    mod = &exports;
+    engine = (game_import_t){.cprintf = discard,
+                             .cvar = no_cvar,
+                             .cvar_forceset = check_trigger,
+                             .AddCommandString = check_command};
+    game_start(&exports);
     key = mac_prepare((uint8_t[WIRE_KEY]){0});
     if (!session_open(problem))
         abort();
@@ -62,7 +66,7 @@ static void start(const char *folder, const char *sink) {
 /* The first byte chooses how much of a good envelope the rest is given. */
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     static uint64_t sequence, nonce = 1;
-    if (!mod)
+    if (!entities)
         start(getenv("FUZZ_FOLDER"), getenv("FUZZ_SINK"));
     if (size == 0)
         return 0;

@@ -1,4 +1,5 @@
-/* A mod with no rules: `sv` commands place its players. Build with -DAPI=3, 3302 or any other.
+/* A mod with no rules: `sv` commands place its players. Build with -DAPI=3, 4, 3302 or any other,
+ * and -DEXTRA= the number of functions that its table has beyond the classic ones.
  * It writes the player state at offsets of its own, as a check on the plugin's structs. */
 #include <stdbool.h>
 #include <stdlib.h>
@@ -7,10 +8,26 @@
 #include "game_abi.h"
 
 enum { EDICTS = 1100, MAXCLIENTS = 8 };
-enum { VIEW_ANGLES = API == 3302 ? 40 : 28, PING = API == 3302 ? 352 : 184 };
+enum {
+    VIEW_ANGLES = API == 3302 ? 40
+                  : API == 4  ? 32
+                              : 28,
+    GUN = VIEW_ANGLES + 60,
+    STATS = API == 3302 ? 224
+            : API == 4  ? 124
+                        : 120,
+    PING = API == 3302 ? 352
+           : API == 4  ? 188
+                       : 184,
+};
 
 static game_import_t gi;
-static game_export_t exports;
+static struct {
+    int apiversion;
+    void (*functions[15 + EXTRA])(void);
+    entities_t entities;
+} table;
+static game_export_t *exports;
 static struct {
     edict_t shared;
     char private[504];
@@ -27,10 +44,10 @@ static void init(void) {
         edicts[i].shared.s.number = i;
         edicts[i].shared.client = i >= 1 && i <= MAXCLIENTS ? clients[i] : NULL;
     }
-    exports.edicts = &edicts[0].shared;
-    exports.edict_size = sizeof edicts[0];
-    exports.num_edicts = MAXCLIENTS + 1;
-    exports.max_edicts = EDICTS;
+    table.entities.edicts = &edicts[0].shared;
+    table.entities.edict_size = sizeof edicts[0];
+    table.entities.num_edicts = MAXCLIENTS + 1;
+    table.entities.max_edicts = EDICTS;
 }
 
 static void nothing(void) {}
@@ -40,15 +57,19 @@ static void spawn_entities(const char *map, const char *entities, const char *sp
         edicts[i].shared.inuse = false;
 }
 
-static int client_connect(edict_t *ent, char *userinfo) { return !strstr(userinfo, "banned"); }
+static int client_connect(edict_t *ent, char *userinfo) {
+    if (strstr(userinfo, "echo"))
+        gi.cprintf(NULL, PRINT_HIGH, "mod got %s %s\n", userinfo, userinfo + strlen(userinfo) + 1);
+    return !strstr(userinfo, "banned");
+}
 
 static void client_begin(edict_t *ent) {
     ent->client = client_of(ent);
     ent->inuse = true;
     ent->solid = SOLID_BBOX;
     ent->maxs[2] = 32;
-    if (ent->s.number >= exports.num_edicts)
-        exports.num_edicts = ent->s.number + 1;
+    if (ent->s.number >= table.entities.num_edicts)
+        table.entities.num_edicts = ent->s.number + 1;
 }
 
 static void client_disconnect(edict_t *ent) {
@@ -74,8 +95,8 @@ static void server_command(void) {
     edict_t *ent = &edicts[(int)number(2)].shared;
     if (!strcmp(verb, "bot")) { /* Through the table, as some mods do. */
         char userinfo[MAX_USERINFO] = "\\name\\bot";
-        exports.ClientConnect(ent, userinfo);
-        exports.ClientBegin(ent);
+        exports->ClientConnect(ent, userinfo);
+        exports->ClientBegin(ent);
         gi.configstring(1312 + ent->s.number - 1, gi.argv(3));
     } else if (!strcmp(verb, "remove")) {
         client_disconnect(ent);
@@ -102,6 +123,18 @@ static void server_command(void) {
         ent->inuse = true;
         ent->owner = &edicts[(int)number(3)].shared;
         gi.linkentity(ent);
+    } else if (!strcmp(verb, "stat")) { /* index value */
+        int16_t value = (int16_t)number(4);
+        memcpy(client_of(ent) + STATS + 2 * (int)number(3), &value, sizeof value);
+    } else if (!strcmp(verb, "model")) { /* path, after an entity that does not matter */
+        gi.modelindex(gi.argv(3));
+    } else if (!strcmp(verb, "gun")) { /* held [path of the one in view] */
+        int index = gi.argv(4)[0] ? gi.modelindex(gi.argv(4)) : 0;
+        memcpy(client_of(ent) + GUN, &index, sizeof index);
+        ent->s.more_models[0] = 255;
+        ent->s.skinnum = (int)number(3) << 8 | (ent->s.number - 1);
+    } else if (!strcmp(verb, "features")) {
+        gi.cprintf(NULL, PRINT_HIGH, "features %s\n", gi.cvar("g_features", "", 0)->string);
     } else if (!strcmp(verb, "svflags")) {
         ent->svflags = (int)number(3);
     }
@@ -109,23 +142,20 @@ static void server_command(void) {
 
 game_export_t *GetGameAPI(game_import_t *imports) {
     gi = *imports;
-    exports = (game_export_t){API,
-                              init,
-                              nothing,
-                              spawn_entities,
-                              nothing,
-                              nothing,
-                              nothing,
-                              nothing,
-                              client_connect,
-                              client_begin,
-                              userinfo_changed,
-                              client_disconnect,
-                              client_command,
-                              client_think,
-                              nothing,
-                              server_command};
-    return &exports;
+    table.apiversion = API;
+    for (int i = 0; i < 15 + EXTRA; i++)
+        table.functions[i] = nothing;
+    exports = (game_export_t *)&table;
+    exports->Init = init;
+    exports->SpawnEntities = spawn_entities;
+    exports->ClientConnect = client_connect;
+    exports->ClientBegin = client_begin;
+    exports->ClientUserinfoChanged = userinfo_changed;
+    exports->ClientDisconnect = client_disconnect;
+    exports->ClientCommand = client_command;
+    exports->ClientThink = client_think;
+    exports->ServerCommand = server_command;
+    return exports;
 }
 
 /* Hands the engine's argument back, which shows that the call came through. */

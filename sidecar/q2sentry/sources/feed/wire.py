@@ -26,6 +26,9 @@ PLUGIN_DROP_REASONS = (
     "bad_hit",
 )
 
+# q2pro gives IPv6 players addresses here, which strangers share. Older plugins pass them on.
+_MADE_UP_NETWORK = b"198.51.100."
+
 _RECORD = struct.Struct("<BH")
 _HEARTBEAT = struct.Struct("<IQIHHB")
 _PLAYER = struct.Struct("<IHB")
@@ -153,7 +156,10 @@ def _presence(payload: bytes) -> Presence:
     connection, slot, flags = _PLAYER.unpack_from(payload)
     if slot >= MAX_SLOTS:
         raise ValueError("no engine has such a slot")
-    return Presence(connection, slot, bool(flags & 1), *_two_texts(payload, _PLAYER.size))
+    address, name = _two_texts(payload, _PLAYER.size)
+    if address.startswith(_MADE_UP_NETWORK):
+        address = b""
+    return Presence(connection, slot, bool(flags & 1), address, name)
 
 
 def _frame(payload: bytes) -> Frame:
