@@ -105,6 +105,8 @@ class Hit:
     first_command: int = 0
     shot: int = 0
     commands: Commands = field(default_factory=lambda: np.empty(0, COMMAND))
+    # The yaw and pitch in which the shot went, in degrees, where a demo's rail trail shows them.
+    true_aim: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         for name, (low, high) in _HIT_RANGES.items():
@@ -122,6 +124,17 @@ class Hit:
         """
         reach_deg = 1 + 0.2 * self.crossing_deg_s + 0.25 * self.turn_deg
         return math.log2(1 + reach_deg / self.size_deg)
+
+
+@dataclass(frozen=True, slots=True)
+class Shot:
+    """A gun went off. Only a demo tells of this."""
+
+    tick: int
+    attacker: int
+    weapon: str
+    count: int = 1  # Of bullets; a shotgun's pellets are one.
+    traced: bool = True  # False where the source cannot tell whether it hit.
 
 
 class Heartbeat(NamedTuple):
@@ -163,7 +176,7 @@ class Goodbye(NamedTuple):
     """The game has ended."""
 
 
-Event = Heartbeat | Presence | Leave | Frame | Hit | Goodbye
+Event = Heartbeat | Presence | Leave | Frame | Shot | Hit | Goodbye
 
 
 class ReportedHit(NamedTuple):
@@ -193,3 +206,8 @@ class Track:
     hits: Sequence[ReportedHit] = ()  # Their own, in order.
     visit: Visit | None = None
     map_name: str = ""
+    # The rest is known only from a demo, where hits and shots name players by slot.
+    map_checksum: int | None = None  # As configstring 31 has it: signed, of 32 bits.
+    team: str = ""  # Empty where the game is not seen to have teams.
+    shots: Sequence[Shot] = ()
+    frame_ticks: Ticks | None = None  # The tick of each frame of the level, which `seek` counts.

@@ -27,7 +27,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from q2sentry.events import COMMAND, Hit, ReportedHit
 from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
 from q2sentry.sources.recordings.hit_lines import hit_record
-from support.demo_writer import VARIANTS, Dm2Writer, duel
+from support.demo_writer import VARIANTS, Dm2Writer, duel, shoot_out
 
 CPU_SECONDS_EACH = 10
 MEMORY_BYTES = 1 << 30
@@ -39,6 +39,7 @@ _TOKENS += [b",", b";", b'"', b"\n", b"\r", b"-", b".", b"nan", b"inf", b"e30", 
 def made_up_seeds():
     demos = [duel(duel(make(), 12), 6).bytes() for make in VARIANTS.values()]
     demos.append(duel(Dm2Writer(), 60, rate=40).bytes())
+    demos += [shoot_out(make()).bytes() for make in VARIANTS.values()]
     rows = "".join(f"{i / 40},{i * 7.5},1,2,{i},0,0,{int(i == 9)}\n" for i in range(30))
     table = "t,x,y,z,yaw,pitch,state,teleport\n" + rows
     european = "Title\n" + table.replace(",", ";").replace(".", ",")

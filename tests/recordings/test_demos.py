@@ -100,14 +100,62 @@ def test_a_frame_builds_on_the_frame_that_it_names(read):
     writer = Dm2Writer().level({0: b"alpha"})
     for number, base, x in [(1, -1, 10), (2, 1, 20), (3, 1, 10), (6, 2, 20), (6, 2, 20)]:
         writer.frame({0: Pose(x=x)}, number, base)
-    writer.frame({0: Pose(x=99)}, 7, base=5)
     writer.frame({0: Pose(x=30)}, 1, base=-1)  # Late.
 
     recording = read(writer)
 
     assert recording.tracks[0].ticks.tolist() == [0, 1, 2, 5]
     assert recording.tracks[0].samples["x"].tolist() == [10, 20, 10, 20]
-    assert "left out 1 frame" in recording.warnings[0]
+    assert recording.warnings == []
+
+
+@pytest.mark.parametrize("lost", range(20))
+def test_a_missing_block_costs_only_its_own_frame(read, lost):
+    """It may hold the first frame, a death, a respawn, an arrival or a departure."""
+    writer = Dm2Writer().level({0: b"alpha", 1: b"beta", 2: b"gamma"})
+    for tick in range(24):
+        dead = {"move_type": 2, "animation": 173 + tick} if 5 <= tick < 10 else {}
+        other = 1 if tick < 14 else 2
+        writer.frame({0: circling(tick / 10, **dead), other: circling(tick / 10, other)})
+
+    def paths(recording, start):
+        return {
+            (track.slot, start + tick): sample[["x", "y", "state"]].item()
+            for track in recording.tracks
+            for tick, sample in zip(track.ticks, track.samples, strict=True)
+        }
+
+    whole = paths(read(writer), 0)
+    del writer.blocks[1 + lost]
+    recording = read(writer)
+
+    assert paths(recording, lost == 0) == {at: whole[at] for at in whole if at[1] != lost}
+    assert ["lacks 1 frame(s)" in line for line in recording.warnings] == [True]
+
+
+@pytest.mark.parametrize("body", [{}, {"animation": 67}], ids=["running", "in the air"])
+def test_a_packet_that_q2pro_never_got_is_a_break(read, body):
+    writer = Dm2Writer().level({0: b"alpha"})
+    for tick in sorted(set(range(100)) - {20, 50, 51}):
+        writer.frame({0: circling(tick / 10, **body)})
+
+    assert np.flatnonzero(read(writer).tracks[0].samples["flags"]).tolist() == [20, 49]
+
+
+@pytest.mark.parametrize("animated", [True, False])
+def test_catching_up_after_lag_is_no_break(read, animated):
+    writer = Dm2Writer().level({0: b"alpha"})
+    for tick in range(100):
+        late = tick - (tick % 20 == 10)
+        writer.frame({0: circling(late / 10, animation=40 + tick % 6 if animated else 67)})
+
+    assert not read(writer).tracks[0].samples["flags"].any()
+
+
+def test_a_living_player_need_not_be_solid(read):
+    tracks = read(play(Dm2Writer(own_slot=1), (9, Pose(solid=0)))).tracks
+
+    assert states(tracks[0]) == "0" * 9
 
 
 def test_frame_numbers_that_start_again_leave_a_gap(read):
@@ -260,6 +308,7 @@ def with_block(writer, block):
     ("demo", "cause"),
     [
         (duel(Dm2Writer(2022)).bytes(), "demo protocol 2022 is not supported"),
+        (duel(Dm2Writer(25)).bytes(), "demo protocol 25 is not supported"),
         (duel(Mvd2Writer(2014)).bytes(), "protocol 37 version 2014 is not supported"),
         (Dm2Writer().level({}).bytes(), "ends before its first frame"),
         (with_block(Dm2Writer(), b"\x63"), r"damaged in the block at byte \d+: unknown message 99"),

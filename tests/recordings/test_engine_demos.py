@@ -2,6 +2,8 @@
 
 import gzip
 
+import numpy as np
+
 from q2lab import Arena, Brawler, LabServer
 from q2sentry.events import State
 from q2sentry.sources.recordings import read_recording
@@ -26,6 +28,11 @@ def test_serverrecord_of_a_fight_matches_the_players_own_states(tmp_path):
     assert recording.warnings == []
     assert [track.name for track in recording.tracks] == ["fighter0", "fighter1", "fighter2"]
     assert any(State.DEAD in track.samples["state"] for track in recording.tracks)
+    # Every death had its hit.
+    hits = {(hit.victim, hit.tick) for track in recording.tracks for _, hit in track.hits}
+    for track in recording.tracks:
+        deaths = track.ticks[1:][np.diff(track.samples["state"].astype(int)) == State.DEAD]
+        assert all({(track.slot, tick), (track.slot, tick - 1)} & hits for tick in deaths)
     for track in recording.tracks:
         playing = track.samples["state"] == State.PLAYING
         expected = [told[tick][track.slot] for tick in track.ticks[playing]]

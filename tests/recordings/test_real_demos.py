@@ -2,12 +2,16 @@
 
 import csv
 import gzip
+import re
+from collections import Counter
 from functools import cache
 
 import numpy as np
 
 from q2sentry.events import State
+from q2sentry.names import display_name
 from q2sentry.sources.recordings import find_recordings, read_recording
+from q2sentry.tables import read_table
 
 read = cache(read_recording)
 
@@ -73,3 +77,53 @@ def test_the_corpus_comes_through_sample_for_sample(shared):
         with gzip.open(file, "rt") as stream:
             expected = np.loadtxt(stream, np.float32, delimiter=",", skiprows=1, usecols=1)
         assert np.array_equal(read_recording(file).tracks[0].samples["x"], expected), file
+
+
+def test_an_old_protocol_is_read(shared):
+    (track,) = read(shared / "awkward/baseq2_demo_protocol31.dm2").tracks
+
+    assert (track.samples["state"] == State.PLAYING).sum() == 572
+    assert (len(track.shots), len(track.hits)) == (101, 0)  # Monsters are no players.
+
+
+def test_all_that_follows_a_missing_frame_is_read(shared):
+    recording = read(shared / "awkward/bots_missing_frame.dm2")
+
+    assert (len(recording.tracks), max(len(each.ticks) for each in recording.tracks)) == (15, 1433)
+    assert ["lacks 1 frame" in line for line in recording.warnings] == [True]
+
+
+def test_staged_shots_and_hits_are_the_servers_own(shared):
+    truth, hits = (
+        [row for _, row in read_table(shared / "staged" / name, ["file"])]
+        for name in ("truth.csv", "hits.csv")
+    )
+
+    assert len(truth) == 18
+    for player in truth:
+        tracks = read(shared / "staged" / player["file"]).tracks
+        (track,) = (each for each in tracks if each.slot == int(player["slot"]))
+        true = {
+            (round(float(hit["t"]) * 10), int(hit["victim"]), hit["weapon"])
+            for hit in hits
+            if (hit["file"], hit["attacker"]) == (player["file"], player["slot"])
+        }
+        assert len(true ^ {(hit.tick, hit.victim, hit.weapon) for _, hit in track.hits}) <= 1
+        assert sum(shot.count for shot in track.shots) == int(player["shots"])
+        assert (track.map_name, track.map_checksum, track.team) == ("q2dm1", 80717714, "")
+
+
+def test_actions_hits_agree_with_what_it_told_the_shooters(shared):
+    demo = shared / "demos/action_teamplay_asylum_2022-03-17.mvd2.gz"
+    tracks = read(demo).tracks
+    slots = {track.name: track.slot for track in tracks}
+    data, at, told = gzip.decompress(demo.read_bytes()), 4, set()
+    for tick in range(len(tracks[0].frame_ticks)):
+        start, at = at + 2, at + 2 + int.from_bytes(data[at : at + 2], "little")
+        for slot, name in re.findall(rb"(?s)(.)\n.You hit ([^\0]*?) in the", data[start:at]):
+            told.add((slot[0], tick, slots.get(display_name(name))))
+
+    found = {(each.slot, hit.tick, hit.victim) for each in tracks for _, hit in each.hits}
+    assert len(told) == 331
+    assert len(told & found) > 0.9 * len(told)
+    assert list(Counter(track.team for track in tracks).values()) == [5, 5, 5]

@@ -21,6 +21,8 @@ class Pose:
     animation: int = 0
     skin: int = 0
     event: int = 0
+    health: int = 100
+    gun: int = 0
 
 
 _NOTHING = Pose(z=0, model=0, solid=0)
@@ -47,17 +49,42 @@ def _turns(degrees, steps):
 
 class _Writer:
     extended = large_maps = fog = False
+    mod = b""
+    models = ()  # From index 2.
 
     def _config_string(self, index, text):
         return struct.pack("<H", index) + text + b"\0"
 
     def _name(self, slot, name):
         index = (12862 if self.extended else 1312) + slot
-        return self._config_string(index, name + b"\\male/grunt" if name else b"")
+        return self._config_string(
+            index, name + b"\\male/grunt" * (b"\\" not in name) if name else b""
+        )
 
     def _strings(self, names, max_clients):
-        first = self._config_string(60 if self.extended else 30, b"%d" % max_clients)
-        return [first, *(self._name(slot, name) for slot, name in names.items())]
+        texts = (b"%d" % max_clients, b"-12345", b"", b"maps/Arena.bsp", *self.models)
+        first = 60 if self.extended else 30
+        strings = [self._config_string(index, text) for index, text in enumerate(texts, first)]
+        strings.append(self._config_string(8255 if self.extended else 289, b"misc/silencer.wav"))
+        return [*strings, *(self._name(slot, name) for slot, name in names.items())]
+
+    def flash(self, slot, code):
+        return self._effect(struct.pack("<BHB", 1, slot + 1, code))
+
+    def blood(self, point, surface=52):
+        return self._effect(b"\x03\x01" + self._point(point) + bytes([surface]))
+
+    def trail(self, start, end):
+        return self._effect(b"\x03\x03" + self._point(start) + self._point(end))
+
+    def explosion(self, point):
+        return self._effect(b"\x03\x07" + self._point(point))
+
+    def _effect(self, message):
+        return message
+
+    def _point(self, point):
+        return self._coordinates(Pose(z=0), Pose(*point), "x", "y", "z")
 
     def _coordinates(self, old, new, *names):
         data = b""
@@ -78,8 +105,9 @@ class _Writer:
         bits = sum(1 << bit for bit in fields)
         return bits.to_bytes(3 if self.fog else 2, "little") + b"".join(fields.values())
 
-    def _stats(self):
-        return (b"\x81\x01" if self.large_maps else b"\x81\0\0\0") + bytes(4)
+    def _stats(self, pose):
+        changed = b"\x83\x01" if self.large_maps else b"\x83\0\0\0"
+        return changed + struct.pack("<3h", 7, pose.health, 7)
 
     def _entity(self, number, old, new):
         fields = {}
@@ -114,7 +142,7 @@ class Dm2Writer(_Writer):
 
     def level(self, names, max_clients=8):
         own, kind = (-1, 2) if self.server_record else (self.own_slot, 1)
-        data = struct.pack("<BiiB", 12, self.protocol, 1, kind) + b"\0"
+        data = struct.pack("<BiiB", 12, self.protocol, 1, kind) + self.mod + b"\0"
         data += struct.pack("<h", own) + b"Arena\0"
         self.blocks.append(data + b"".join(b"\x0d" + s for s in self._strings(names, max_clients)))
         self._sent, self._number = {}, 0
@@ -131,7 +159,7 @@ class Dm2Writer(_Writer):
         self._sent[self._number] = poses
         data = struct.pack("<Bi", 20, self._number)
         if not self.server_record:
-            data += struct.pack("<iBBB", base, 0, 1, 0xFF) + b"\x11"
+            data += struct.pack("<i", base) + bytes(self.protocol > 26) + b"\x01\xff\x11"
             data += self._view(*(side.get(self.own_slot, _NOTHING) for side in (old, poses)))
         data += b"\x12"
         for slot in sorted(old.keys() | poses.keys()):
@@ -150,7 +178,8 @@ class Dm2Writer(_Writer):
         fields[2] = self._coordinates(old, new, "speed_x", "speed_y") + bytes(2)
         fields[4] = new.move_flags.to_bytes(1 + self.large_maps, "little")
         fields[8] = struct.pack("<3H", _turns(new.pitch, 65536), _turns(new.yaw, 65536), 0)
-        return self._player_fields(fields, 16) + self._stats()
+        fields[12] = new.gun.to_bytes(1 + self.extended, "little")
+        return self._player_fields(fields, 16) + self._stats(new)
 
     def bytes(self):
         data = b"".join(struct.pack("<i", len(block)) + block for block in self.blocks)
@@ -168,13 +197,20 @@ class Mvd2Writer(_Writer):
         flags = 4 * self.extended + 8 * self.large_maps
         data = struct.pack("<BiH", 4 if self.large_maps else 4 | flags << 5, 37, self.version)
         data += struct.pack("<H", flags) * self.large_maps
-        data += struct.pack("<iBh", 1, 0, self.dummy) + b"".join(self._strings(names, max_clients))
+        data += bytes(4) + self.mod + struct.pack("<Bh", 0, self.dummy)
+        data += b"".join(self._strings(names, max_clients))
         self._opening = data + struct.pack("<H", 13630 if self.extended else 2080)
         self._views, self._bodies, self._last = {}, {}, {}
         return self
 
     def name(self, slot, name):
         self.blocks.append(b"\x05" + self._name(slot, name))
+
+    def silenced_shot(self, slot):
+        return struct.pack("<BBBH", 16, 0, 1, (slot + 1) << 3 | 1)
+
+    def _effect(self, message):
+        return struct.pack("<BBH", 12, len(message), 1) + message
 
     def frame(self, poses, after=b""):
         views = bodies = b""
@@ -199,16 +235,17 @@ class Mvd2Writer(_Writer):
             1: self._coordinates(old, new, "x", "y"),
             2: self._coordinates(old, new, "z"),
             4: struct.pack("<2H", _turns(new.pitch, 65536), _turns(new.yaw, 65536)),
+            9: new.gun.to_bytes(1 + self.extended, "little"),
             14: b"",
         }
-        return self._player_fields(fields, 17) + self._stats()
+        return self._player_fields(fields, 17) + self._stats(new)
 
     def bytes(self):
         return b"MVD2" + b"".join(struct.pack("<H", len(b)) + b for b in self.blocks) + b"\0\0"
 
 
 VARIANTS = {
-    **{f"dm2-{p}": lambda p=p: Dm2Writer(p) for p in (34, 3434, 3435, 3436)},
+    **{f"dm2-{p}": lambda p=p: Dm2Writer(p) for p in (26, 31, 34, 3434, 3435, 3436)},
     "serverrecord": lambda: Dm2Writer(server_record=True),
     **{f"mvd2-{v}": lambda v=v: Mvd2Writer(v) for v in range(2009, 2014)},
 }
@@ -219,4 +256,24 @@ def duel(writer=None, frames=50, rate=10):
     writer = (writer or Mvd2Writer()).level({0: b"alpha", 1: b"beta"})
     for frame in range(frames):
         writer.frame({slot: circling(frame / rate, slot) for slot in (0, 1)})
+    return writer
+
+
+def shoot_out(writer):
+    """Adds a level on which alpha hits beta with a slug, bullets, a bolt and a rocket."""
+    wound = (284, 0, 38)
+    effects = {
+        10: writer.blood(wound) + writer.trail((0, 0, 38), (900, 0, 38)) + writer.flash(0, 6),
+        12: writer.blood(wound) + writer.blood((284, 8, 38)) + writer.flash(0, 5 | 128),
+        14: writer.flash(0, 0),
+        17: writer.blood(wound),
+        20: writer.flash(0, 7),
+        24: writer.blood((250, 0, 38), surface=0) + writer.explosion((237, 0, 38)),
+        26: writer.flash(0, 8),
+    }
+    writer.level({0: b"alpha", 1: b"beta"})
+    for frame in range(30):
+        health = 100 - 10 * sum(frame >= hurt for hurt in (10, 12, 17, 24))
+        poses = {0: Pose(yaw=0 if frame > 8 else 40), 1: Pose(x=300, yaw=180, health=health)}
+        writer.frame(poses, after=effects.get(frame, b""))
     return writer

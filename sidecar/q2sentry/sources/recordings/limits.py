@@ -12,6 +12,7 @@ MAX_MEMBERS = 50_000
 MAX_TRACKS = 10_000
 MAX_SAMPLES = 10_000_000
 MAX_HITS = 500_000
+MAX_EFFECTS = 2_000_000  # A demo's flashes, wounds, trails and explosions.
 # A demo's players cost no bytes while nothing changes. Beyond this, a sample needs a byte.
 SAMPLE_ALLOWANCE = 500_000
 # Lines of a track file that are neither blank nor a sample, beyond one for each sample.
@@ -32,6 +33,7 @@ class Budget:
     def __init__(self, file_bytes: int) -> None:
         self._file_bytes = file_bytes
         self._read = self._unpacked = self._members = self._samples = self._tracks = self._hits = 0
+        self._effects = 0
 
     def note_read(self, count: int) -> None:
         """Bytes of the file itself. A zip's members may overlap, so the file's size caps them."""
@@ -58,6 +60,11 @@ class Budget:
         self._hits += count
         if self._hits > MAX_HITS:
             raise LimitError(f"holds more than the limit of {MAX_HITS:,} hits")
+
+    def spend_effects(self, count: int) -> None:
+        self._effects += count
+        if self._effects > MAX_EFFECTS:
+            raise LimitError(f"holds more than the limit of {MAX_EFFECTS:,} shots and wounds")
 
     def spend_track(self) -> None:
         self._tracks += 1

@@ -39,6 +39,16 @@ class Dialect:
         return 60 if self.extended else 30
 
     @property
+    def checksum_string(self) -> int:
+        return self.max_clients_string + 1
+
+    @property
+    def model_strings(self) -> range:
+        """By model index. Model 1 is the map."""
+        first = self.max_clients_string + 2
+        return range(first, first + (8192 if self.extended else 256))
+
+    @property
     def first_player_string(self) -> int:
         return 12862 if self.extended else 1312
 

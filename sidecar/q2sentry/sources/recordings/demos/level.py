@@ -1,7 +1,9 @@
 """Collects, frame by frame, who was seen where on one level. Both formats fill it."""
 
+import re
 import struct
 from array import array
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +14,7 @@ from q2sentry.events import State
 from q2sentry.names import display_name
 from q2sentry.sources.recordings.demos import entity_state as entity
 from q2sentry.sources.recordings.demos import player_state as player
+from q2sentry.sources.recordings.demos.effects import Effect
 from q2sentry.sources.recordings.demos.fields import Dialect, after_string, word
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.limits import Budget
@@ -19,22 +22,26 @@ from q2sentry.sources.recordings.limits import Budget
 MAX_CLIENTS = 256
 _MAX_NAME_BYTES = 63
 _LONG_AGO = -2
+_CHECKSUM = re.compile(rb"-?\d{1,10}")
+_MAX_EFFECTS_A_FRAME = 512  # More than fit in what a server sends.
 
 # `frame` is an index into the level's frames. `speed` is horizontal, and 0 where unknown.
 SIGHTING = np.dtype(
     [
         *[(name, "<i4") for name in ("frame", "x", "y", "z")],
-        *[(name, "<u2") for name in ("pitch", "yaw", "speed", "animation")],
+        *[(name, "<u2") for name in ("pitch", "yaw", "speed", "animation", "gun")],
+        ("solid", "<i4"),
+        ("vitality", "<i4"),  # Health and armour together; 0 where unknown.
         ("state", "u1"),
         ("teleport", "u1"),
         ("bodiless", "?"),
     ]
 )
-_pack_sighting = struct.Struct("<4i4H3B").pack
+_pack_sighting = struct.Struct("<4i5H2i3B").pack
 
 _TELEPORT_EVENTS = (6, 7)
 _HELD_AFTER_TELEPORT, _CARRIED = 32, 64
-_DEATH_FRAMES = range(173, 198)
+DEATH_FRAMES = range(173, 198)
 _STATE_BY_MOVE_TYPE = {0: State.PLAYING, 2: State.DEAD, 3: State.DEAD}
 
 
@@ -48,6 +55,11 @@ class Occupant:
     sightings: bytearray = field(default_factory=bytearray)
     last_frame: int = _LONG_AGO
     was_held: bool = False
+    skins: Counter[bytes] = field(default_factory=Counter)  # By frames of play.
+
+    @property
+    def skin(self) -> str:
+        return display_name(self.skins.most_common(1)[0][0])
 
     def rows(self) -> NDArray[np.void]:
         return np.frombuffer(self.sightings, SIGHTING)
@@ -60,8 +72,15 @@ class Level:
         self.budget = budget
         self.max_clients = MAX_CLIENTS
         self.stated_rate: float | None = None
+        self.may_hide_losses = False
         self.frames = array("q")
         self.occupants: list[Occupant] = []
+        self.effects: dict[int, list[Effect]] = {}  # By index of frame.
+        self.models: dict[int, str] = {}
+        self.silencer: int | None = None
+        self.mod = b""
+        self.map_checksum: int | None = None
+        self._skins: dict[int, bytes] = {}
         self._current: dict[int, Occupant] = {}
         self._names: dict[int, str] = {}
         self._vacated: set[int] = set()
@@ -74,10 +93,18 @@ class Level:
             raise RecordingError(f"configstring {index} is out of range")
         if index == self.dialect.max_clients_string and text.isdigit():
             self.max_clients = min(int(text[:4]), MAX_CLIENTS)
+        elif index == self.dialect.checksum_string and _CHECKSUM.fullmatch(text):
+            self.map_checksum = (int(text) + (1 << 31)) % (1 << 32) - (1 << 31)
+        elif index in (models := self.dialect.model_strings):
+            self.models[index - models.start] = display_name(text[:_MAX_NAME_BYTES]).lower()
+        elif text == b"misc/silencer.wav":  # Action's silenced guns make no flash.
+            self.silencer = index - self.dialect.model_strings.stop
         elif 0 <= slot < MAX_CLIENTS and not text:
             self._vacated.add(slot)  # The name stays: the body may linger for a frame.
         elif 0 <= slot < MAX_CLIENTS:
-            self._names[slot] = display_name(text.partition(b"\\")[0][:_MAX_NAME_BYTES])
+            name, _, skin = text.partition(b"\\")
+            self._names[slot] = display_name(name[:_MAX_NAME_BYTES])
+            self._skins[slot] = skin[:_MAX_NAME_BYTES].lower()
             if slot in self._vacated and slot in self._current:
                 self._current[slot].last_frame = _LONG_AGO
             self._vacated.discard(slot)
@@ -87,6 +114,14 @@ class Level:
         self.budget.spend_samples(1)
         self.frames.append(number)
 
+    def see_effects(self, effects: list[Effect]) -> None:
+        """They belong to the latest frame."""
+        if effects and self.frames:
+            self.budget.spend_effects(len(effects))
+            known = self.effects.setdefault(len(self.frames) - 1, [])
+            known += effects[: _MAX_EFFECTS_A_FRAME - len(known)]
+        effects.clear()
+
     def see_player(self, slot: int, view: Sequence[int], body: Sequence[int] | None) -> None:
         """A player state, and the entity of the same slot if that is in the frame."""
         state = _STATE_BY_MOVE_TYPE.get(view[player.MOVE_TYPE], State.NOT_IN_PLAY)
@@ -95,6 +130,8 @@ class Level:
         if state is State.PLAYING and view[player.MOVE_FLAGS] & _CARRIED and not body[entity.SOLID]:
             state = State.NOT_IN_PLAY
         occupant = self._occupant(slot, self._names.get(slot, ""), by_body=False)
+        if state is State.PLAYING:
+            occupant.skins[self._skins.get(slot, b"")] += 1
         held = bool(view[player.MOVE_FLAGS] & _HELD_AFTER_TELEPORT)
         teleport = body[entity.EVENT] in _TELEPORT_EVENTS or (held and not occupant.was_held)
         occupant.was_held = held
@@ -104,6 +141,9 @@ class Level:
             *view[:5],
             speed,
             body[entity.FRAME],
+            view[player.GUN],
+            body[entity.SOLID],
+            view[player.HEALTH] + view[player.ARMOUR],
             state,
             teleport,
             not body[entity.MODEL],
@@ -113,13 +153,17 @@ class Level:
         """An entity that may be a player's, where the demo has no player state for it."""
         slot = number - 1
         whole = body[entity.MODEL] == entity.PLAYER_MODEL
-        alive = whole and body[entity.SOLID] and body[entity.FRAME] not in _DEATH_FRAMES
+        # Some mods' living players are not solid. Beyond the clients, only that tells a bot.
+        solid = body[entity.SOLID] or (slot < self.max_clients and slot in self._names)
+        alive = whole and solid and body[entity.FRAME] not in DEATH_FRAMES
         if not alive and slot not in self._current:
             return  # A corpse, or something else in a player's shape.
         # Bots that live above the last client borrow a name through their skin.
         named_as = slot if slot < self.max_clients else body[entity.SKIN] & 0xFF
         name = self._names.get(named_as, "") if alive else self._current[slot].name
         occupant = self._occupant(slot, name, by_body=True)
+        if alive:
+            occupant.skins[self._skins.get(named_as, b"")] += 1
         # A body leans by a third of the view's pitch.
         pitch = ((body[entity.PITCH] ^ 0x8000) - 0x8000) * 3 & 0xFFFF
         occupant.sightings += _pack_sighting(
@@ -129,6 +173,9 @@ class Level:
             body[entity.YAW],
             0,
             body[entity.FRAME],
+            0,
+            body[entity.SOLID],
+            0,
             State.PLAYING if alive else State.DEAD,
             body[entity.EVENT] in _TELEPORT_EVENTS,
             False,

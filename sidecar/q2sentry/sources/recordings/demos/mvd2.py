@@ -2,10 +2,18 @@
 
 import struct
 from collections import defaultdict
+from contextlib import suppress
 
 from q2sentry.sources.recordings.demos import entity_state as entity
 from q2sentry.sources.recordings.demos import player_state as player
-from q2sentry.sources.recordings.demos.effects import skip_sound
+from q2sentry.sources.recordings.demos.effects import (
+    MUZZLE_FLASH,
+    TEMPORARY_ENTITY,
+    Effect,
+    read_flash,
+    read_sound,
+    read_temporary_entity,
+)
 from q2sentry.sources.recordings.demos.fields import Dialect, Values, after_string, word
 from q2sentry.sources.recordings.demos.level import Level
 from q2sentry.sources.recordings.errors import RecordingError, UnsupportedError
@@ -15,6 +23,7 @@ MAGIC = b"MVD2"
 _NOTHING, _SERVER_DATA, _CONFIG_STRING, _FRAME, _SOUND, _PRINT = 1, 4, 5, 6, 16, 17
 # Messages passed on to players, by the bytes between their length and their content.
 _RELAYED = {8: 1, 9: 1, 10: 0, 11: 2, 12: 2, 13: 0, 14: 2, 15: 2}
+_TO_ONE_PLAYER = (8, 9)
 _PROTOCOL, _VERSIONS = 37, range(2009, 2014)
 _EXTENDED, _LARGE_MAPS = 4, 8
 _END_OF_PLAYERS = 255
@@ -29,6 +38,7 @@ class Mvd2Decoder:
     def decode(self, data: bytes) -> int:
         """Takes one block. Returns where its last message ended."""
         at = 0
+        effects: list[Effect] = []  # They precede their frame or follow it, by q2pro's version.
         while at < len(data):
             extra, kind = divmod(data[at], 32)
             at += 1
@@ -37,18 +47,36 @@ class Mvd2Decoder:
             elif not self.levels:
                 raise RecordingError("it does not start with the server's data")
             elif kind in _RELAYED:
-                at += 1 + _RELAYED[kind] + (extra << 8 | data[at])
+                start = at + 1 + _RELAYED[kind]
+                at = start + (extra << 8 | data[at])
+                if kind not in _TO_ONE_PLAYER:
+                    self._read_effects(data[start:at], effects)
             elif kind == _FRAME:
                 at = self._frame(data, at)
             elif kind == _SOUND:
-                at = skip_sound(data, at, self._level.dialect, multi_view=True)
+                level = self._level
+                at = read_sound(data, at, level.dialect, level.silencer, effects, multi_view=True)
             elif kind == _CONFIG_STRING:
                 at = self._level.read_config_string(data, at)
             elif kind == _PRINT:
                 at = after_string(data, at + 1)
             elif kind != _NOTHING:
                 raise RecordingError(f"unknown message {kind}")
+        if effects:
+            self._level.see_effects(effects)
         return at
+
+    def _read_effects(self, data: bytes, effects: list[Effect]) -> None:
+        """A mod may relay anything, so what cannot be read here is no damage."""
+        at: int | None = 0
+        with suppress(IndexError, struct.error):
+            while at is not None and at < len(data):
+                if data[at] == MUZZLE_FLASH:
+                    at = read_flash(data, at + 1, effects)
+                elif data[at] == TEMPORARY_ENTITY:
+                    at = read_temporary_entity(data, at + 1, self._level.dialect, effects)
+                else:
+                    break
 
     def _server_data(self, data: bytes, at: int, flags: int) -> int:
         protocol, version = struct.unpack_from("<iH", data, at)
@@ -64,12 +92,13 @@ class Mvd2Decoder:
         extended = version >= 2011 and bool(flags & _EXTENDED)
         large_maps = extended and bool(flags & _LARGE_MAPS)
         dialect = Dialect(extended, large_maps, fog=large_maps and version >= 2013)
-        at = after_string(data, at + 4)
+        mod, at = data[at + 4 : (end := after_string(data, at + 4)) - 1], end
         self._dummy = word(data, at)
         at += 2
 
         self._budget.spend_track()
         self._level: Level = Level(dialect, self._budget, sees_everybody=True)
+        self._level.mod = mod.lower()
         self.levels.append(self._level)
         self._entities = entity.decoder_for(dialect)
         # A state outlives its removal: the slot's next change builds on it.

@@ -1,5 +1,6 @@
 """Decodes changes to player states: what a player sees from, in the two formats' spellings."""
 
+import struct
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -17,7 +18,11 @@ from q2sentry.sources.recordings.demos.fields import (
 
 # Units as in entities. Velocity and flags stay 0 in multi-view demos, which lack them.
 X, Y, Z, PITCH, YAW, MOVE_TYPE, MOVE_FLAGS, SPEED_X, SPEED_Y = range(9)
-BLANK = (0,) * 9
+GUN, HEALTH, ARMOUR = range(9, 12)
+BLANK = (0,) * 12
+
+_STATS = ((1 << 1, HEALTH), (1 << 5, ARMOUR))
+_unpack_stat = struct.Struct("<h").unpack_from
 
 _MORE_BITS, _REMOVED = 1 << 15, 1 << 16
 
@@ -55,14 +60,14 @@ def _client_plan(bits: int, dialect: Dialect) -> Plan:
         7: [skip(3)],  # Eye height.
         8: [Fixed("H", PITCH), Fixed("H", YAW), skip(2)],
         9: [skip(3)],  # Recoil.
-        12: [skip(1 + dialect.extended)],  # The gun's model.
+        12: [Fixed("H" if dialect.extended else "B", GUN)],
         13: [skip(7)],  # The gun's frame and pose.
         10: [_skip_wide_blend if wide else skip(4)],
         16: [_skip_fog],
         11: [skip(1)],  # Field of view.
         14: [skip(1)],  # Render flags.
     }
-    return compile_plan([*_chosen(fields, bits), _skip_wide_stats if wide else _skip_stats])
+    return compile_plan([*_chosen(fields, bits), _wide_stats if wide else _stats])
 
 
 @lru_cache(maxsize=4096)
@@ -76,15 +81,15 @@ def _mvd_plan(bits: int, dialect: Dialect) -> Plan:
         4: [Fixed("H", PITCH), Fixed("H", YAW)],
         5: [skip(2)],  # Roll.
         6: [skip(3)],  # Recoil.
-        9: [skip(1 + dialect.extended)],  # The gun's model, frame, offset and angles.
-        10: [skip(1)],
+        9: [Fixed("H" if dialect.extended else "B", GUN)],
+        10: [skip(1)],  # The gun's frame, offset and angles.
         11: [skip(3)],
         12: [skip(3)],
         7: [_skip_wide_blend if wide else skip(4)],
         17: [_skip_fog],
         8: [skip(1)],  # Field of view.
         13: [skip(1)],  # Render flags.
-        14: [_skip_wide_stats if wide else _skip_stats],
+        14: [_wide_stats if wide else _stats],
     }
     return compile_plan(_chosen(fields, bits))
 
@@ -95,17 +100,26 @@ def _chosen(fields_by_bit: dict[int, list[Field]], bits: int) -> Iterator[Field]
             yield from fields
 
 
-def _skip_stats(data: bytes, at: int, _: Values) -> int:
-    return at + 4 + 2 * int.from_bytes(data[at : at + 4], "little").bit_count()
+def _stats(data: bytes, at: int, values: Values) -> int:
+    return _changed_stats(data, at + 4, int.from_bytes(data[at : at + 4], "little"), values)
 
 
-def _skip_wide_stats(data: bytes, at: int, _: Values) -> int:
-    count, more = 0, True
-    while more:
-        count += (data[at] & 0x7F).bit_count()
-        more = data[at] > 0x7F
+def _wide_stats(data: bytes, at: int, values: Values) -> int:
+    """Seven flags to a byte, and the eighth bit says that another follows."""
+    bits = 0
+    for shift in range(0, 70, 7):
+        bits |= (data[at] & 0x7F) << shift
         at += 1
-    return at + 2 * count
+        if data[at - 1] < 0x80:
+            break
+    return _changed_stats(data, at, bits, values)
+
+
+def _changed_stats(data: bytes, at: int, bits: int, values: Values) -> int:
+    for bit, index in _STATS:
+        if bits & bit:
+            (values[index],) = _unpack_stat(data, at + 2 * (bits & (bit - 1)).bit_count())
+    return at + 2 * bits.bit_count()
 
 
 def _skip_wide_blend(data: bytes, at: int, _: Values) -> int:
