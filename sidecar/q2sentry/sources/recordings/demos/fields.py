@@ -6,7 +6,6 @@ once, and most then take a single `unpack_from`.
 
 import struct
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
@@ -26,8 +25,7 @@ class Fixed(NamedTuple):
 Field = Fixed | Step
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """Which of q2pro's extensions a level uses."""
 
     extended: bool = False  # Larger limits, and wider entity fields.

@@ -1,9 +1,10 @@
 """Collects, frame by frame, who was seen where on one level. Both formats fill it."""
 
+import math
 import re
 import struct
 from array import array
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -42,6 +43,7 @@ _pack_sighting = struct.Struct("<4i5H2i3B").pack
 _TELEPORT_EVENTS = (6, 7)
 _HELD_AFTER_TELEPORT, _CARRIED = 32, 64
 DEATH_FRAMES = range(173, 198)
+_PLAYING, _NOT_IN_PLAY = State.PLAYING, State.NOT_IN_PLAY  # An enum is slow to look into.
 _STATE_BY_MOVE_TYPE = {0: State.PLAYING, 2: State.DEAD, 3: State.DEAD}
 
 
@@ -55,11 +57,11 @@ class Occupant:
     sightings: bytearray = field(default_factory=bytearray)
     last_frame: int = _LONG_AGO
     was_held: bool = False
-    skins: Counter[bytes] = field(default_factory=Counter)  # By frames of play.
+    skins: dict[bytes, int] = field(default_factory=lambda: defaultdict(int))  # By frames of play.
 
     @property
     def skin(self) -> str:
-        return display_name(self.skins.most_common(1)[0][0])
+        return display_name(max(self.skins, key=self.skins.__getitem__))
 
     def rows(self) -> NDArray[np.void]:
         return np.frombuffer(self.sightings, SIGHTING)
@@ -124,22 +126,22 @@ class Level:
 
     def see_player(self, slot: int, view: Sequence[int], body: Sequence[int] | None) -> None:
         """A player state, and the entity of the same slot if that is in the frame."""
-        state = _STATE_BY_MOVE_TYPE.get(view[player.MOVE_TYPE], State.NOT_IN_PLAY)
+        state = _STATE_BY_MOVE_TYPE.get(view[player.MOVE_TYPE], _NOT_IN_PLAY)
         body = body or entity.BLANK
         # Some mods leave a chase camera the ordinary movement type, and only stop its prediction.
-        if state is State.PLAYING and view[player.MOVE_FLAGS] & _CARRIED and not body[entity.SOLID]:
+        if state is _PLAYING and view[player.MOVE_FLAGS] & _CARRIED and not body[entity.SOLID]:
             state = State.NOT_IN_PLAY
         occupant = self._occupant(slot, self._names.get(slot, ""), by_body=False)
-        if state is State.PLAYING:
+        if state is _PLAYING:
             occupant.skins[self._skins.get(slot, b"")] += 1
         held = bool(view[player.MOVE_FLAGS] & _HELD_AFTER_TELEPORT)
         teleport = body[entity.EVENT] in _TELEPORT_EVENTS or (held and not occupant.was_held)
         occupant.was_held = held
-        speed = min(int(abs(complex(view[player.SPEED_X], view[player.SPEED_Y]))), 0xFFFF)
+        speed = int(math.hypot(view[player.SPEED_X], view[player.SPEED_Y]))
         occupant.sightings += _pack_sighting(
             occupant.last_frame,
             *view[:5],
-            speed,
+            speed if speed < 0xFFFF else 0xFFFF,
             body[entity.FRAME],
             view[player.GUN],
             body[entity.SOLID],

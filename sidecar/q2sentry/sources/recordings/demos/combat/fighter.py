@@ -16,20 +16,22 @@ _TOPS = {8290: _STANDING, 4194: _CROUCHED, 6242: 16}
 _TOPS |= {0x40181010: _STANDING, 0x24181010: _CROUCHED, 0x30181010: 16}  # With extended limits.
 _EYES = {_STANDING: 22, 16: 8, _CROUCHED: -2, _CORPSE: -2}
 _CROUCH_FRAMES = range(135, 173)
+_PLAYING, _DEAD = State.PLAYING, State.DEAD
 
 
 class Pose(NamedTuple):
-    state: int
+    playing: bool
+    dead: bool
+    steady: bool  # Play led here from the frame before, with nothing missing or forced.
     eye: Point
     view: View
     box: Box
     gun: int
     vitality: int
-    steady: bool  # Play led here from the frame before, with nothing missing or forced.
 
     @property
-    def playing(self) -> bool:
-        return self.state == State.PLAYING
+    def absent(self) -> bool:
+        return not (self.playing or self.dead)
 
 
 class Fighter:
@@ -37,9 +39,13 @@ class Fighter:
         """`samples` cover every frame from first sight to last. `numbers` are the level's."""
         self.slot = occupant.slot
         self.by_body = occupant.by_body
-        self._rows, self._samples, self._numbers = occupant.rows(), samples, numbers
-        self._frames = self._rows["frame"].astype(np.int64)
-        self.first, self.last = int(self._frames[0]), int(self._frames[-1])
+        rows = occupant.rows()
+        self.first, self.last = int(rows["frame"][0]), int(rows["frame"][-1])
+        self._samples, self._numbers = samples, numbers
+        self._details = rows[["animation", "gun", "solid", "vitality"]]
+        self._rows_by_index = (
+            rows["frame"].searchsorted(self.first + np.arange(len(samples)), "right") - 1
+        )
         self._poses: dict[int, Pose] = {}
 
     def at(self, frame: int) -> Pose:
@@ -62,26 +68,26 @@ class Fighter:
         before, after = self.at(frame - 1), self.at(frame)
         if self.by_body or not before.playing or not before.vitality:
             return None
-        if after.state == State.NOT_IN_PLAY:  # Action takes the dead out of the stream.
+        if after.absent:  # Action takes the dead out of the stream.
             return before.vitality
         return max(0, before.vitality - after.vitality)
 
     def _pose(self, frame: int) -> Pose:
         known = min(max(frame, self.first), self.last)
-        row, index = self._rows[self._frames.searchsorted(known, "right") - 1], known - self.first
-        _, x, y, z, yaw, pitch, state, flags, *_ = self._samples[index].item()
-        state = state if known == frame else State.NOT_IN_PLAY
-        by_animation = _CROUCHED if int(row["animation"]) in _CROUCH_FRAMES else _STANDING
-        top = _CORPSE if state == State.DEAD else _TOPS.get(int(row["solid"]), by_animation)
+        index = known - self.first
+        _, x, y, z, yaw, pitch, state, flags, *_ = self._samples.item(index)
+        animation, gun, solid, vitality = self._details.item(self._rows_by_index.item(index))
+        playing, dead = known == frame and state == _PLAYING, known == frame and state == _DEAD
+        by_animation = _CROUCHED if animation in _CROUCH_FRAMES else _STANDING
+        top = _CORPSE if dead else _TOPS.get(solid, by_animation)
+        unbroken = index > 0 and self._numbers.item(known) - self._numbers.item(known - 1) == 1
         return Pose(
-            state,
+            playing,
+            dead,
+            playing and unbroken and not flags & TELEPORTED,
             (x, y, z + _EYES[top]),
             View(yaw, pitch),
             Box((x, y, z + (top + _BOTTOM) / 2), (top - _BOTTOM) / 2),
-            int(row["gun"]),
-            int(row["vitality"]),
-            steady=state == State.PLAYING
-            and index > 0
-            and not flags & TELEPORTED
-            and bool(self._numbers[known] - self._numbers[known - 1] == 1),
+            gun,
+            vitality,
         )

@@ -61,10 +61,10 @@ class Sightline:
         return 2 * math.degrees(math.atan(side / self.length))
 
     def is_under(self, view: View) -> bool:
-        yaw, pitch = (abs(math.radians(angle)) for angle in view.turn_to(self.view))
+        yaw, pitch = map(math.radians, view.turn_to(self.view))
         return (
-            yaw * max(1, self._level - HALF_WIDTH) <= self._half_width
-            and pitch * max(1, self.length - HALF_WIDTH) <= self._half_height
+            abs(yaw) * max(1, self._level - HALF_WIDTH) <= self._half_width
+            and abs(pitch) * max(1, self.length - HALF_WIDTH) <= self._half_height
         )
 
     def place_of(self, point: Point) -> tuple[float, float]:

@@ -15,7 +15,6 @@ from q2sentry.events import (
     Commands,
     Hit,
     HitKind,
-    State,
 )
 from q2sentry.sources.recordings.demos.combat.geometry import Sightline, towards
 from q2sentry.sources.recordings.demos.combat.victims import Wound
@@ -65,7 +64,7 @@ def commands_around(wound: Wound, fired_in: Container[int], stride: int) -> Comm
         line = Sightline(pose.eye, shown.box)
         # A teleport holds the view for more than a frame.
         forced = attacker.steady_back(frame, 2 * stride) > frame - 2 * stride
-        unseen = frame <= shot and shown.state == State.NOT_IN_PLAY
+        unseen = frame <= shot and shown.absent
         flags = (
             ATTACK * any(frame - back in fired_in for back in range(stride))
             | ON_TARGET * (shown.playing and line.is_under(pose.view))

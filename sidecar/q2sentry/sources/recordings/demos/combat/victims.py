@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2sentry.events import HitKind, State
+from q2sentry.events import HitKind
 from q2sentry.sources.recordings.demos.combat.causes import Firing
 from q2sentry.sources.recordings.demos.combat.fighter import Fighter
 from q2sentry.sources.recordings.demos.combat.geometry import HALF_WIDTH, Box
@@ -36,7 +36,7 @@ class Victims:
         self._fighters = [
             fighter
             for fighter in fighters
-            if fighter.at(frame).state != State.NOT_IN_PLAY or fighter.at(frame - 1).playing
+            if not fighter.at(frame).absent or fighter.at(frame - 1).playing
         ]
         paths, heights = [], []
         for fighter in self._fighters:
