@@ -211,3 +211,4 @@ class Track:
     team: str = ""  # Empty where the game is not seen to have teams.
     shots: Sequence[Shot] = ()
     frame_ticks: Ticks | None = None  # The tick of each frame of the level, which `seek` counts.
+    frames_before: int = 0  # Of earlier levels, where `seek` counts those too.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
 from q2sentry.detectors.evidence import Evidence
-from q2sentry.events import Hit, Rows, Samples, Ticks
+from q2sentry.events import Hit, Rows, Samples, Shot, Ticks
 
 # No row has more samples than this in one batch, so evidence is never older than its finding by
 # more than a few seconds.
@@ -37,6 +37,11 @@ class SeatedHit(NamedTuple):
     hit: Hit
 
 
+class SeatedShot(NamedTuple):
+    row: int
+    shot: Shot
+
+
 @dataclass(frozen=True)
 class Play:
     """A batch of events from many games. How play is cut into batches must change no claim."""
@@ -46,6 +51,7 @@ class Play:
     samples: Samples
     hits: Sequence[SeatedHit]
     seats: Mapping[int, Seat]  # By row.
+    shots: Sequence[SeatedShot] = ()  # Only demos show them.
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Claim, Detector, Play, SeatedHit
+from q2sentry.detectors.protocol import (
+    MOST_TICKS_AT_ONCE,
+    Claim,
+    Detector,
+    Play,
+    SeatedHit,
+    SeatedShot,
+)
 from q2sentry.engine.finding import Finding
 from q2sentry.engine.observer import Observer
 from q2sentry.engine.roster import RETURN_WITHIN_S, Arrival, Player, Roster
@@ -25,6 +32,7 @@ from q2sentry.events import (
     Hit,
     Leave,
     Presence,
+    Shot,
     State,
 )
 
@@ -58,6 +66,7 @@ class Engine:
         self._frames: list[tuple[Server, Frame]] = []
         self._frames_of: dict[Server, int] = {}
         self._hits: list[SeatedHit] = []
+        self._shots: list[SeatedShot] = []
 
     def detector(self, kind: type[Kind]) -> Kind:
         return next(detector for detector in self.detectors if isinstance(detector, kind))
@@ -150,6 +159,11 @@ class Engine:
                     self._hits.append(SeatedHit(player.row, server.frame_tick, event))
                 else:
                     self.dropped["hits"] += 1
+            case Shot():
+                if player := self._connected(server, event.attacker):
+                    self._shots.append(SeatedShot(player.row, event))
+                else:
+                    self.dropped["events"] += 1
             case Leave():
                 if player := self._connected(server, event.connection):
                     self._leave(player, now)
@@ -205,7 +219,7 @@ class Engine:
             observer.forgotten(player)
 
     def _judge(self) -> None:
-        if not (self._frames or self._hits):
+        if not (self._frames or self._hits or self._shots):
             return
         play = self._gathered()
         self.used["samples"] += len(play.rows)
@@ -222,8 +236,8 @@ class Engine:
                 self._review(self.roster.by_row[row], detector, play)
 
     def _gathered(self) -> Play:
-        frames, hits = self._frames, self._hits
-        self._frames, self._frames_of, self._hits = [], {}, []
+        frames, hits, shots = self._frames, self._hits, self._shots
+        self._frames, self._frames_of, self._hits, self._shots = [], {}, [], []
         samples = np.frombuffer(b"".join([frame.packed for _, frame in frames]), SAMPLE)
         counts = [len(frame.packed) // SAMPLE.itemsize for _, frame in frames]
         ticks = np.repeat(np.array([frame.tick for _, frame in frames], np.int64), counts)
@@ -232,7 +246,7 @@ class Engine:
         if not (placed := rows != NOBODY).all():
             self.dropped["samples"] += int((~placed).sum())
             rows, ticks, samples = rows[placed], ticks[placed], samples[placed]
-        return Play(rows, ticks, samples, hits, self.roster.by_row)
+        return Play(rows, ticks, samples, hits, self.roster.by_row, shots)
 
     def _review(self, player: Player, detector: Detector, play: Play | None) -> None:
         claims = {claim.check: claim for claim in detector.claims(player.row)}

@@ -1,17 +1,19 @@
 """What a scan shows a person: the table and the summary."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from rich.text import Text
 
 from q2sentry.outcome import TONES, outcome
-from q2sentry.scan.judging import Judged, Record
+from q2sentry.scan.judging import Judged, Record, Review
 from q2sentry.terminal import print_table
 
 _STYLES = {"bot": "bold red", "found": "red", "human": "green", "undecided": "yellow"}
 _HEADINGS = ("Slot", "Name", "Verdict", "Score", "Live", "Why")
+_ACCURACY_HEADINGS = ("Slot", "Name", "Weapon", "Accuracy", "The others'")
+_MOMENT_HEADINGS = ("Slot", "Name", "Finding", "Moments to watch (in q2pro: seek m:ss)")
 _NAME_WIDTH = 16
 
 
@@ -19,9 +21,12 @@ def print_players(recordings: Sequence[Judged]) -> None:
     """Each file's name has a line of its own, so a long path squeezes no column."""
     for recording in recordings:
         several = any(record["level"] > 1 for record in recording.records)
-        for level, records in groupby(recording.records, lambda record: record["level"]):
-            title = recording.name + f", level {level}" * several
-            print_table(_HEADINGS, map(_player_row, records), title)
+        everybody = zip(recording.records, recording.reviews, strict=True)
+        for level, group in groupby(everybody, lambda player: player[0]["level"]):
+            players, title = list(group), recording.name + f", level {level}" * several
+            print_table(_HEADINGS, (_player_row(record) for record, _ in players), title)
+            print_table(_ACCURACY_HEADINGS, _accuracy_rows(players))
+            print_table(_MOMENT_HEADINGS, _moment_rows(players))
         if not recording.records:
             print(f"\n{recording.name}\nnobody in play")
     if recordings:
@@ -46,13 +51,35 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def _player_row(record: Record) -> list[str | Text]:
-    said, name = outcome(record), record["name"]
+def _accuracy_rows(players: Sequence[tuple[Record, Review]]) -> Iterator[list[str]]:
+    for record, review in players:
+        traced = [each for each in review.accuracy if each.hits is not None]
+        for place, each in enumerate(traced):
+            yield [
+                *(("", "") if place else _who(record)),
+                each.weapon,
+                each.own,
+                each.others or "-",
+            ]
+
+
+def _moment_rows(players: Sequence[tuple[Record, Review]]) -> Iterator[list[str]]:
+    for record, review in players:
+        for detector, moments in review.moments.items():
+            yield [*_who(record), detector, "  ".join(moments)]
+
+
+def _who(record: Record) -> tuple[str, str]:
+    name = record["name"]
     if len(name) > _NAME_WIDTH:  # Only a track file's, which stands in full on the line above.
         name = f"{name[: _NAME_WIDTH - 3]}..."
+    return f"{record['slot']}" + f"-{record['owner']}" * (record["owner"] > 1), name
+
+
+def _player_row(record: Record) -> list[str | Text]:
+    said = outcome(record)
     return [
-        f"{record['slot']}" + f"-{record['owner']}" * (record["owner"] > 1),
-        name,
+        *_who(record),
         Text(said.label, _STYLES[said.tone]),
         "-" if record["score"] is None else f"{record['score']:+.2f}",
         f"{record['live_s']:.0f} s",

@@ -12,12 +12,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from q2sentry.detectors.evidence import Evidence
+from q2sentry.detectors.hits import HitDetector
+from q2sentry.detectors.hits.accuracy import Accuracy
 from q2sentry.detectors.protocol import Supplies
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine, Finding, Observer, Player
@@ -27,6 +29,7 @@ from q2sentry.events import TICKS_PER_SECOND, State, Track
 from q2sentry.names import printable
 from q2sentry.offline import Playthrough
 from q2sentry.scan.export import Draft, write_drafts
+from q2sentry.scan.moments import on_seek_clock, to_watch
 from q2sentry.sources.recordings import Recording, RecordingError, read_each
 from q2sentry.sources.recordings.file_names import visit_of
 from q2sentry.store.models import load_model, model_loader
@@ -49,13 +52,21 @@ class Request:
     draft_folder: Path | None = None  # Where to write the tracks, if they are wanted.
 
 
+class Review(NamedTuple):
+    """What helps an admin to go through a demo."""
+
+    accuracy: list[Accuracy]
+    moments: dict[str, list[str]]
+
+
 @dataclass(frozen=True)
 class Judged:
-    """One recording. `exhibits` go with `records`, where they were asked for."""
+    """One recording. `reviews` go with `records`, as do `exhibits` where they were asked for."""
 
     name: str
     warnings: list[str]
     records: list[Record] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
     exhibits: list[dict[str, Any]] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)
 
@@ -140,10 +151,13 @@ def _judge(game: Playthrough, request: Request, recording: Recording) -> Judged:
             record = {"file": judged.name, **who, "owner": track.owner}
             record |= judgement(game.engine, player)
             # A visitor's earlier recordings list their own, with moments on their own clocks.
-            record["findings"] = [each.as_record() for each in witness.findings[player]]
+            record["findings"] = findings = [each.as_record() for each in witness.findings[player]]
             judged.records.append(record | _caveat_fields(track, record))
+            accuracy = game.engine.detector(HitDetector).shots.accuracy(player.row)
+            judged.reviews.append(Review(accuracy, to_watch(track, findings)))
             if request.with_evidence:
-                judged.exhibits.append(witness.details(player) | {"player": judged.records[-1]})
+                details = on_seek_clock(track, witness.details(player))
+                judged.exhibits.append(details | {"player": judged.records[-1]})
     if request.draft_folder:
         judged.drafts.extend(write_drafts(recording, request.draft_folder))
     return judged
@@ -174,7 +188,7 @@ class _Witness(Observer):
 
 
 def _withheld(track: Track) -> Track:
-    return replace(track, ticks=track.ticks[:0], samples=track.samples[:0], hits=())
+    return replace(track, ticks=track.ticks[:0], samples=track.samples[:0], hits=(), shots=())
 
 
 def _caveat_fields(track: Track, record: Record) -> Record:

@@ -131,7 +131,8 @@ class AimDetector(Detector):
         player.stray_presses = max(hit.stray_presses, player.stray_presses)
         if shot.disturbed:
             return False
-        player.examined_hits += 1
+        # A demo's frames are too coarse for these checks to clear anybody.
+        player.examined_hits += bool(hit.commands["msec"].min() < 1000 / TICKS_PER_SECOND)
         before = len(player.claims)
         for name, check in _SHOT_CHECKS.items():
             if name in player.claims or (clue := check.examine(shot)) is None:

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from pydantic import NonNegativeInt
 
 from q2sentry.detectors.checkpoint import Codec
-from q2sentry.detectors.evidence import Evidence, Impacts, Part, Sentence
+from q2sentry.detectors.evidence import Evidence, Facts, Impacts, Part, Sentence
+from q2sentry.detectors.hits.accuracy import ShotCounts
 from q2sentry.detectors.hits.boundary import Grade
 from q2sentry.detectors.hits.rater import Rater
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
@@ -70,17 +71,22 @@ class HitDetector(Detector):
 
     def __init__(self, supplies: Supplies) -> None:
         self.rater = Rater(supplies.hit_nu, supplies.hit_nu_by_context, supplies.hit_contexts)
+        self.shots = ShotCounts()
         self._players: dict[int, _Player] = {}
         self._servers: dict[str, _ByWeapon] = {}
 
     def open(self, row: int) -> None:
         self._players.pop(row, None)
+        self.shots.open(row)
 
     def resume(self, row: int) -> None:
         pass
 
     def observe(self, play: Play) -> list[int]:
+        for row, shot in play.shots:
+            self.shots.count_shot(row, play.seats[row], shot)
         for row, _, hit in play.hits:
+            self.shots.count_hit(row, hit)
             self._count(row, play.seats[row].server_name, hit)
         return []
 
@@ -99,8 +105,14 @@ class HitDetector(Detector):
 
     def evidence(self, row: int) -> Evidence:
         tally = self.summary(row)
+        facts = {
+            f"Accuracy, {each.weapon.replace('_', ' ')}": each.own
+            + f"; the others {each.others}" * bool(each.others)
+            for each in self.shots.accuracy(row)
+        }
+        accuracy = [Facts(facts)] if facts else []
         if not tally["hits"]:
-            return Evidence([])
+            return Evidence(accuracy)
         grades = ", ".join(f"{count} {grade}" for grade, count in tally["grades"].items())
         parts: list[Part] = [Sentence(f"{tally['hits']} hits: {grades}.")]
         if tally["unrated"]:
@@ -114,12 +126,12 @@ class HitDetector(Detector):
                 )
             )
         recent = [{**hit._asdict(), "grade": hit.grade.value} for hit in self._players[row].recent]
-        return Evidence([*parts, Impacts(recent)])
+        return Evidence([*parts, Impacts(recent), *accuracy])
 
     def record(self, row: int) -> dict[str, Any]:
         by_weapon = self._players.get(row, _UNSEEN).by_weapon
         weapons = {weapon: {"shots": None, "hits": hits} for weapon, hits in by_weapon.items()}
-        return {"hits": self.summary(row), "weapons": weapons}
+        return {"hits": self.summary(row), "weapons": weapons | self.shots.weapons(row)}
 
     def summary(self, row: int) -> dict[str, Any]:
         """docs/hits.md defines the fields."""

@@ -61,4 +61,5 @@ def _from_the_start(track: Track) -> Track:
     for after_tick, hit in track.hits:
         moved = int(new[np.searchsorted(old, after_tick)])
         hits.append(ReportedHit(moved, replace(hit, tick=max(0, hit.tick + moved - after_tick))))
-    return replace(track, ticks=new[np.searchsorted(old, track.ticks)], hits=hits)
+    # The wire has no record for a shot.
+    return replace(track, ticks=new[np.searchsorted(old, track.ticks)], hits=hits, shots=())

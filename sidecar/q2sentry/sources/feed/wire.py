@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from q2sentry.events import SAMPLE, Event, Frame, Goodbye, Heartbeat, Hit, Leave, Presence
+from q2sentry.events import SAMPLE, Event, Frame, Goodbye, Heartbeat, Hit, Leave, Presence, Shot
 from q2sentry.sources.feed.envelope import MAX_BODY, Drop, Rejected
 from q2sentry.sources.feed.hit_records import HIT, decode_hit, encode_hit
 
@@ -218,3 +218,5 @@ def _payload(record: Record) -> tuple[int, bytes]:
             return Type.VERDICTS, b"".join(_VERDICT.pack(*entry) for entry in record.entries)
         case Hit():
             return HIT, encode_hit(record)
+        case Shot():
+            raise ValueError("the wire has no record for a shot")

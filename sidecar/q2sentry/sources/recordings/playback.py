@@ -16,12 +16,21 @@ def play(tracks: Sequence[Track], address: bytes = b"") -> Iterator[tuple[int, l
     """
     before: dict[int, list[Event]] = defaultdict(list)
     after: dict[int, list[Event]] = defaultdict(list)
-    for slot, track in enumerate(tracks):
-        first, last = span(track)
+    spans = list(map(span, tracks))
+    owners = defaultdict(list)
+    for connection, (track, (first, _)) in enumerate(zip(tracks, spans, strict=True), 1):
+        owners[track.slot].append((first, connection))
+    for slot, (track, (first, last)) in enumerate(zip(tracks, spans, strict=True)):
         name = track.name.encode("ascii", "replace")  # Quake 2 has no room for other letters.
         before[first].append(Presence(slot + 1, slot, False, address, name))
+        for shot in track.shots:
+            after[shot.tick].append(replace(shot, attacker=slot + 1))
         for after_tick, hit in track.hits:
-            after[after_tick].append(replace(hit, attacker=slot + 1))
+            victim = hit.victim
+            if track.frame_ticks is not None:  # A demo names a slot, which may have had owners.
+                arrived = [number for since, number in owners[victim] if since <= hit.tick]
+                victim = arrived[-1] if arrived else 0
+            after[after_tick].append(replace(hit, attacker=slot + 1, victim=victim))
         after[last].append(Leave(slot + 1))
 
     ticks = np.concatenate([track.ticks for track in tracks])
@@ -37,6 +46,7 @@ def play(tracks: Sequence[Track], address: bytes = b"") -> Iterator[tuple[int, l
 
 
 def span(track: Track) -> tuple[int, int]:
-    """The first and the last tick of its samples and hits."""
+    """The first and the last tick of its samples, shots and hits."""
     ends = [*track.ticks[:1], *track.ticks[-1:], *(each.after_tick for each in track.hits)]
+    ends += [shot.tick for shot in track.shots]
     return int(min(ends, default=0)), int(max(ends, default=0))

@@ -57,11 +57,12 @@ def read_demo(
     if blocks.ending is _Ending.CUT or (blocks.ending is _Ending.UNMARKED and needs_marker):
         warnings.append(f"is cut short; read {sum(len(level.frames) for level in levels):,} frames")
     warnings += [template.format(count) for template, count in decoder.warnings.items()]
-    return [
-        track
-        for number, level in enumerate(levels, 1)
-        for track in level_tracks(level, number if len(levels) > 1 else 0)
-    ]
+    tracks: list[Track] = []
+    frames_before = 0
+    for number, level in enumerate(levels, 1):
+        tracks += level_tracks(level, number if len(levels) > 1 else 0, frames_before)
+        frames_before += len(level.frames) * (kind is DemoFormat.DM2)
+    return tracks
 
 
 def _decode(decoder: dm2.Dm2Decoder | mvd2.Mvd2Decoder, block: bytes, offset: int) -> None:

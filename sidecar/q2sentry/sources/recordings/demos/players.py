@@ -21,7 +21,7 @@ _SEEN_THROUGHOUT = 0.98
 _LONGEST_FLICKER_S = 0.25
 
 
-def level_tracks(level: Level, level_number: int) -> Iterator[Track]:
+def level_tracks(level: Level, level_number: int, frames_before: int) -> Iterator[Track]:
     rate = frame_rate(level)
     numbers = np.asarray(level.frames)
     seconds = (numbers - numbers[0]) / rate
@@ -54,6 +54,7 @@ def level_tracks(level: Level, level_number: int) -> Iterator[Track]:
             map_name=level.models.get(1, "").removeprefix("maps/").removesuffix(".bsp"),
             map_checksum=level.map_checksum,
             frame_ticks=frame_ticks,
+            frames_before=frames_before,
         )
     level.occupants.clear()
     level.effects.clear()
