@@ -148,7 +148,8 @@ def test_the_same_path_gets_the_same_verdict_at_every_frame_rate(tmp_path, sidec
 
     def play(fps):
         name = f"at{fps}"
-        with FakeGame(tmp_path / name, sidecar.state, sidecar.listen, name=name) as game:
+        done = install_fake(tmp_path / name, sidecar.state, sidecar.listen, name=name)
+        with FakeGame([fake_engine()], done.plugins[0]) as game:
             game.start(fps)
             game.join(0, name)
             wait_for(lambda: game.run(*["frame"] * (fps // 10)) or sidecar.player(name))
