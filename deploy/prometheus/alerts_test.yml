@@ -184,6 +184,20 @@ tests:
               summary: "Most players on duel were flagged at once, so automatic kicking has stopped there."
               runbook: Suspect the model before the players. Review the cases, then resume on the players page.
 
+  - name: a blind server
+    interval: 15s
+    input_series:
+      - series: 'q2sentry_server_blind{job="q2sentry",instance="host:9970",server="duel",cause="sample_rate"}'
+        values: 1x4
+    alert_rule_test:
+      - eval_time: 30s
+        alertname: Q2sentryBlind
+        exp_alerts:
+          - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel, cause: sample_rate}
+            exp_annotations:
+              summary: duel is feeding, but at the wrong rate, as an old plugin does with sv_fps above 10.
+              runbook: A quiet players page means nothing there. `q2sentry doctor` says what to do.
+
   - name: overload and limits
     interval: 15s
     input_series:

@@ -2,6 +2,7 @@
 
 import logging
 
+from q2sentry.app.blindness import ADVICE, Blindness
 from q2sentry.app.feed import Feed
 from q2sentry.engine import Engine
 from q2sentry.sources.feed.envelope import Drop
@@ -26,7 +27,8 @@ _NO_ROOM = "players are refused: the limit on players is reached; raise limits.p
 
 
 class FeedTrouble:
-    def __init__(self, feed: Feed, engine: Engine) -> None:
+    def __init__(self, feed: Feed, engine: Engine, blindness: Blindness) -> None:
+        self._blindness = blindness
         self._feed = feed
         self._engine = engine
         self._counts: dict[str, int] = {}
@@ -67,6 +69,9 @@ class FeedTrouble:
                     f"server {server.name!r} loses {server.recent_loss:.0%} of its feed; "
                     "run the sidecar on its host"
                 )
+            if server.up(now):
+                causes = self._blindness.causes(server)
+                problems += [f"server {server.name!r} {ADVICE[cause]}" for cause in causes]
         return problems
 
     def _count(self, kind: str, count: int, message: str, now: float) -> None:

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from q2sentry import __version__
 from q2sentry.app.access import Access
+from q2sentry.app.blindness import Blindness
 from q2sentry.app.casework import Casework
 from q2sentry.app.enforcer import Enforcer
 from q2sentry.app.feed import Feed
@@ -55,7 +56,8 @@ class Sidecar:
         self.posted_hits = RaterKeeper("http", Rater(*hit_settings), database)
         # A reload leaves its old link behind for a while.
         self.feed = Feed(Receiver(key, send, max_links=2 * limits.servers + 16), engine)
-        self.feed_trouble = FeedTrouble(self.feed, engine)
+        self.blindness = Blindness(engine, limits.players)
+        self.feed_trouble = FeedTrouble(self.feed, engine, self.blindness)
         self.policy = policy = Policy(rules_of(settings))
         self.access = access = Access(database, audit, clock)
         self.casework = Casework(engine, policy, database, audit, settings, clock)
@@ -72,7 +74,7 @@ class Sidecar:
             database,
             clock,
         )
-        engine.observers += [self.casework, self.enforcer, self.checkpoints]
+        engine.observers += [self.blindness, self.casework, self.enforcer, self.checkpoints]
         self.recorder = None
         if (record := settings.record).enabled:
             folder, cap = record.directory or state.recordings, int(record.max_megabytes * 1e6)
@@ -95,6 +97,7 @@ class Sidecar:
         self.casework.schedule_refreshes()
         for server in list(self.engine.servers)[self._seconds % _VERDICTS_EVERY :: _VERDICTS_EVERY]:
             self.feed.tell_verdicts(server)
+            self.blindness.look(server, marks_kills=self.feed.reports_drops(server))
         if jump := self.clock.jump():
             log.warning(
                 "the system clock jumped by %+.0f s. Windows, kicks and bans do not depend on it; "
@@ -140,7 +143,10 @@ class Sidecar:
             "problems": self.problems(),
             "datagrams_dropped": {reason.value: self.feed.dropped(reason) for reason in Drop},
             "dropped": self.dropped(),
-            "servers": [server.as_record(now) for server in self.engine.servers],
+            "servers": [
+                server.as_record(now) | {"blind": list(self.blindness.causes(server))}
+                for server in self.engine.servers
+            ],
         }
 
     def dropped(self) -> dict[str, int]:

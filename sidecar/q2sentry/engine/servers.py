@@ -25,7 +25,7 @@ _WAIT_S = 3.0
 _MOST_WAITING_EVENTS = 20_000
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Server:
     name: str  # Unique here: its own name, with `#2` or the like where that is taken.
     own_name: str

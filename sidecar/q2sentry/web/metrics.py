@@ -162,6 +162,17 @@ class Metrics:
         names = [(server.name,) for server in servers]
         return [
             _Family("servers_up", "Servers that are heard from.", sum(s.up(now) for s in servers)),
+            _Family(
+                "server_blind",
+                "Present while a server feeds, but its players are not really seen.",
+                {
+                    (s.name, cause): 1
+                    for s in servers
+                    if s.up(now)
+                    for cause in self._sidecar.blindness.causes(s)
+                },
+                ("server", "cause"),
+            ),
             *(
                 _Family(name, text, dict(zip(names, values, strict=True)), ("server",))
                 for (name, text), values in columns.items()

@@ -111,6 +111,9 @@ class MovementJudge:
         """Just the `verdict` of each row, at a fraction of the cost."""
         return [WORDS[shown] for shown in self._windows.players["shown"].take(rows).tolist()]
 
+    def counts(self, rows: Sequence[int]) -> features.Counts:
+        return self._windows.counts.take(rows, axis=0)
+
     def outcome(self, row: int) -> Outcome:
         return Outcome(self._windows.players["shown"].item(row))
 
