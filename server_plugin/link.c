@@ -72,11 +72,6 @@ uint8_t *link_record(uint8_t type, size_t size) {
 }
 
 void link_drops(void) {
-    uint64_t any = 0;
-    for (drop_t reason = 0; reason < DROP_REASONS; reason++)
-        any |= drops_total(reason);
-    if (!any)
-        return;
     uint8_t *at = link_record(RECORD_DROPS, 8 * DROP_REASONS);
     for (drop_t reason = 0; reason < DROP_REASONS; reason++)
         at = put_u64(at, drops_total(reason));

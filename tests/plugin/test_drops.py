@@ -46,7 +46,7 @@ def test_hits_that_still_wait_are_sent_at_shutdown(start):
     sidecar.poll()
     assert [hit.attacker for hit in sidecar.all(Hit)] == [1, 3]
     assert sidecar.records[-1] == Goodbye()
-    assert not sidecar.all(wire.PluginDrops)
+    assert not any(total for _, total in sidecar.all(wire.PluginDrops)[-1].counts)
 
 
 def test_a_rocket_is_not_credited_to_the_next_owner_of_its_slot(start):
