@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, IPvAnyNetwork, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -103,6 +103,7 @@ class Settings(BaseSettings):
     listen: HostAndPort = "127.0.0.1:27970"
     http: HostAndPort = "127.0.0.1:9970"
     external_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
     model: str | None = None
     alert_on_server_bots: bool = False
     alert_on_detectors: tuple[DetectorName, ...] | None = None

@@ -34,6 +34,10 @@ class StateDir:
         return self.path / "read.token"
 
     @property
+    def sessions_file(self) -> Path:
+        return self.path / "sessions"
+
+    @property
     def database_file(self) -> Path:
         return self.path / "q2sentry.sqlite"
 

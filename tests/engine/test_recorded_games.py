@@ -56,4 +56,4 @@ async def test_scan_and_replay_find_what_was_found_live(tmp_path):
         )
         assert sidecar.metric("q2sentry_hits_total") == 50
         [case] = [c for c in sidecar.get("/v1/cases")["cases"] if c["detector"] == "speed"]
-        assert "this player: 3 s" in sidecar.get(f"/cases/{case['id']}")
+        assert "<b>3 s</b>, above" in sidecar.get(f"/cases/{case['id']}")

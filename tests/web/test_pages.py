@@ -63,7 +63,13 @@ def fits_the_phone(page):
 
 
 def shows_all_the_evidence(page):
-    for part in (".card li", ".path polyline", ".plane .player", ".scores polyline"):
+    for part in (
+        ".claim p",
+        ".replay canvas",
+        ".path polyline",
+        ".plane .player",
+        ".scores polyline",
+    ):
         expect(page.locator(part).first).to_be_attached()
     return page.locator(".histogram polygon").count() >= 6 and fits_the_phone(page)
 
@@ -124,7 +130,7 @@ def test_the_players_page_is_live_and_shows_names_as_text(page, tmp_path):
             sign_in(page, sidecar.admin_token)
             expect(page.locator("main [role=alert]")).to_contain_text("Kicked")
         page.get_by_role("link", name="Players").click()
-    expect(page.locator("main [role=alert]")).to_contain_text("does not answer")
+    expect(page.locator("#stale")).to_contain_text("does not answer")
     assert (page.faults, page.dialogs) == ([], ["confirm"])
 
 

@@ -71,8 +71,10 @@ def scan(
     if exported:
         tracks = display.counted(exported.written, "track")
         print(printable(f"Wrote {tracks} to {export}."), file=notes)
-    if report:
-        _write_report(report, recordings)
+    if report and not recordings:
+        print(printable(f"Nothing was judged, so {report} was not written."), file=notes)
+    elif report:
+        _write_report(report, recordings, unread)
         print(printable(f"Wrote the evidence to {report}."), file=notes)
     if unread:
         raise typer.Exit(1)
@@ -99,9 +101,9 @@ def _prepare_report(report: Path) -> None:
         report.parent.mkdir(parents=True, exist_ok=True)
 
 
-def _write_report(report: Path, recordings: Sequence["Judged"]) -> None:
+def _write_report(report: Path, recordings: Sequence["Judged"], unread: int) -> None:
     from q2sentry.web.report import render_report
 
-    page = render_report([shown for judged in recordings for shown in judged.exhibits])
+    page = render_report([shown for judged in recordings for shown in judged.exhibits], unread)
     with attempting(f"write {report}"), replacing(report) as file:
         file.write(page.encode())

@@ -18,6 +18,7 @@ from q2sentry.detectors.protocol import (
     SeatedShot,
 )
 from q2sentry.engine.finding import Finding
+from q2sentry.engine.footage import Footage
 from q2sentry.engine.observer import Observer
 from q2sentry.engine.roster import RETURN_WITHIN_S, Arrival, Player, Roster
 from q2sentry.engine.row_index import NOBODY, RowIndex
@@ -52,7 +53,8 @@ class Engine:
         self.detectors = detectors
         self.servers = Servers(max_servers)
         self.roster = Roster(max_players, self._forgotten)
-        self.observers: list[Observer] = []
+        self.footage = Footage(max_players, self.roster.by_connection)
+        self.observers: list[Observer] = [self.footage]
         self.used: Counter[str] = Counter()  # Of "samples" and "hits".
         # "samples" and "hits" of unknown players, "events" of unknown games, and the "players" and
         # "servers" that there was no room for.

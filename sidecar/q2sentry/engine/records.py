@@ -1,7 +1,7 @@
 """What the engine can say of a player: their record, and an exhibit of the evidence."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,9 @@ from q2sentry.detectors.movement import MovementDetector
 from q2sentry.detectors.protocol import Detector, Examination
 from q2sentry.engine.engine import Engine
 from q2sentry.engine.finding import Finding
+from q2sentry.engine.replay import Take, cut
 from q2sentry.engine.roster import Player
-from q2sentry.events import Samples, Ticks
+from q2sentry.events import TICKS_PER_SECOND, Samples, Ticks
 
 Record = dict[str, Any]
 
@@ -65,6 +66,8 @@ class Exhibit:
     replay: bool
     finding: Finding | None
     evidence: Mapping[str, Evidence]  # By detector, the finding's own first.
+    take: Callable[[], Take] | None = None
+    watched: Sequence[Finding] = ()  # Those whose moments the replay shows.
 
     @cached_property
     def details(self) -> Record:
@@ -79,16 +82,26 @@ class Exhibit:
             "replay": self.replay,
             "finding": self.finding and self.finding.as_record(),
             "sections": {name: parts for name, parts in sections.items() if parts},
+            "footage": cut(self.take(), self._moments(sections)) if self.take else None,
         }
 
     def track(self) -> tuple[Ticks, Samples] | None:
         return next((each.track() for each in self.evidence.values() if each.track), None)
 
+    def _moments(self, sections: Record) -> Iterator[tuple[float, str]]:
+        for name, parts in sections.items():
+            for part in parts:
+                yield from part["moments"] if part["part"] == "moments" else ()
+            for finding in self.watched:
+                ticks = finding.moments if finding.detector == name else ()
+                yield from ((tick / TICKS_PER_SECOND, finding.reason) for tick in ticks)
+
 
 def exhibit(engine: Engine, player: Player, finding: Finding | None = None) -> Exhibit:
     lead = finding.detector if finding else None
     detectors = sorted(engine.detectors, key=lambda detector: detector.name != lead)
-    return _exhibit(engine, player, finding, {d.name: d.evidence(player.row) for d in detectors})
+    taken = _exhibit(engine, player, finding, {d.name: d.evidence(player.row) for d in detectors})
+    return replace(taken, take=engine.footage.take(player), watched=tuple(player.standing))
 
 
 def later_exhibit(engine: Engine, player: Player, finding: Finding) -> Exhibit | None:

@@ -38,6 +38,7 @@ class Server:
     heartbeat: Heartbeat | None = None
     tick: int = 0
     frame_tick: int = 0  # Of the latest frame, which a heartbeat can be ahead of.
+    level_tick: int = 0  # When this game's latest map began.
     ticks_per_second: float = TICKS_PER_SECOND  # Of real time: `timescale` changes it.
     displaced_game: int = 0  # The one before, which may only have stalled.
     received: int = 0
@@ -78,6 +79,8 @@ class Server:
         elif beat.tick > last.tick:
             elapsed_ms = max(1, beat.monotonic_ms - last.monotonic_ms)
             self.ticks_per_second = 1000 * (beat.tick - last.tick) / elapsed_ms
+        if last is None or last.map_name != beat.map_name:
+            self.level_tick = beat.tick if last else 0
         self.heartbeat, self.place, self.replay = beat, (host, beat.game_port), beat.replay
         self.tick, self.running = beat.tick, True
 

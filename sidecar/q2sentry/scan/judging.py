@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field, replace
@@ -24,12 +24,14 @@ from q2sentry.detectors.protocol import Supplies
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine, Finding, Observer, Player
 from q2sentry.engine.records import exhibit, judgement
+from q2sentry.engine.replay import Take
 from q2sentry.errors import Q2SentryError
 from q2sentry.events import TICKS_PER_SECOND, State, Track
 from q2sentry.names import printable
 from q2sentry.offline import Playthrough
 from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.scan.moments import on_seek_clock, to_watch
+from q2sentry.scan.takes import take_of
 from q2sentry.sources.recordings import Recording, RecordingError, read_each
 from q2sentry.sources.recordings.file_names import visit_of
 from q2sentry.store.models import load_model, model_loader
@@ -156,8 +158,9 @@ def _judge(game: Playthrough, request: Request, recording: Recording) -> Judged:
             accuracy = game.engine.detector(HitDetector).shots.accuracy(player.row)
             judged.reviews.append(Review(accuracy, to_watch(track, findings)))
             if request.with_evidence:
-                details = on_seek_clock(track, witness.details(player))
-                judged.exhibits.append(details | {"player": judged.records[-1]})
+                details = witness.details(player, partial(take_of, track, tracks))
+                details |= {"player": judged.records[-1], "warnings": judged.warnings}
+                judged.exhibits.append(on_seek_clock(track, details))
     if request.draft_folder:
         judged.drafts.extend(write_drafts(recording, request.draft_folder))
     return judged
@@ -178,13 +181,14 @@ class _Witness(Observer):
             then = exhibit(self._engine, player).evidence[finding.detector]
             self._evidence[player][finding.detector] = then
 
-    def details(self, player: Player) -> dict[str, Any]:
+    def details(self, player: Player, take: Callable[[], Take]) -> dict[str, Any]:
         now, standing = exhibit(self._engine, player), {each.detector for each in player.standing}
         found = {
             name: now.evidence[name] if name in standing else then
             for name, then in self._evidence[player].items()
         }
-        return replace(now, evidence={**found, **now.evidence, **found}).details
+        evidence = {**found, **now.evidence, **found}
+        return replace(now, evidence=evidence, take=take, watched=self.findings[player]).details
 
 
 def _withheld(track: Track) -> Track:

@@ -34,4 +34,9 @@ def on_seek_clock(track: Track, details: dict[str, Any]) -> dict[str, Any]:
         return part | {"moments": [(seek_seconds(track, at), text) for at, text in part["moments"]]}
 
     sections = {name: list(map(converted, parts)) for name, parts in details["sections"].items()}
-    return details | {"sections": sections}
+    footage = details["footage"]
+    moments = [
+        each | {"seek": seek_seconds(track, each["tick"] / TICKS_PER_SECOND)}
+        for each in footage["moments"]
+    ]
+    return details | {"sections": sections, "footage": footage | {"moments": moments}}

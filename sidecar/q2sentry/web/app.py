@@ -3,6 +3,7 @@
 import contextlib
 import socket
 from collections.abc import AsyncIterator
+from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -17,6 +18,7 @@ from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
 from q2sentry.web.hits_route import hits_handler
 from q2sentry.web.metrics import Metrics
 from q2sentry.web.pages import Pages, error_page
+from q2sentry.web.proxies import PREFIX, client_address, own_path
 from q2sentry.web.templating import CONTENT_SECURITY_POLICY
 
 MAX_BODY_BYTES = 1 << 20
@@ -51,8 +53,9 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         request[VISITOR] = Visitor()
         try:
-            if request.path != "/healthz":
-                request[VISITOR] = guard.admit(request)
+            if own_path(request) != "/healthz":
+                remote = client_address(request, sidecar.settings.trusted_proxies)
+                request[VISITOR] = guard.admit(request, remote)
             return await handler(request)
         except Denied as error:
             return _refuse(request, error.status, str(error))
@@ -68,55 +71,54 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
     async def healthz(_: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
 
-    async def sign_in(request: web.Request) -> web.Response:
-        return guard.sign_in(request)
-
-    async def sign_out(_: web.Request) -> web.Response:
-        return guard.sign_out()
-
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(_HEADERS)
 
     api, pages, posted = Api(sidecar), Pages(sidecar), sidecar.posted_hits
     app = web.Application(middlewares=[guarded], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(add_headers)
-    app.add_routes(
-        [
-            web.get("/healthz", healthz),
-            web.get("/metrics", Metrics(sidecar).scrape),
-            web.post("/v1/hits", hits_handler(posted.rater, posted.refit)),
-            web.get("/v1/status", api.status),
-            web.get("/v1/players", api.players),
-            web.get("/v1/players/{id}", api.player),
-            web.post("/v1/players/{id}/kick", api.kick_player),
-            web.get("/v1/cases", api.cases),
-            web.get(f"/v1/cases/{_CASE}", api.case),
-            web.get(f"/v1/cases/{_CASE}/track", api.case_track),
-            web.post(f"/v1/cases/{_CASE}/{{decision:confirm|dismiss}}", api.decide),
-            web.post(f"/v1/cases/{_CASE}/kick", api.kick_accused),
-            web.get("/v1/allowlist", api.allowlist),
-            web.post("/v1/allowlist", api.allow),
-            web.delete("/v1/allowlist/{network:.+}", api.disallow),
-            web.get("/v1/bans", api.bans),
-            web.delete("/v1/bans/{address}", api.lift_ban),
-            web.get("/v1/audit", api.audit),
-            web.post("/v1/automatic-kicking/resume", api.resume_automatic_kicking),
-            web.post("/v1/model/reload", api.reload_model),
-            web.post("/v1/session", sign_in),
-            web.delete("/v1/session", sign_out),
-            web.get("/", pages.players),
-            web.get("/players/{id}", pages.player),
-            web.get("/cases", pages.cases),
-            web.get(f"/cases/{_CASE}", pages.case),
-            web.get(f"/cases/{_CASE}/report", pages.case_report),
-            web.get("/admin", pages.admin),
-        ]
-    )
+    routes = [
+        web.get("/healthz", healthz),
+        web.get("/metrics", Metrics(sidecar).scrape),
+        web.post("/v1/hits", hits_handler(posted.rater, posted.refit)),
+        web.get("/v1/status", api.status),
+        web.get("/v1/players", api.players),
+        web.get("/v1/players/{id}", api.player),
+        web.post("/v1/players/{id}/kick", api.kick_player),
+        web.get("/v1/cases", api.cases),
+        web.get(f"/v1/cases/{_CASE}", api.case),
+        web.get(f"/v1/cases/{_CASE}/track", api.case_track),
+        web.post(f"/v1/cases/{_CASE}/{{decision:confirm|dismiss}}", api.decide),
+        web.post(f"/v1/cases/{_CASE}/kick", api.kick_accused),
+        web.get("/v1/allowlist", api.allowlist),
+        web.post("/v1/allowlist", api.allow),
+        web.delete("/v1/allowlist/{network:.+}", api.disallow),
+        web.get("/v1/bans", api.bans),
+        web.delete("/v1/bans/{address}", api.lift_ban),
+        web.get("/v1/audit", api.audit),
+        web.post("/v1/automatic-kicking/resume", api.resume_automatic_kicking),
+        web.post("/v1/model/reload", api.reload_model),
+        web.post("/v1/session", guard.sign_in),
+        web.delete("/v1/session", guard.sign_out),
+        web.get("/", pages.players),
+        web.get("/players/{id}", pages.player),
+        web.get("/cases", pages.cases),
+        web.get(f"/cases/{_CASE}", pages.case),
+        web.get(f"/cases/{_CASE}/report", pages.case_report),
+        web.get("/admin", pages.admin),
+    ]
+    app.add_routes(routes)
+    # Also under the proxy's path, so that it does not matter whether the proxy strips it.
+    prefix = unquote(urlsplit(sidecar.settings.external_url or "").path)
+    app[PREFIX] = "" if any(f"{r.path}/".startswith(f"{prefix}/") for r in routes) else prefix
+    if app[PREFIX]:
+        app.add_routes(web.route(r.method, prefix + r.path, r.handler) for r in routes)
+        app.router.add_get(prefix, pages.players)
     return app
 
 
 def _refuse(request: web.Request, status: int, message: str) -> web.Response:
-    if request.path.startswith("/v1/") or "text/html" not in request.headers.get("Accept", ""):
+    if own_path(request).startswith("/v1/") or "text/html" not in request.headers.get("Accept", ""):
         response = web.json_response({"error": message}, status=status)
     else:
         response = error_page(request, status, message)

@@ -7,7 +7,7 @@ can make a browser send, so there is no request to forge.
 import hmac
 import logging
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -18,6 +18,8 @@ from q2sentry.addresses import is_loopback
 from q2sentry.errors import Q2SentryError
 from q2sentry.names import printable
 from q2sentry.state_dir import StateDir
+from q2sentry.web.proxies import is_proxied
+from q2sentry.web.sessions import Sessions
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +40,17 @@ class Visitor:
     may_act: bool = False
     name: str = ""
     remote: str = ""
+    session: str = ""  # Empty where a token itself was sent.
+
+    @property
+    def only_reads(self) -> bool:
+        """Signed in with the read token. Anybody else may be offered the admin's buttons."""
+        return self.signed_in and not self.admin
 
     def actor(self) -> str:
         """Refuses anybody who may not act, and names the rest for the audit log."""
         if not self.may_act:
-            status = 403 if self.signed_in and not self.admin else 401
+            status = 403 if self.only_reads else 401
             raise Denied(
                 status, "this needs the admin token, from admin.token in the state directory"
             )
@@ -60,30 +68,33 @@ class Guard:
         self._read_token = _token(state, state.read_token_file)
         # Replacing either token signs every browser out.
         secret = self._admin_token + self._read_token
-        self._cookies = URLSafeTimedSerializer(secret, salt="cookie")
-        self._tickets = URLSafeTimedSerializer(secret, salt="ticket")
+        self._cookies = URLSafeTimedSerializer(secret, salt="session cookie")
+        self._tickets = URLSafeTimedSerializer(secret, salt="session ticket")
+        self._sessions = Sessions(state.sessions_file)
         # Cookies ignore the port, so two sidecars on one host need a name each.
         self._cookie = "q2sentry-" + hmac.digest(secret.encode(), b"name", "sha256").hex()[:8]
 
-    def admit(self, request: web.Request) -> Visitor:
+    def admit(self, request: web.Request, remote: str) -> Visitor:
         self._refuse_other_sites(request)
-        visitor = self._identify(request)
+        visitor = self._identify(request, remote)
         # A name that is not loopback's own is a proxy, or another site's name pointed here.
-        local = is_loopback(_host_name(request)) and not _proxied(request)
+        local = is_loopback(_host_name(request)) and not is_proxied(request)
         if not visitor.signed_in and not (self._open and local):
             raise Denied(401, "this needs a token: send `Authorization: Bearer <token>`")
         return visitor
 
-    def sign_in(self, request: web.Request) -> web.Response:
+    async def sign_in(self, request: web.Request) -> web.Response:
         visitor = request[VISITOR]
         # A token itself, or else a session could renew itself for ever.
-        if self._role_of(_bearer(request)) is None:
+        if (role := self._role_of(_bearer(request))) is None:
             raise Denied(401, "that is not one of this sidecar's tokens")
-        ticket = self._tickets.dumps(visitor.name) if visitor.admin else None
+        await self._sessions.end(self._by_cookie(request, "").session)
+        claims = [visitor.admin, visitor.name, await self._sessions.begin(role)]
+        ticket = self._tickets.dumps(claims) if visitor.admin else None
         response = web.json_response({"ticket": ticket})
         response.set_cookie(
             self._cookie,
-            self._cookies.dumps([visitor.admin, visitor.name]),
+            self._cookies.dumps(claims),
             max_age=SESSION_S,
             httponly=True,
             samesite="Lax",  # An alert's link must arrive signed in.
@@ -91,7 +102,8 @@ class Guard:
         )
         return response
 
-    def sign_out(self) -> web.Response:
+    async def sign_out(self, request: web.Request) -> web.Response:
+        await self._sessions.end(request[VISITOR].session, self._by_cookie(request, "").session)
         response = web.json_response({})
         response.del_cookie(self._cookie)
         return response
@@ -108,21 +120,27 @@ class Guard:
         if foreign_origin or (site not in (None, "none") and not following_a_link):
             raise Denied(403, "requests from other websites are refused")
 
-    def _identify(self, request: web.Request) -> Visitor:
-        remote = request.remote or ""
+    def _identify(self, request: web.Request, remote: str) -> Visitor:
         if bearer := _bearer(request):
             if role := self._role_of(bearer):
                 name = printable(unquote(request.headers.get(ACTOR_HEADER, "")))[:64]
                 return Visitor(True, role == "admin", role == "admin", name, remote)
-            try:
-                return Visitor(True, True, True, self._tickets.loads(bearer, SESSION_S), remote)
-            except (BadData, UnicodeError):
-                raise Denied(401, "that token is wrong, or the sign-in has run out") from None
+            if not (visitor := self._in_session(self._tickets, bearer, remote)).signed_in:
+                raise Denied(401, "that token is wrong, or the sign-in has ended")
+            return replace(visitor, may_act=True)
+        return self._by_cookie(request, remote)
+
+    def _by_cookie(self, request: web.Request, remote: str) -> Visitor:
+        return self._in_session(self._cookies, request.cookies.get(self._cookie, ""), remote)
+
+    def _in_session(self, signer: URLSafeTimedSerializer, signed: str, remote: str) -> Visitor:
         try:
-            admin, name = self._cookies.loads(request.cookies.get(self._cookie, ""), SESSION_S)
+            admin, name, session = signer.loads(signed, SESSION_S)
         except (BadData, UnicodeError):
             return Visitor()
-        return Visitor(True, admin, False, name, remote)
+        if session not in self._sessions:
+            return Visitor()
+        return Visitor(True, admin, False, name, remote, session)
 
     def _role_of(self, token: str) -> str | None:
         given = token.encode(errors="replace")
@@ -142,10 +160,6 @@ def _host_name(request: web.Request) -> str:
         return urlsplit(f"//{request.headers.get('Host', 'localhost')}").hostname or ""
     except ValueError:
         return ""
-
-
-def _proxied(request: web.Request) -> bool:
-    return any(name in request.headers for name in ("Forwarded", "X-Forwarded-For"))
 
 
 def _token(state: StateDir, file: Path) -> str:

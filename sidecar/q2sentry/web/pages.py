@@ -8,15 +8,19 @@ from aiohttp import web
 
 from q2sentry.app.sidecar import Sidecar
 from q2sentry.cases.book import accused
+from q2sentry.cases.case import Case
 from q2sentry.cases.refusals import Conflict
 from q2sentry.engine.records import exhibit
 from q2sentry.engine.roster import Player
 from q2sentry.web.api import case_in, player_in
 from q2sentry.web.auth import VISITOR, Denied
+from q2sentry.web.briefing import Record, sureness_of_case
+from q2sentry.web.proxies import own_path
 from q2sentry.web.report import render_case
 from q2sentry.web.templating import render
 
 _MOST_ROWS = 300
+_MOST_WHO_LEFT = 50
 
 
 class Pages:
@@ -26,25 +30,37 @@ class Pages:
     async def players(self, request: web.Request) -> web.Response:
         sidecar, wanted = self._sidecar, request.query.get("server")
         players = [p for p in sidecar.engine.roster if wanted in (None, p.server.name)]
-        shown = heapq.nsmallest(_MOST_ROWS, players, key=_most_urgent_first)
+        here, gone = ([p for p in players if p.connected is state] for state in (True, False))
+
+        def most_urgent(some: list[Player], most: int) -> list[Record]:
+            return [sidecar.record_of(p) for p in heapq.nsmallest(most, some, _most_urgent_first)]
+
         return await _page(
             request,
             "players.html",
             status=sidecar.status(),
-            players=[sidecar.record_of(player) for player in shown],
-            total=len(players),
+            players=most_urgent(here, _MOST_ROWS),
+            total=len(here),
+            gone=most_urgent(gone, _MOST_WHO_LEFT),
+            total_gone=len(gone),
             wanted=wanted,
         )
 
     async def player(self, request: web.Request) -> web.Response:
         sidecar, player = self._sidecar, player_in(self._sidecar, request)
+        record = sidecar.record_of(player, with_address=request[VISITOR].admin)
+        cases, no_kick = (
+            [*sidecar.casework.cases_of(player).values()],
+            sidecar.kicker.objection(player),
+        )
+        taken = None if _is_refresh(request) else exhibit(sidecar.engine, player)
         return await _page(
             request,
             "player.html",
-            record=sidecar.record_of(player, with_address=request[VISITOR].admin),
-            evidence=exhibit(sidecar.engine, player).details,
-            cases=list(sidecar.casework.cases_of(player).values()),
-            no_kick=sidecar.kicker.objection(player),
+            record=record,
+            evidence=taken and await asyncio.to_thread(lambda: taken.details),
+            cases=cases,
+            no_kick=no_kick,
         )
 
     async def cases(self, request: web.Request) -> web.Response:
@@ -54,18 +70,15 @@ class Pages:
     async def case(self, request: web.Request) -> web.Response:
         sidecar = self._sidecar
         case = case_in(sidecar, request)
-        exhibits = await sidecar.casework.exhibits(case)
+        exhibits = [] if _is_refresh(request) else await sidecar.casework.exhibits(case)
         history = await sidecar.audit.latest(_MOST_ROWS, case.id)
-        try:
-            player = accused(case, sidecar.engine.roster.by_id)
-            no_kick, now = sidecar.kicker.objection(player), sidecar.record_of(player)
-        except Conflict as error:
-            no_kick, now = str(error), None
+        now, no_kick = self._accused(case)
         return await _page(
             request,
             "case.html",
             case=case.as_record(with_address=request[VISITOR].admin),
             exhibits=exhibits,
+            sureness=sureness_of_case(case, exhibits, now),
             history=history,
             no_kick=no_kick,
             now=now,
@@ -75,7 +88,7 @@ class Pages:
         case = case_in(self._sidecar, request)
         exhibits = await self._sidecar.casework.exhibits(case)
         return web.Response(
-            text=await asyncio.to_thread(render_case, case, exhibits),
+            text=await asyncio.to_thread(render_case, case, exhibits, self._accused(case)[0]),
             content_type="text/html",
             headers={"Content-Disposition": f'attachment; filename="case-{case.id}.html"'},
         )
@@ -92,6 +105,16 @@ class Pages:
             audit=await sidecar.audit.latest(_MOST_ROWS),
         )
 
+    def _accused(self, case: Case) -> tuple[Record | None, str | None]:
+        """Their record if they are still here, and why they cannot be kicked if that is so."""
+        sidecar = self._sidecar
+        try:
+            player = accused(case, sidecar.engine.roster.by_id)
+        except Conflict as error:
+            return None, str(error)
+        standing = {"standing": [finding.detector for finding in player.standing]}
+        return sidecar.record_of(player) | standing, sidecar.kicker.objection(player)
+
 
 def error_page(request: web.Request, status: int, message: str) -> web.Response:
     """The sign-in form stands in for the page asked for, so an alert's link survives it."""
@@ -107,9 +130,15 @@ async def _page(request: web.Request, template: str, **values: Any) -> web.Respo
 
 def _frame(request: web.Request) -> dict[str, Any]:
     # Links are relative, so the pages work under whatever path a proxy gives them.
-    depth = request.rel_url.raw_path.count("/") - 1
-    return {"root": "../" * depth or "./", "visitor": request[VISITOR]}
+    path = own_path(request)
+    root = "../" * (path.count("/") - 1) or "./"
+    return {"root": root, "path": path, "visitor": request[VISITOR]}
 
 
-def _most_urgent_first(player: Player) -> tuple[bool, bool, str, int]:
-    return not player.connected, not player.findings, player.server.name, player.slot
+def _is_refresh(request: web.Request) -> bool:
+    """An open page keeps its evidence, and asks only for what changes."""
+    return "X-Q2sentry-Refresh" in request.headers
+
+
+def _most_urgent_first(player: Player) -> tuple[bool, str, int]:
+    return not player.findings, player.server.name, player.slot

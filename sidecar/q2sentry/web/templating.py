@@ -9,14 +9,16 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from q2sentry import __version__
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, WINDOW_BLOCKS
 from q2sentry.outcome import outcome
-from q2sentry.web import charts
+from q2sentry.web import briefing, charts
 
 _FOLDER = Path(__file__).parent / "templates"
-# Both are written into every page: no route has to be open to those not signed in.
+# These are written into every page: no route has to be open to those not signed in.
 _STYLE = (_FOLDER / "style.css").read_text(encoding="utf-8")
 _SCRIPT = (_FOLDER / "script.js").read_text(encoding="utf-8")
+_REPLAY_SCRIPT = (_FOLDER / "replay.js").read_text(encoding="utf-8")
 
 
 def _source(text: str) -> str:
@@ -24,14 +26,20 @@ def _source(text: str) -> str:
 
 
 CONTENT_SECURITY_POLICY = (
-    f"default-src 'none'; style-src {_source(_STYLE)}; script-src {_source(_SCRIPT)}; "
+    f"default-src 'none'; style-src {_source(_STYLE)}; "
+    f"script-src {_source(_SCRIPT)} {_source(_REPLAY_SCRIPT)}; "
     "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
 )
 
 
 def _duration(seconds: float) -> str:
+    """In its two largest units."""
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "day" if days == 1 else "days"), (hours, "h"), (minutes, "min"), (rest, "s")]
+    largest = next((at for at, (count, _) in enumerate(parts) if count), 3)
+    return " ".join(f"{n} {unit}" for n, unit in parts[largest : largest + 2] if n) or "0 s"
 
 
 def _moment(seconds: float) -> Markup:
@@ -48,16 +56,23 @@ _environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _environment.filters |= {
     "duration": _duration,
     "moment": _moment,
     "figure": lambda value: f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}",
     "clock": lambda seconds: "{}:{:02}".format(*divmod(int(seconds), 60)),
     "sentence": lambda text: f"{text[:1].upper()}{text[1:]}.",
+    "name": lambda name: name if name.strip() else "(no name)",
+    "detector": briefing.title,
+    "without_address": lambda actor: actor.rsplit(" from ", 1)[0],
     "percent": lambda share: f"{share:.0%}",
 }
 _environment.globals |= {
+    "briefing": briefing,
     "charts": charts,
+    "replay_script": Markup(_REPLAY_SCRIPT),
+    "version": __version__,
     "outcome": outcome,
     "style": Markup(_STYLE),
     "script": Markup(_SCRIPT),

@@ -1,27 +1,98 @@
 "use strict";
+// A proxy may serve the front page as /sentry, where every relative link would miss.
+if ("front" in document.body.dataset && !location.pathname.endsWith("/")) {
+  location.replace(`${location.origin}${location.pathname}/${location.search}`);
+}
 const root = document.body.dataset.root;
 // Unlike a cookie, this storage is closed to other ports and is never sent unasked.
 const TICKET = `q2sentry ticket ${new URL(root, location).pathname}`;
+const REFRESH_MS = 3000, REFRESH_PATIENCE_MS = 6000, ACTION_PATIENCE_MS = 30000;
+// After an action the page shifts, and the second half of a double tap would hit another button.
+const SETTLE_MS = 600;
 const dialog = document.querySelector("dialog");
+const main = document.querySelector("main");
 let afterSignIn = null;
+let freshAt = new Date();
+let refreshes = 0;
 
 function say(text) {
-  const place = document.querySelector(dialog?.open ? "dialog [role=alert]" : "main [role=alert]");
-  place.textContent = text;
+  (dialog?.open ? dialog.querySelector("[role=alert]") : document.getElementById("message")).textContent = text;
 }
 
 async function call(method, path, body, token, headers = {}) {
   if (token) headers.Authorization = `Bearer ${token}`;
-  const response = await fetch(root + path, { method, headers, body: body && JSON.stringify(body) });
-  return { ok: response.ok, status: response.status, ...(await response.json()) };
+  const signal = AbortSignal.timeout(ACTION_PATIENCE_MS);
+  const response = await fetch(root + path, { method, headers, signal, body: body && JSON.stringify(body) });
+  return { ...(await response.json()), ok: response.ok, status: response.status };
+}
+
+// What a node is, so that a button is never turned into one that does something else.
+function identity(node) {
+  return [node.nodeName, node.id, node.dataset?.path, node.dataset?.body, node.getAttribute?.("href")].join();
+}
+
+// Changes only what differs, which leaves focus, typed text, open folds and a replay alone.
+function update(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  if (old.hasAttribute("data-keep")) return;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open" || name === "aria-busy") continue;
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+    else if (old.getAttribute(name) !== fresh.getAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+  }
+  const spare = new Map();
+  for (const node of old.childNodes) spare.set(identity(node), [...(spare.get(identity(node)) ?? []), node]);
+  const children = [...fresh.childNodes].map((node) => {
+    const twin = spare.get(identity(node))?.shift();
+    if (twin) update(twin, node);
+    return twin ?? node;
+  });
+  for (const node of [...spare.values()].flat()) node.remove();
+  // Moving a node would drop its focus, so the others move around the one that has it.
+  const held = children.findIndex((node) => node.contains(document.activeElement));
+  for (let at = held - 1; at >= 0; at--) {
+    if (children[at].nextSibling !== children[at + 1]) children[at + 1].before(children[at]);
+  }
+  for (let at = held + 1; at < children.length; at++) {
+    const there = at ? children[at - 1].nextSibling : old.firstChild;
+    if (there !== children[at]) old.insertBefore(children[at], there);
+  }
+}
+
+function markStale(why) {
+  const banner = document.getElementById("stale");
+  banner.hidden = !why;
+  banner.textContent = why ? `This page is stale: ${why}. It shows how things stood at ${freshAt.toLocaleTimeString()}.` : "";
+  document.body.classList.toggle("stale", Boolean(why));
+  if (why) for (const badge of document.querySelectorAll(".badge.live")) badge.textContent = "unknown";
 }
 
 async function refresh() {
-  const response = await fetch(location.href, { headers: { Accept: "text/html" } });
-  if (!response.ok && response.status !== 401) throw new Error(response.statusText);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  document.querySelector("main").replaceWith(page.querySelector("main"));
-  showLocalTimes();
+  const number = ++refreshes;
+  try {
+    const headers = { Accept: "text/html", "X-Q2sentry-Refresh": "1" };
+    const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(REFRESH_PATIENCE_MS) });
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (number !== refreshes) return;
+    if (response.status === 401) return location.reload();
+    if (response.status === 404) return markStale("the sidecar no longer knows of this");
+    if (!response.ok) throw new Error(response.statusText);
+    showLocalTimes(page);
+    update(main, page.querySelector("main"));
+    update(document.getElementById("nav"), page.getElementById("nav"));
+    freshAt = new Date();
+    markStale(null);
+  } catch {
+    if (number === refreshes) markStale("the sidecar does not answer");
+  }
+}
+
+async function keepFresh() {
+  if (!document.hidden) await refresh();
+  setTimeout(keepFresh, REFRESH_MS);
 }
 
 async function act(source, body) {
@@ -30,67 +101,73 @@ async function act(source, body) {
   const answer = ticket ? await call(method, path, body, ticket) : { status: 401 };
   if (answer.status === 401) {
     afterSignIn = () => act(source, body);
-    dialog.showModal();
-  } else if (answer.ok) {
-    await refresh();
-    say(source.dataset.done ?? "");
-  } else {
-    say(answer.error);
+    return dialog.showModal();
   }
+  if (answer.ok) source.reset?.();
+  await refresh();
+  say(answer.ok ? source.dataset.done ?? "" : answer.error);
 }
 
 async function signIn(form) {
   const { token, name } = Object.fromEntries(new FormData(form));
   const actor = { "X-Q2sentry-Actor": encodeURIComponent(`${name || "admin"} (browser)`) };
   const answer = await call("POST", "v1/session", null, encodeURI(token.trim()), actor);
-  if (!answer.ok) return say("That is not this sidecar's token.");
+  if (!answer.ok) return say(answer.status === 401 ? "That is not this sidecar's token." : answer.error);
   if (answer.ticket) localStorage.setItem(TICKET, answer.ticket);
+  else localStorage.removeItem(TICKET);
   if (!dialog?.open) return location.reload();
   if (!answer.ticket) return say("That token can only read. Acting needs the admin token.");
   form.reset();
+  say("");
   dialog.close();
   await afterSignIn();
 }
 
 async function signOut() {
+  const answer = await call("DELETE", "v1/session");
+  if (!answer.ok && answer.status !== 401) return say(answer.error);
   localStorage.removeItem(TICKET);
-  await call("DELETE", "v1/session");
   location.reload();
 }
 
-async function attempt(control, work) {
-  control.disabled = true;
+// One action at a time.
+async function attempt(work) {
+  main.ariaBusy = "true";
+  say("");
   try {
     await work();
   } catch {
-    say("The sidecar does not answer, so this page may be out of date.");
-  } finally {
-    control.disabled = false;
+    say("The sidecar does not answer, so this may not have been done.");
   }
+  setTimeout(() => main.removeAttribute("aria-busy"), dialog?.open ? 0 : SETTLE_MS);
 }
 
-function showLocalTimes() {
-  for (const time of document.querySelectorAll("time")) {
+function showLocalTimes(page) {
+  for (const time of page.querySelectorAll("time")) {
     time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   }
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail }) => {
   if (target.matches("[data-close]")) dialog.close();
-  if (target.matches("[data-sign-out]")) attempt(target, signOut);
-  if (target.matches("button[data-path]") && (!target.dataset.ask || confirm(target.dataset.ask))) {
-    attempt(target, () => act(target, JSON.parse(target.dataset.body ?? "null")));
+  if (target.matches("#message")) say("");
+  if (target.matches("[data-sign-out]")) attempt(signOut);
+  if (main.ariaBusy || detail > 1 || !target.matches("button[data-path]")) return;
+  if (!target.dataset.ask || confirm(target.dataset.ask)) {
+    attempt(() => act(target, JSON.parse(target.dataset.body ?? "null")));
   }
 });
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = event.target;
+  if (main.ariaBusy) return;
   const fields = Object.fromEntries(new FormData(form));
-  attempt(form.querySelector("button"), () => (form.dataset.path ? act(form, fields) : signIn(form)));
+  attempt(() => (form.dataset.path ? act(form, fields) : signIn(form)));
 });
 
-if (document.querySelector("main[data-live]")) {
-  setInterval(() => document.hidden || attempt({}, refresh), 3000);
+if ("live" in main.dataset) {
+  setTimeout(keepFresh, REFRESH_MS);
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
 }
-showLocalTimes();
+showLocalTimes(document);
