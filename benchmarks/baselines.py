@@ -1,5 +1,6 @@
 """What the sidecar is compared with."""
 
+import functools
 import math
 import socket
 import struct
@@ -36,35 +37,42 @@ class _Window:
         self.counts[self.steps.popleft()] -= 1
 
 
-def plain_players_per_cpu_second(servers: int = 8, seconds: int = 30) -> float:
-    """A deque per player, and scikit-learn's Isomap and SVC called per player every 5 s.
+@functools.cache
+def _fitted() -> tuple[Isomap, SVC]:
+    training = np.random.default_rng(0).dirichlet(np.ones(201), _TRAINING_POINTS)
+    with warnings.catch_warnings(action="ignore"):
+        isomap = Isomap(n_neighbors=5, n_components=5).fit(training)
+    return isomap, SVC().fit(isomap.embedding_, isomap.embedding_[:, 0] > 0)
+
+
+def plain_players_per_cpu_second(servers: int, seconds: int, *, batched: bool) -> float:
+    """A deque per player, and scikit-learn's Isomap and SVC on each player every 5 s.
+
+    Batched, they are called once a tick for all who are due, and otherwise once for each.
 
     It is spared the socket, the view angles, the checkpoints and the scrapes.
     """
-    chance = np.random.default_rng(0)
-    training = chance.dirichlet(np.ones(201), _TRAINING_POINTS)
-    with warnings.catch_warnings(action="ignore"):
-        isomap = Isomap(n_neighbors=5, n_components=5).fit(training)
-    classifier = SVC().fit(isomap.embedding_, isomap.embedding_[:, 0] > 0)
-
-    games = [fleet.Server(number, _KEY) for number in range(servers)]
+    isomap, classifier = _fitted()
+    games = [fleet.Server(number, _KEY, weapons=0) for number in range(servers)]
     windows = {
         (game.sender.load_id, seat + 1): _Window() for game in games for seat in range(fleet.SEATS)
     }
-    traffic = [d for _ in range(10 * seconds) for game in games for d in game.datagrams()]
+    traffic = [[d for game in games for d in game.datagrams()] for _ in range(10 * seconds)]
     signer, verdicts = Signer(_KEY), 0
     started = time.process_time()
-    for datagram in traffic:
-        envelope = signer.open(Direction.FROM_PLUGIN, datagram)
-        block = wire.decode(envelope.body)[-1]
-        for connection, x, y, z in _POSITION.iter_unpack(block.packed):
-            window = windows[envelope.load_id, connection]
-            window.add((x, y, z))
-            if block.tick % 50 == 0:
-                classifier.decision_function(
-                    isomap.transform(np.array([window.counts]) / fleet.WINDOW_TICKS)
-                )
-                verdicts += 1
+    for datagrams in traffic:
+        due = []
+        for datagram in datagrams:
+            envelope = signer.open(Direction.FROM_PLUGIN, datagram)
+            frame = wire.decode(envelope.body)[-1]
+            for connection, x, y, z in _POSITION.iter_unpack(frame.packed):
+                window = windows[envelope.load_id, connection]
+                window.add((x, y, z))
+                if frame.tick % 50 == 0:
+                    due.append(window.counts)
+        for batch in [due] if batched and due else [[counts] for counts in due]:
+            classifier.decision_function(isomap.transform(np.array(batch) / fleet.WINDOW_TICKS))
+        verdicts += len(due)
     spent_s = time.process_time() - started
     assert verdicts == len(windows) * seconds // 5
     return len(windows) * seconds / spent_s
@@ -72,7 +80,7 @@ def plain_players_per_cpu_second(servers: int = 8, seconds: int = 30) -> float:
 
 def bare_players_per_cpu_second(rounds: int = 2000) -> float:
     """A loop that receives the same datagrams and does nothing with them."""
-    [datagram], buffer, spent_s = fleet.Server(1, _KEY).datagrams(), bytearray(1200), 0.0
+    [datagram], buffer, spent_s = fleet.Server(1, _KEY, weapons=0).datagrams(), bytearray(1200), 0.0
     with (
         socket.socket(type=socket.SOCK_DGRAM) as near,
         socket.socket(type=socket.SOCK_DGRAM) as far,

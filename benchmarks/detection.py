@@ -14,8 +14,8 @@ _KEY = bytes(32)
 
 
 class Detection:
-    def __init__(self, servers: int) -> None:
-        self._games = [fleet.Server(number, _KEY) for number in range(servers)]
+    def __init__(self, servers: int, weapons: int = 0) -> None:
+        self._games = [fleet.Server(number, _KEY, weapons) for number in range(servers)]
         self._players = servers * fleet.SEATS
         self._replies: list[tuple[bytes, tuple[str, int]]] = []
         receiver = Receiver(_KEY, lambda *reply: self._replies.append(reply), servers)

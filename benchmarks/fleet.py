@@ -2,19 +2,35 @@
 
 import functools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from q2sentry.demo.cast import recorded_bot, simulated_runner
 from q2sentry.detectors.movement import Model, MovementDetector, MovementJudge
 from q2sentry.engine import Engine, Player
-from q2sentry.events import Frame, Heartbeat, Presence, Samples, State
+from q2sentry.events import (
+    ATTACK,
+    COMMAND,
+    DEGREES_PER_UNIT,
+    ON_EARLIER_TARGET,
+    ON_TARGET,
+    Frame,
+    Heartbeat,
+    Hit,
+    Presence,
+    Samples,
+    State,
+)
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import Sender
 
 SEATS = 16
 WINDOW_TICKS = 7000
+TICKS_BETWEEN_HITS = 30
+WEAPONS = ("railgun", "rocket_launcher", "chaingun", "super_shotgun", "machinegun", "hyperblaster")
 _SERVERS_PER_BOT = 25
+_COMMANDS, _SHOT = 32, 19  # What a plugin sends of a client at 60 frames a second.
 
 
 def _frames(*, with_bot: bool) -> Samples:
@@ -30,6 +46,39 @@ def _frames(*, with_bot: bool) -> Samples:
 
 
 FRAMES = {with_bot: _frames(with_bot=with_bot) for with_bot in (False, True)}
+
+
+def _simulated_hit(chance: np.random.Generator) -> Hit:
+    """A hand that closes in on its target, trembles, and clicks a little after it gets there."""
+    closing = np.exp(-np.arange(_COMMANDS) / chance.uniform(3, 8))
+    tremble = chance.normal(0, 0.25, (2, _COMMANDS)).cumsum(axis=1) / 2
+    errors = chance.normal(0, (8, 3))[:, None] * closing + tremble
+    commands = np.zeros(_COMMANDS, COMMAND)
+    commands["msec"] = 16
+    commands["yaw_error"], commands["pitch_error"] = errors / DEGREES_PER_UNIT
+    commands["yaw"], commands["pitch"] = -errors / DEGREES_PER_UNIT
+    commands["flags"] = np.where(np.hypot(*errors) < 2.5, ON_TARGET | ON_EARLIER_TARGET, 0)
+    commands["flags"][_SHOT : _SHOT + 5] |= ATTACK
+    x, y = chance.uniform(-1, 1, 2).tolist()
+    distance, crossing, turn = chance.exponential((400, 25, 10)).tolist()
+    return Hit(
+        tick=0,
+        attacker=0,
+        victim=1,
+        weapon="",
+        x=x,
+        y=y,
+        distance=100 + distance,
+        size_deg=1800 / (100 + distance),
+        crossing_deg_s=crossing,
+        turn_deg=turn,
+        shot=_SHOT,
+        commands=commands,
+    )
+
+
+_chance = np.random.default_rng(0)
+HITS = [_simulated_hit(_chance) for _ in range(2999)]
 
 
 def has_bot(server: int) -> bool:
@@ -66,7 +115,9 @@ def fill_windows(engine: Engine) -> Iterator[Player]:
 
 
 class Server:
-    def __init__(self, number: int, key: bytes) -> None:
+    def __init__(self, number: int, key: bytes, weapons: int = 1) -> None:
+        """With no weapons, it sends no hits."""
+        self._weapons = weapons
         self.sender = Sender(key)
         self.tick = head_start(number)
         self._number = number
@@ -88,6 +139,15 @@ class Server:
         if self.tick % 10 == 0:
             yield self._heartbeat()
         yield from self._presences[self.tick % 20 : self.tick % 20 + 1]
+        seat = self.tick % TICKS_BETWEEN_HITS
+        if self._weapons and seat < SEATS:
+            yield replace(
+                HITS[(self.tick + 101 * self._number) % len(HITS)],
+                tick=self.tick - 2,
+                attacker=seat + 1,
+                weapon=WEAPONS[self.tick // 31 % self._weapons],
+                first_command=6 * self.tick,
+            )
         yield Frame(self.tick, self._frames[self.tick % len(self._frames)].tobytes())
 
     def _heartbeat(self) -> Heartbeat:

@@ -1,4 +1,4 @@
-"""Rating a single hit, against scikit-learn's `decision_function` on the same hits and SVM."""
+"""Rating hits singly and by the thousand, against scikit-learn's `decision_function`."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -25,13 +25,28 @@ def run() -> dict[str, float]:
     svm = OneClassSVM(nu=DEFAULT_NU, gamma=GAMMA).fit((learned - centre) / scale)
 
     # The baseline is handed its hits ready made. Ours also standardises and grades them.
-    ready = list(((fresh - centre) / scale)[:, None, :])
-    singles = [[hit] for hit in fresh.tolist()]
-    ours = baseline = float("inf")
-    for _ in range(ROUNDS):
-        ours = min(ours, _microseconds_each(lambda hits: rater.rate("bench", hits), singles))
-        baseline = min(baseline, _microseconds_each(svm.decision_function, ready))
-    return {"hit_speedup": baseline / ours, "hit_us": ours, "hit_baseline_us": baseline}
+    ready, posted = (fresh - centre) / scale, fresh.tolist()
+
+    def best(ours: Sequence[Any], theirs: Sequence[Any]) -> Any:
+        rounds = [
+            (
+                _microseconds_each(lambda hits: rater.rate("bench", hits), ours),
+                _microseconds_each(svm.decision_function, theirs),
+            )
+            for _ in range(ROUNDS)
+        ]
+        return map(min, zip(*rounds, strict=True))
+
+    one, one_baseline = best([[hit] for hit in posted], list(ready[:, None, :]))
+    batch, batch_baseline = best([posted] * 20, [ready] * 20)
+    return {
+        "hit_speedup": one_baseline / one,
+        "hit_batch_speedup": batch_baseline / batch,
+        "hit_us": one,
+        "hit_baseline_us": one_baseline,
+        "hit_batch_ms": batch / 1000,
+        "hit_batch_baseline_ms": batch_baseline / 1000,
+    }
 
 
 def _microseconds_each(rate: Callable[[Any], object], hits: Sequence[Any]) -> float:

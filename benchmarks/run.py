@@ -7,14 +7,25 @@ import os
 import sys
 from pathlib import Path
 
-BENCHMARKS = ("sidecar_scale", "start_up", "plugin_frame", "hit_rating", "demo_reading")
+BENCHMARKS = (
+    "sidecar_scale",
+    "disk_writes",
+    "start_up",
+    "plugin_frame",
+    "hit_rating",
+    "demo_reading",
+)
 TARGETS = {
     "speedup": (operator.ge, 20),
+    "speedup_batched": (operator.ge, 5),
     "loss_at_10k": (operator.le, 0),
     "growth": (operator.le, 1.2),
-    "kb_per_player": (operator.le, 150),
+    "kb_per_player": (operator.le, 130),
     "plugin_frame_share": (operator.le, 0.002),
     "hit_speedup": (operator.ge, 5),
+    "hit_batch_speedup": (operator.ge, 2),
+    "written_mb_per_day": (operator.le, 300),
+    "small_rss_mb": (operator.le, 180),
     "demo_seconds_per_cpu_second": (operator.ge, 1000),
 }
 

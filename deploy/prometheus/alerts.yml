@@ -126,11 +126,12 @@ groups:
         expr: |
           increase(q2sentry_players_refused_total[5m]) > 0
             or increase(q2sentry_datagrams_dropped_total{reason="too_many_servers"}[5m]) > 0
+            or increase(q2sentry_hit_contexts_evicted_total[5m]) > 0
         labels:
           severity: warning
         annotations:
-          summary: "The sidecar at {{ $labels.instance }} refuses servers or players past its limits."
-          runbook: Raise limits.servers or limits.players.
+          summary: "The sidecar at {{ $labels.instance }} has no room for servers, players or hit contexts past its limits."
+          runbook: Raise limits.servers, limits.players or limits.hit_contexts. `q2sentry status` says which.
 
       - alert: Q2sentryDegraded
         expr: q2sentry_degraded == 1 or increase(q2sentry_internal_errors_total[10m]) > 0

@@ -198,6 +198,20 @@ tests:
               summary: duel is feeding, but at the wrong rate, as an old plugin does with sv_fps above 10.
               runbook: A quiet players page means nothing there. `q2sentry doctor` says what to do.
 
+  - name: too many hit contexts
+    interval: 15s
+    input_series:
+      - series: 'q2sentry_hit_contexts_evicted_total{job="q2sentry",instance="host:9970",rater="game"}'
+        values: 0+5x4
+    alert_rule_test:
+      - eval_time: 45s
+        alertname: Q2sentryLimitReached
+        exp_alerts:
+          - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, rater: game}
+            exp_annotations:
+              summary: "The sidecar at host:9970 has no room for servers, players or hit contexts past its limits."
+              runbook: Raise limits.servers, limits.players or limits.hit_contexts. `q2sentry status` says which.
+
   - name: overload and limits
     interval: 15s
     input_series:
@@ -224,8 +238,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning}
             exp_annotations:
-              summary: "The sidecar at host:9970 refuses servers or players past its limits."
-              runbook: Raise limits.servers or limits.players.
+              summary: "The sidecar at host:9970 has no room for servers, players or hit contexts past its limits."
+              runbook: Raise limits.servers, limits.players or limits.hit_contexts. `q2sentry status` says which.
       - eval_time: 4m
         alertname: Q2sentryOverload
         exp_alerts: []

@@ -40,3 +40,16 @@ async def test_writes_past_the_backlog_of_a_failing_database(tmp_path, monkeypat
         for _ in range(5):
             await rig.sidecar.database.write_eventually(failing)
         assert rig.sidecar.dropped()["database_writes"] == 2
+
+
+@in_event_loop
+async def test_more_hit_contexts_in_use_than_the_limit(tmp_path):
+    async with Rig(tmp_path, limits={"hit_contexts": 2}) as rig:
+        game = rig.plug_in()
+        game.join(0, "ann")
+        await rig.run(1)
+        for weapon in "abcabc":
+            game.tell(Hit(tick=0, attacker=1, victim=9, weapon=weapon))
+        await rig.run(1)
+        assert rig.sidecar.evicted_hit_contexts() == {"game": 4, "http": 0}
+        assert "limits.hit_contexts" in rig.sidecar.problems()[0]

@@ -209,3 +209,16 @@ def test_the_experiment_prints_its_table_and_draws(tmp_path, capsys):
     main(tmp_path / "players.png")
     assert (tmp_path / "players.png").read_bytes().startswith(b"\x89PNG")
     assert len(capsys.readouterr().out.strip().splitlines()) == 1 + len(PLAYERS)
+
+
+@pytest.mark.parametrize("nu", [0.05, 0.5])
+def test_a_batch_is_rated_in_one_go_as_its_hits_are_singly(nu, monkeypatch):
+    random, rater = np.random.default_rng(4), Rater(nu)
+    teach(rater, "c", PLAYERS["harder to the right"](random, 2000))
+    hits = (PLAYERS["all over the screen"](random, 1000) + np.array((0, 0, 90))).tolist()
+    singly = [rater.rate("c", [hit])[0] for hit in hits]
+    assert len({rating.grade for rating in singly}) == 4
+    monkeypatch.delattr("q2sentry.detectors.hits.boundary.Boundary.rate")
+    together = rater.rate("c", hits)
+    assert [each[1:] for each in together] == [each[1:] for each in singly]
+    assert [each.score for each in together] == pytest.approx([each.score for each in singly])

@@ -24,6 +24,7 @@ _ADVICE = {
 }
 _WAKE_IT = "start it with the plugin installed, and type `sv q2sentry` on its console"
 _NO_ROOM = "players are refused: the limit on players is reached; raise limits.players"
+_NO_CONTEXTS = "hits go unrated: the limit on hit contexts is reached; raise limits.hit_contexts"
 
 
 class FeedTrouble:
@@ -35,12 +36,13 @@ class FeedTrouble:
         self._recent: dict[str, tuple[float, str]] = {}
         self._silent: set[str] = set()
 
-    def look(self, now: float) -> None:
+    def look(self, now: float, evicted_hit_contexts: int) -> None:
         """Logs each kind of trouble once for as long as it lasts."""
         for reason, advice in _ADVICE.items():
             message = advice.format(host=self._feed.dropped_from(reason))
             self._count(reason, self._feed.dropped(reason), message, now)
         self._count("players", self._engine.dropped["players"], _NO_ROOM, now)
+        self._count("hit contexts", evicted_hit_contexts, _NO_CONTEXTS, now)
         self._recent = {k: v for k, v in self._recent.items() if now - v[0] < _STANDS_FOR_S}
         silent = {s.name for s in self._engine.servers if s.running and not s.up(now)}
         for name in silent - self._silent:

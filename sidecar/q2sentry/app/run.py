@@ -27,8 +27,9 @@ _GATHER_S = 0.1
 # A replay waits for answers before it sends more.
 _GATHER_FOR_REPLAY_S = 0.005
 _DATAGRAMS_AT_ONCE = 1024
-CHECKPOINT_EVERY_S = 20.0
-_PURGE_EVERY_S = 600.0
+# A crash loses the play since the last checkpoint, and that must stay under a minute.
+CHECKPOINT_EVERY_S = 50.0
+PURGE_EVERY_S = 600.0
 _RECORD_EVERY_S = 10.0
 
 Chore = Callable[[], Awaitable[object]]
@@ -131,7 +132,7 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
         repeat(1.0, sidecar.models.reload_if_changed),
         repeat(1.0, sidecar.game_hits.refit),
         repeat(CHECKPOINT_EVERY_S, sidecar.save),
-        repeat(_PURGE_EVERY_S, sidecar.casework.purge),
+        repeat(PURGE_EVERY_S, sidecar.casework.purge),
         file_cases(),
     ]
     if sidecar.recorder:

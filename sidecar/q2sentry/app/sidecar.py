@@ -34,6 +34,8 @@ from q2sentry.store.models import model_loader
 log = logging.getLogger(__name__)
 
 _VERDICTS_EVERY = 5  # Seconds between two updates of a server's `sv q2sentry`.
+# A context is 50 kB, and holds no evidence: what a crash loses of one is soon learned again.
+_SAVE_GAME_HITS_EVERY_S = 1800.0
 
 
 class Sidecar:
@@ -81,6 +83,7 @@ class Sidecar:
             self.recorder = Recorder(folder, cap, limits.players, key, clock)
             engine.observers.append(self.recorder)
         self._seconds = 0
+        self._game_hits_due_at = 0.0
 
     async def load(self) -> None:
         parts = (self.access, self.casework, self.enforcer, self.game_hits, self.posted_hits)
@@ -93,7 +96,7 @@ class Sidecar:
         self._seconds += 1
         self.feed.tidy(now)
         self.engine.tidy(now, 3600 * self.settings.forget_server_hours)
-        self.feed_trouble.look(now)
+        self.feed_trouble.look(now, sum(self.evicted_hit_contexts().values()))
         self.casework.schedule_refreshes()
         for server in list(self.engine.servers)[self._seconds % _VERDICTS_EVERY :: _VERDICTS_EVERY]:
             self.feed.tell_verdicts(server)
@@ -105,16 +108,18 @@ class Sidecar:
                 jump,
             )
 
-    async def save(self) -> None:
+    async def save(self, *, everything: bool = False) -> None:
         with self.database.trial():
             await self.database.catch_up()
             await self.casework.save_unsaved()
             await self.checkpoints.save()
-            await self.game_hits.save()
+            if everything or self.clock.now() >= self._game_hits_due_at:
+                await self.game_hits.save()
+                self._game_hits_due_at = self.clock.now() + _SAVE_GAME_HITS_EVERY_S
             await self.posted_hits.save()
 
     async def close(self) -> None:
-        await self.save()
+        await self.save(everything=True)
         while await self.casework.file_some():
             pass
         if self.recorder:
@@ -161,6 +166,9 @@ class Sidecar:
             "database_writes": self.database.writes_dropped,
             "evidence": self.casework.exhibits_dropped,
         }
+
+    def evicted_hit_contexts(self) -> dict[str, int]:
+        return {"game": self.game_hits.rater.evicted, "http": self.posted_hits.rater.evicted}
 
     def faults(self) -> dict[str, str | None]:
         return {

@@ -15,6 +15,7 @@ from q2sentry.errors import Q2SentryError
 from q2sentry.state_dir import StateDir
 from q2sentry.web.api import Api
 from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
+from q2sentry.web.connections import serving
 from q2sentry.web.hits_route import hits_handler
 from q2sentry.web.metrics import Metrics
 from q2sentry.web.pages import Pages, error_page
@@ -39,13 +40,8 @@ _CASE = r"{id:\d{1,18}}"
 async def web_face(sidecar: Sidecar, bound: socket.socket) -> AsyncIterator[None]:
     settings, on_loopback = sidecar.settings, is_loopback(bound.getsockname()[0])
     guard = Guard(StateDir(settings.state_dir), settings.external_url, on_loopback=on_loopback)
-    runner = web.AppRunner(make_app(sidecar, guard), access_log=None, shutdown_timeout=10)
-    await runner.setup()
-    try:
-        await web.SockSite(runner, bound).start()
+    async with serving(make_app(sidecar, guard), bound):
         yield
-    finally:
-        await runner.cleanup()
 
 
 def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:

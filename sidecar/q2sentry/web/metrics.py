@@ -108,6 +108,12 @@ class Metrics:
                 "Times that a player was announced past the limit on players.",
                 engine.dropped["players"],
             ),
+            _Family(
+                "hit_contexts_evicted_total",
+                "Contexts of hits that were forgotten, past the limit on them.",
+                {(rater,): count for rater, count in sidecar.evicted_hit_contexts().items()},
+                ("rater",),
+            ),
             _Family("hits_total", "Hits reported by plugins.", engine.used["hits"]),
             _Family(
                 "flags_total",

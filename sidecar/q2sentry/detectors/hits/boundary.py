@@ -8,10 +8,11 @@ import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Point = tuple[float, float, float]  # x, y, strength
@@ -40,6 +41,7 @@ class Rating(NamedTuple):
     learning: bool
 
 
+_GRADES = np.array(list(Grade), object)
 LEARNING = Rating(0.0, outlier=False, grade=Grade.ORDINARY, learning=True)
 
 
@@ -55,14 +57,25 @@ class Boundary:
     grade_cuts: tuple[float, float] = (2.0, 3.0)
 
     def rate(self, hit: Point) -> Rating:
+        """For a single hit, plain Python beats most of numpy's calls."""
         x, y, strength = self.standardise(hit)
         # One matrix product gives every exponent; see `_exponents`.
         terms = np.array((x, y, strength, 1.0, x * x + y * y + strength * strength))
-        total = float(np.exp(self._exponents.dot(terms)).dot(self.weights))
-        score = 1 - total / self.level
-        if score <= 0:
-            return Rating(score, False, Grade.ORDINARY, False)
-        return Rating(score, True, self._grade_of_outlier(x, y, strength), False)
+        score = 1 - float(np.exp(self._exponents.dot(terms)).dot(self.weights)) / self.level
+        if score <= 0 or strength <= 0:
+            return Rating(score, score > 0, Grade.ORDINARY, False)
+        return Rating(score, True, _GRADES[self._grades(terms[None, :3])[0]], False)
+
+    def rate_many(self, hits: Floats) -> list[Rating]:
+        points = _standardised(hits, self.centre, self.scale)
+        terms = np.column_stack((points, np.ones(len(points)), (points**2).sum(axis=1)))
+        exponents = terms @ self._exponents.T
+        scores = 1 - np.exp(exponents, out=exponents) @ self.weights / self.level
+        grades = np.zeros(len(points), np.intp)
+        strong = (scores > 0) & (points[:, 2] > 0)
+        grades[strong] = self._grades(points[strong])
+        columns = scores.tolist(), (scores > 0).tolist(), _GRADES[grades].tolist(), repeat(False)
+        return list(map(Rating._make, zip(*columns, strict=False)))
 
     def standardise(self, hit: Point) -> list[float]:
         return [
@@ -76,29 +89,32 @@ class Boundary:
         squares = (self.support**2).sum(axis=1)
         return -GAMMA * np.column_stack((-2 * self.support, squares, np.ones_like(squares)))
 
-    def _grade_of_outlier(self, x: float, y: float, strength: float) -> Grade:
-        if strength <= 0 or strength <= self._strongest_ordinary(x, y):
-            return Grade.ORDINARY
-        if strength < self.grade_cuts[0]:
-            return Grade.GOOD
-        return Grade.EXCELLENT if strength < self.grade_cuts[1] else Grade.OUTSTANDING
+    def _grades(self, outliers: Floats) -> NDArray[np.intp]:
+        """Indices into `_GRADES`, for standardised outliers that are stronger than the median."""
+        strengths = outliers[:, 2]
+        grades = 1 + np.searchsorted(self.grade_cuts, strengths, side="right")
+        return np.where(strengths > self._strongest_ordinary(outliers), grades, 0)
 
-    def _strongest_ordinary(self, x: float, y: float) -> float:
-        """The standardised strength above which every outlier at this place earns a grade.
+    def _strongest_ordinary(self, places: Floats) -> Floats:
+        """The standardised strength above which every outlier at each place earns a grade.
 
         An outlier can be stronger than the median and still lie below ordinary hits, as when
         strength depends on the place. Grading it would rank it above a stronger hit.
         """
         xs, ys, strengths = self.support.T
-        nearness = self.weights * np.exp(-GAMMA * ((xs - x) ** 2 + (ys - y) ** 2))
+        nearness = np.exp(-GAMMA * ((xs - places[:, :1]) ** 2 + (ys - places[:, 1:2]) ** 2))
         # Past the strongest support vector the sum only falls.
         steps = np.arange(0, max(strengths.max(), 0) + _STRENGTH_STEP, _STRENGTH_STEP)
-        totals = np.exp(-GAMMA * (steps[:, None] - strengths) ** 2).dot(nearness)
-        inside = np.flatnonzero(totals >= self.level - _HIDDEN_RISE)
-        if not len(inside):
-            return 0.0
-        last = inside[-1]
-        return float(steps[last]) + (0 if totals[last] >= self.level else _STRENGTH_STEP)
+        totals = (nearness * self.weights) @ np.exp(-GAMMA * (strengths[:, None] - steps) ** 2)
+        reach = np.where(totals >= self.level, steps, steps + _STRENGTH_STEP)
+        strongest: Floats = (reach * (totals >= self.level - _HIDDEN_RISE)).max(axis=1)
+        return strongest
+
+
+def _standardised(hits: Floats, centre: ArrayLike, scale: ArrayLike) -> Floats:
+    with np.errstate(over="ignore"):
+        points: Floats = np.divide(np.subtract(hits, centre), scale)
+    return points.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
 
 
 def fit_boundary(hits: Floats, nu: float) -> Boundary:
@@ -107,8 +123,7 @@ def fit_boundary(hits: Floats, nu: float) -> Boundary:
 
     centre = np.median(hits, axis=0)
     scale = np.array([_spread(axis) for axis in hits.T])
-    with np.errstate(over="ignore"):
-        points = np.clip((hits - centre) / scale, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+    points = _standardised(hits, centre, scale)
     svm = OneClassSVM(nu=max(nu, 1 / len(hits)), gamma=GAMMA).fit(points)
     weights = svm.dual_coef_[0]
     totals = svm.score_samples(points) / weights.sum()
@@ -123,14 +138,12 @@ def fit_boundary(hits: Floats, nu: float) -> Boundary:
         weights / weights.sum(),
         level,
     )
-    graded = [
-        points[index, 2]
-        for index in np.flatnonzero(totals < level)
-        if boundary.rate(hits[index].tolist()).grade is not Grade.ORDINARY
-    ]
+    outside = totals < level
+    ratings = boundary.rate_many(hits[outside])
+    graded = points[outside, 2][[rating.grade is not Grade.ORDINARY for rating in ratings]]
     if len(set(graded)) < 3:
         return boundary
-    return replace(boundary, grade_cuts=_cluster_cuts(np.array(graded)))
+    return replace(boundary, grade_cuts=_cluster_cuts(graded))
 
 
 def _spread(values: Floats) -> float:

@@ -36,11 +36,11 @@ class Context:
         """A copy, in no particular order."""
         return self._ring[: min(self.seen, HITS_KEPT)].copy()
 
-    def is_due(self, nu: float) -> bool:
+    def is_due(self, nu: float, renewal_share: float) -> bool:
         if self.boundary is None:
             return self.seen >= HITS_TO_LEARN
         # A fit costs in proportion to the hits kept, so this bounds the cost per hit.
-        renewal = min(self.seen_when_fitted, HITS_KEPT) // 10
+        renewal = int(min(self.seen_when_fitted, HITS_KEPT) * renewal_share)
         return self.boundary.nu != nu or self.seen - self.seen_when_fitted >= max(renewal, 50)
 
     def to_bytes(self) -> bytes:

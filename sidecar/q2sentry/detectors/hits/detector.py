@@ -27,6 +27,8 @@ TICKS_BETWEEN_TRIALS = 5
 MIN_OTHERS_TRIALS = 100
 # Strict, because it is asked of every player again and again.
 CHANCE_LIMIT = 1e-4
+# How a server's people shoot changes slowly, and fits are most of what a hit costs.
+_RENEWAL_SHARE = 1.0
 
 
 class _Shown(NamedTuple):
@@ -70,7 +72,9 @@ class HitDetector(Detector):
     name = "hits"
 
     def __init__(self, supplies: Supplies) -> None:
-        self.rater = Rater(supplies.hit_nu, supplies.hit_nu_by_context, supplies.hit_contexts)
+        self.rater = Rater(
+            supplies.hit_nu, supplies.hit_nu_by_context, supplies.hit_contexts, _RENEWAL_SHARE
+        )
         self.shots = ShotCounts()
         self._players: dict[int, _Player] = {}
         self._servers: dict[str, _ByWeapon] = {}

@@ -3,6 +3,9 @@
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
 
 from q2sentry.detectors.hits.boundary import LEARNING, Boundary, Floats, Point, Rating, fit_boundary
 from q2sentry.detectors.hits.context import HITS_TO_LEARN, Context
@@ -35,7 +38,11 @@ class Rater:
         nu: float = DEFAULT_NU,
         nu_by_context: Mapping[str, float] | None = None,
         max_contexts: int = DEFAULT_MAX_CONTEXTS,
+        renewal_share: float = 0.1,
     ) -> None:
+        """A context is fitted again once that share of its hits is new."""
+        self.evicted = 0
+        self._renewal_share = renewal_share
         self._nu = nu
         self._nu_by_context = dict(nu_by_context or {})
         for value in (nu, *self._nu_by_context.values()):
@@ -55,7 +62,9 @@ class Rater:
         context = self._contexts.get(name)
         if context is None or context.boundary is None:
             return [LEARNING] * len(hits)
-        return [context.boundary.rate(hit) for hit in hits]
+        if len(hits) == 1:
+            return [context.boundary.rate(hits[0])]
+        return context.boundary.rate_many(np.fromiter(chain(*hits), np.float64).reshape(-1, 3))
 
     def learn(self, name: str, hits: Sequence[Point]) -> None:
         """Values must be finite, and no larger than `MAX_MAGNITUDE`."""
@@ -75,7 +84,7 @@ class Rater:
 
     def is_due(self, name: str) -> bool:
         context = self._contexts.get(name)
-        return context is not None and context.is_due(self._nu_of(name))
+        return context is not None and context.is_due(self._nu_of(name), self._renewal_share)
 
     def due_fits(self) -> list[Fit]:
         """A context stays due until a fit is adopted, so run one round of fits at a time."""
@@ -133,6 +142,7 @@ class Rater:
             crowded = len(learning) > self._max_contexts // 4
             evicted = learning[0] if crowded else next(iter(self._contexts))
             del self._contexts[evicted]
+            self.evicted += 1
             self._changed.discard(evicted)
         self._contexts[name] = context
 
