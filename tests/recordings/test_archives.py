@@ -60,7 +60,15 @@ def idle_crowd():
     return writer.bytes()
 
 
+def endless_volley():
+    writer = Mvd2Writer().level({})
+    for _ in range(100):
+        writer.frame({0: Pose()}, after=writer.flash(0, 1) * 500)
+    return gzip.compress(writer.bytes())
+
+
 REFUSED = {
+    "one shot or wound for two of its bytes": endless_volley,
     "no demo or track in it": lambda: zipped({"maps/a.bsp": b"IBSP"}),
     "zip archive is damaged or cut short": lambda: zipped({"a.mvd2": DEMO})[:-30],
     "compressed data is damaged": lambda: flipped(gzip.compress(DEMO), -6),

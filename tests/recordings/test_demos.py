@@ -133,6 +133,16 @@ def test_a_missing_block_costs_only_its_own_frame(read, lost):
     assert ["lacks 1 frame(s)" in line for line in recording.warnings] == [True]
 
 
+def test_a_block_missing_from_a_serverrecord_is_a_gap_and_a_warning(read):
+    writer = duel(Dm2Writer(server_record=True), 5)
+    del writer.blocks[3]
+
+    recording = read(writer)
+
+    assert recording.tracks[0].ticks.tolist() == [0, 1, 3, 4]
+    assert ["lacks frames in 1 place" in line for line in recording.warnings] == [True]
+
+
 @pytest.mark.parametrize("body", [{}, {"animation": 67}], ids=["running", "in the air"])
 def test_a_packet_that_q2pro_never_got_is_a_break(read, body):
     writer = Dm2Writer().level({0: b"alpha"})

@@ -28,6 +28,11 @@ class Accuracy(NamedTuple):
         known = self.hits is not None and self.others_rounds
         return _share(self.others_hits, self.others_rounds) if known else ""
 
+    @property
+    def sentence(self) -> str:
+        beside = f"; the others {self.others}" if self.others else ""
+        return f"Accuracy with the {self.weapon.replace('_', ' ')}: {self.own}{beside}."
+
 
 @dataclass(slots=True)
 class _Use:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from pydantic import NonNegativeInt
 
 from q2sentry.detectors.checkpoint import Codec
-from q2sentry.detectors.evidence import Evidence, Facts, Impacts, Part, Sentence
+from q2sentry.detectors.evidence import Evidence, Impacts, Part, Sentence
 from q2sentry.detectors.hits.accuracy import ShotCounts
 from q2sentry.detectors.hits.boundary import Grade
 from q2sentry.detectors.hits.rater import Rater
@@ -109,12 +109,7 @@ class HitDetector(Detector):
 
     def evidence(self, row: int) -> Evidence:
         tally = self.summary(row)
-        facts = {
-            f"Accuracy, {each.weapon.replace('_', ' ')}": each.own
-            + f"; the others {each.others}" * bool(each.others)
-            for each in self.shots.accuracy(row)
-        }
-        accuracy = [Facts(facts)] if facts else []
+        accuracy = [Sentence(each.sentence) for each in self.shots.accuracy(row)]
         if not tally["hits"]:
             return Evidence(accuracy)
         grades = ", ".join(f"{count} {grade}" for grade, count in tally["grades"].items())
@@ -130,7 +125,7 @@ class HitDetector(Detector):
                 )
             )
         recent = [{**hit._asdict(), "grade": hit.grade.value} for hit in self._players[row].recent]
-        return Evidence([*parts, Impacts(recent), *accuracy])
+        return Evidence([*accuracy, *parts, Impacts(recent)])
 
     def record(self, row: int) -> dict[str, Any]:
         by_weapon = self._players.get(row, _UNSEEN).by_weapon

@@ -13,6 +13,8 @@ MAX_TRACKS = 10_000
 MAX_SAMPLES = 10_000_000
 MAX_HITS = 500_000
 MAX_EFFECTS = 2_000_000  # A demo's flashes, wounds, trails and explosions.
+# They are slow to trace, and real ones pack badly. Beyond this, each needs two packed bytes.
+EFFECT_ALLOWANCE = 20_000
 # A demo's players cost no bytes while nothing changes. Beyond this, a sample needs a byte.
 SAMPLE_ALLOWANCE = 500_000
 # Lines of a track file that are neither blank nor a sample, beyond one for each sample.
@@ -65,6 +67,8 @@ class Budget:
         self._effects += count
         if self._effects > MAX_EFFECTS:
             raise LimitError(f"holds more than the limit of {MAX_EFFECTS:,} shots and wounds")
+        if self._effects > EFFECT_ALLOWANCE + self._read // 2:
+            raise LimitError("holds more than the limit of one shot or wound for two of its bytes")
 
     def spend_track(self) -> None:
         self._tracks += 1

@@ -218,6 +218,9 @@ class Dm2Decoder:
     def _server_frame(self, data: bytes, at: int) -> int:
         """Every entity in full, and no player state."""
         wanted = self._begin_frame(struct.unpack_from("<i", data, at)[0])
+        frames = self._level.frames
+        if wanted and len(frames) > 1 and frames[-1] - frames[-2] > 1:  # No network is to blame.
+            self._warn("lacks frames in {} place(s); the movement and shots in them are lost")
         at = _expect(_ENTITIES, data, at + 4)
         entities, max_clients = self._entities, self._level.max_clients
         bodies = {}

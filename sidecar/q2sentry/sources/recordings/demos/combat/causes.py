@@ -101,9 +101,8 @@ class Causes:
         marks = [(place, each) for place, each in enumerate(effects) if isinstance(each, Mark)]
         explosions = [
             (mark.point, self._landed(frame, mark.point, explodes=True))
-            for _, mark in marks
-            if mark.sign is Sign.EXPLOSION
-        ][:_MOST_SUSPECTS]
+            for mark in [each for _, each in marks if each.sign is Sign.EXPLOSION][:_MOST_SUSPECTS]
+        ]
         instant = [
             (place, firing)
             for place, firing in firings.items()
@@ -154,10 +153,10 @@ class Causes:
             speed = firing.weapon.speed
             flown = speed * (now - self._seconds[firing.frame])
             late = abs(math.dist(start, point) - flown) / (0.1 * speed + 2 * _MUZZLE_SLACK)
-            if firing.weapon.explodes == explodes and late <= 1 and firing.mismatch(point) <= 0:
+            if firing.weapon.explodes == explodes and late <= 1:
                 fits.append((late, flight))
-        if not fits:
-            return None
-        _, flight = min(fits, key=lambda fit: fit[0])
-        self._flying.remove(flight)
-        return flight[0]
+        for _, flight in sorted(fits, key=lambda fit: fit[0])[:_MOST_SUSPECTS]:
+            if flight[0].mismatch(point) <= 0:
+                self._flying.remove(flight)
+                return flight[0]
+        return None
