@@ -61,7 +61,7 @@ async def test_the_database(tmp_path, caplog):
         assert "Path from above" in render_case(rig.case(1), [exhibit])
         assert (await rig.actions())[-3:] == ["dismissed", "allowed", "banned"]
         assert sidecar.access.allowlist.covers("198.51.100.7")
-        assert "192.0.2.1" in sidecar.access.seconds_left()
+        assert sidecar.access.ban_at("192.0.2.1")
         assert sidecar.policy.halted == {"arena"}
         first = rig.record("first")
         assert (first["verdict"], first["case"], first["hits"]["hits"]) == ("bot", 1, 1)
@@ -88,7 +88,7 @@ async def test_aim_cases_twin_servers_and_a_ban_with_a_housemate(tmp_path):
         assert rig.record("speeder")["dismissed"]
         assert [server.name for server in rig.engine.servers] == ["arena", "arena#2"]
         bans, now = rig.sidecar.access.bans, rig.clock.now()
-        assert [bans.keeps_out(rig.player(n), now) for n in ("banned", "housemate")] == [
+        assert [bool(bans.against(rig.player(n), now)) for n in ("banned", "housemate")] == [
             True,
             False,
         ]

@@ -2,7 +2,6 @@ from typing import get_args
 
 import pytest
 
-from q2sentry.cases.bans import Ban
 from q2sentry.cases.refusals import Conflict, NotFound
 from q2sentry.settings import Check
 from q2sentry.sources.recordings import read_recording
@@ -186,14 +185,14 @@ async def test_addresses_and_then_evidence_pass_their_retention(tmp_path):
 async def test_a_clock_that_jumps_is_reported_and_costs_nothing(tmp_path, caplog, jump_s):
     async with Rig(tmp_path) as rig:
         _, case = await flagged_bot(rig)
-        await rig.sidecar.access.ban(Ban("192.0.2.61", rig.clock.now() + 600), 10, "admin", None)
+        await rig.sidecar.banning.ban("192.0.2.61", 10, "", "admin")
         rig.clock.offset += jump_s
         await rig.run(5)
         await rig.casework.purge()
         assert "the system clock jumped" in caplog.text
         assert rig.record("bot")["alerting"]
         assert rig.case(case.id) == case
-        assert rig.sidecar.access.seconds_left() == {"192.0.2.61": 595}
+        assert [ban["seconds_left"] for ban in rig.sidecar.access.ban_records()] == [595]
         assert rig.sidecar.problems() == []
 
 

@@ -33,7 +33,7 @@ async def test_a_kick_without_confirmation_is_not_called_one(tmp_path, monkeypat
         with pytest.raises(Unconfirmed):
             await rig.during(rig.sidecar.kicker.kick(rig.player("stubborn"), "admin", 5))
         assert await rig.actions() == ["kick unconfirmed"]
-        assert rig.sidecar.access.seconds_left() == {}
+        assert rig.sidecar.access.ban_records() == []
         sent = [record for record in game.heard if isinstance(record, wire.Kick)]
         assert len(sent) > 1
         assert len(set(sent)) == 1

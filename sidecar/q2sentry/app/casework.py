@@ -5,6 +5,7 @@ import contextlib
 import logging
 import sqlite3
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,6 +63,7 @@ class Casework(Observer):
         self.findings_made: Counter[str] = Counter()  # By subject.
         self.exhibits_dropped = 0
         self.work_waiting = asyncio.Event()
+        self.on_opened: list[Callable[[Case], None]] = []
         self._engine = engine
         self._policy = policy
         self._database = database
@@ -172,10 +174,10 @@ class Casework(Observer):
         return track
 
     async def decide(self, case_id: int, status: Status, actor: str) -> Case:
+        """Any status may follow any other. "open" takes a decision back."""
         async with self._changing:
-            case = replace(
-                self.book[case_id], status=status, decided_at=self._clock.wall(), decided_by=actor
-            )
+            at, by = (None, None) if status == "open" else (self._clock.wall(), actor)
+            case = replace(self.book[case_id], status=status, decided_at=at, decided_by=by)
             unsaved = self._unsaved.get(case.id, [])
 
             def change(database: sqlite3.Connection) -> None:
@@ -184,7 +186,8 @@ class Casework(Observer):
                 file_labelled_track(StateDir(self._settings.state_dir), case, track)
 
             detail = f"case {case.id} on {case.name!r}"
-            await self._audit.commit(change, actor, status, detail, case_id=case.id)
+            action = "reopened" if status == "open" else status
+            await self._audit.commit(change, actor, action, detail, case_id=case.id)
             self._unsaved.pop(case.id, None)
             self.book.put(case)
             return case
@@ -207,6 +210,7 @@ class Casework(Observer):
                 kept = (await self._database.write(remaining)).by_id
                 kept |= {case_id: self.book[case_id] for case_id in self._unsaved}
                 self.book = CaseBook(kept.values(), self.book.last_id)
+                await self._database.empty_log()
             await self._make_room()
 
     def _queue(self, player: Player, finding: Finding) -> None:
@@ -241,6 +245,8 @@ class Casework(Observer):
             self.exhibits_dropped += packed is None
             await self._save(case, packed)
         if opens:
+            for tell in self.on_opened:
+                tell(case)
             who = f"{case.name!r} (id {case.player_id}, server {case.server!r}, slot {case.slot})"
             await self._audit.note(ITSELF, "opened", f"case {case.id} on {who}", "", case.id)
             await self._make_room()

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from q2sentry.app.access import Access
 from q2sentry.app.casework import Casework
 from q2sentry.app.kicks import Kicker
-from q2sentry.cases.policy import Candidate, Policy
+from q2sentry.cases.policy import Candidate, Policy, too_many
 from q2sentry.cases.refusals import Conflict, NotFound, Unconfirmed
 from q2sentry.clock import Clock
 from q2sentry.engine import Arrival, Engine, Observer, Player, Server
@@ -47,6 +47,7 @@ class Enforcer(Observer):
         self._database = database
         self._clock = clock
         self._from_banned_addresses: dict[Player, Arrival] = {}
+        self._lists_seen = (0, 0)
         self._unrecorded_halts: dict[str, str] = {}  # The cause, by server.
         self._under_way: dict[Player, asyncio.Task[None]] = {}
         self._retry_at: dict[Player, float] = {}
@@ -76,6 +77,8 @@ class Enforcer(Observer):
         if self._policy.rules.automatic and not self._database.problem:
             for server, candidates in self._candidates().items():
                 self._rule_on(server, candidates)
+        await self._kicker.follow_up()
+        self._notice_new_bans()
         for player in list(self._from_banned_addresses):
             await self._turn_away(player)
         while self._unrecorded_halts:
@@ -84,6 +87,12 @@ class Enforcer(Observer):
     async def resume(self, server: str, actor: str) -> None:
         if server not in self._policy.halted:
             raise NotFound(f"automatic kicking is not halted on {server!r}")
+        for each, candidates in self._candidates().items():
+            if each.name == server and too_many(len(candidates), playing := self._playing(each)):
+                raise Conflict(
+                    f"{len(candidates)} of {playing} players on {server!r} are still flagged, so "
+                    "automatic kicking would stop again at once; dismiss or kick them first"
+                )
         await self._audit.commit(
             lambda db: stored.resume(db, server),
             actor,
@@ -97,19 +106,38 @@ class Enforcer(Observer):
         if self._under_way:
             await asyncio.wait(list(self._under_way.values()))
 
+    async def turn_away(self, players: Sequence[Player]) -> None:
+        """Kicks those of them whom a ban keeps out, and waits for the first outcome of each."""
+        self._notice_new_bans()
+        for player in players:
+            await self._turn_away(player)
+        if kicks := [self._under_way[player] for player in players if player in self._under_way]:
+            await asyncio.wait(kicks)
+
+    def _notice_new_bans(self) -> None:
+        bans, now = self._access.bans, self._clock.now()
+        bans.drop_ended(now)
+        changes = (bans.changes, self._access.allowlist.changes)
+        if changes != self._lists_seen:
+            self._lists_seen = changes
+            for player in self._engine.roster:
+                if player.connected and bans.against(player, now):
+                    self._from_banned_addresses.setdefault(player, Arrival.HEARD_AGAIN)
+
     async def _turn_away(self, player: Player) -> None:
-        arrival = self._from_banned_addresses.get(player)
-        ban = self._access.bans.on(player.address, self._clock.now())
-        if not ban or not arrival:
+        bans, now = self._access.bans, self._clock.now()
+        if (arrival := self._from_banned_addresses.get(player)) is None:
+            return
+        for sparing in [ban for ban in bans.on(player.address, now) if ban.spares(player)]:
+            if arrival is Arrival.RENAMED:  # A new name is not who was spared.
+                await self._access.amend(sparing.without(player))
+            elif player.id not in sparing.spared:
+                await self._access.amend(sparing.sparing(player))
+        ban = bans.against(player, now)
+        if not ban or self._access.allowlist.covers(player.address):
             self._from_banned_addresses.pop(player, None)
-        elif ban.spares(player) and arrival is Arrival.RENAMED:
-            await self._access.amend(ban.without(player))  # A new name is not who was spared.
-        elif ban.spares(player):
-            del self._from_banned_addresses[player]
-            if player.id not in ban.spared:
-                await self._access.amend(ban.sparing(player))
         elif self._kickable(player):
-            self._start(player, "a timed ban", ban_minutes=0)
+            self._start(player, "a ban", ban_minutes=0)
 
     def _candidates(self) -> dict[Server, list[Candidate]]:
         by_server = defaultdict(list)
@@ -121,11 +149,15 @@ class Enforcer(Observer):
                 )
         return by_server
 
+    def _playing(self, server: Server) -> int:
+        return sum(not p.server_bot and self._engine.live_s(p) > 0 for p in server.players())
+
     def _rule_on(self, server: Server, candidates: list[Candidate]) -> None:
-        playing = sum(not p.server_bot and self._engine.live_s(p) > 0 for p in server.players())
+        playing = self._playing(server)
         ruling = self._policy.rule(server.name, candidates, playing, self._clock.now())
         for player in ruling.kick:
-            self._start(player, _AUTOMATIC, self._policy.rules.ban_minutes)
+            reason = self._policy.grounds(player, self._casework.cases_of(player))[0].reason
+            self._start(player, _AUTOMATIC, self._policy.rules.ban_minutes, reason)
         if ruling.halt:
             cause = f"{len(candidates)} of {playing} players on {server.name!r} are flagged at once"
             self._unrecorded_halts[server.name] = cause
@@ -141,13 +173,14 @@ class Enforcer(Observer):
         resting = player in self._under_way or self._clock.now() < self._retry_at.get(player, 0)
         return not resting and self._kicker.objection(player) is None
 
-    def _start(self, player: Player, actor: str, ban_minutes: float) -> None:
+    def _start(self, player: Player, actor: str, ban_minutes: float, reason: str = "") -> None:
         connection, case = player.connection, self._casework.foremost_case(player)
 
         async def kick() -> None:
             try:
                 if player.connection == connection:
-                    await self._kicker.kick(player, actor, ban_minutes, case.id if case else None)
+                    case_id = case.id if case else None
+                    await self._kicker.kick(player, actor, ban_minutes, case_id, reason)
             except (Conflict, Unconfirmed):  # Already in the audit log.
                 if player.connected:
                     self._retry_at[player] = self._clock.now() + _RETRY_S

@@ -5,11 +5,14 @@ from typing import Any, get_args
 
 from q2sentry import __version__
 from q2sentry.app.access import Access
+from q2sentry.app.banning import Banning
 from q2sentry.app.blindness import Blindness
 from q2sentry.app.casework import Casework
+from q2sentry.app.comebacks import Comebacks
 from q2sentry.app.enforcer import Enforcer
 from q2sentry.app.feed import Feed
 from q2sentry.app.feed_trouble import FeedTrouble
+from q2sentry.app.history import History
 from q2sentry.app.kicks import Kicker
 from q2sentry.app.models import ModelKeeper
 from q2sentry.app.raters import RaterKeeper
@@ -76,7 +79,11 @@ class Sidecar:
             database,
             clock,
         )
+        self.history = History(engine, self.casework, database, settings.retention, clock)
+        self.comebacks = Comebacks(engine, self.casework)
+        self.banning = Banning(engine, access, self.casework, self.history, self.enforcer, clock)
         engine.observers += [self.blindness, self.casework, self.enforcer, self.checkpoints]
+        engine.observers += [self.history, self.comebacks]
         self.recorder = None
         if (record := settings.record).enabled:
             folder, cap = record.directory or state.recordings, int(record.max_megabytes * 1e6)
@@ -112,6 +119,7 @@ class Sidecar:
         with self.database.trial():
             await self.database.catch_up()
             await self.casework.save_unsaved()
+            await self.history.save()
             await self.checkpoints.save()
             if everything or self.clock.now() >= self._game_hits_due_at:
                 await self.game_hits.save()
@@ -129,12 +137,17 @@ class Sidecar:
     def record_of(self, player: Player, *, with_address: bool = False) -> dict[str, Any]:
         alerts, case = self.casework.alerts(player), self.casework.foremost_case(player)
         cases = self.casework.cases_of(player).values()
+        confirmed, back = self.comebacks.case_of(player), self.comebacks.alert(player)
+        subjects = [finding.subject for finding in alerts] + ([back.kind] if back else [])
+        case = case or confirmed
         return player_record(self.engine, player) | {
             "address": player.address or None if with_address else None,
-            "alerting": any(finding.subject == "movement" for finding in alerts),
+            "alerting": "movement" in subjects,
             "allowlisted": self.access.allowlist.covers(player.address),
             "dismissed": not alerts and any(each.status == "dismissed" for each in cases),
             "case": case.id if case else None,
+            "confirmed_case": confirmed.id if confirmed else None,
+            "earlier_names": self.history.earlier_names(player),
         }
 
     def status(self) -> dict[str, Any]:

@@ -1,61 +1,89 @@
-"""Timed bans. They go by address, since anybody can copy a name."""
+"""Bans. They go by address, since anybody can copy a name."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from q2sentry.cases.networks import Network, NetworkMap, holds, spelled
 from q2sentry.engine import Player
+
+PERMANENT = math.inf
+MOST_MINUTES = 10 * 366 * 24 * 60
+LONGEST_REASON = 100
 
 
 @dataclass(frozen=True)
 class Ban:
-    address: str
+    network: Network
     until: float
+    reason: str = ""
+    name: str = ""  # Of the player that it was aimed at, if any.
+    case_id: int | None = None
+    added_at: float | None = None  # None from the first release.
+    added_by: str = ""
     # An address may be a whole household. Those who were playing from it stay, by their id and by
     # their connection: a reload of the plugin changes the one, and a crash here can lose the other.
     spared: frozenset[str] = frozenset()
 
+    @property
+    def address(self) -> str:
+        return spelled(self.network)
+
     def spares(self, player: Player) -> bool:
         return not self.spared.isdisjoint(_marks(player))
 
-    def sparing(self, player: Player) -> "Ban":
-        return replace(self, spared=self.spared | _marks(player))
+    def sparing(self, *players: Player) -> "Ban":
+        return replace(self, spared=self.spared.union(*map(_marks, players)))
 
     def without(self, player: Player) -> "Ban":
         return replace(self, spared=self.spared - _marks(player))
 
+    def letting_finish(self, player: Player) -> "Ban":
+        """Their connection stays, but they get no other."""
+        return replace(self, spared=self.spared | {_last_mark(player)})
 
-class BanList:
+    def keeps_out(self, player: Player) -> bool:
+        return not self.spares(player) and _last_mark(player) not in self.spared
+
+
+class BanList(NetworkMap[Ban]):
     def __init__(self, bans: Iterable[Ban] = ()) -> None:
-        self._by_address = {ban.address: ban for ban in bans}
+        super().__init__()
+        for ban in bans:
+            self.put(ban.network, ban)
 
-    def in_force(self, now: float) -> Iterator[Ban]:
-        return (ban for ban in self._by_address.values() if ban.until > now)
+    def in_force(self, now: float) -> list[Ban]:
+        return [ban for ban in self if ban.until > now]
 
-    def on(self, address: str, now: float) -> Ban | None:
-        ban = self._by_address.get(address)
-        return ban if ban and ban.until > now else None
+    def on(self, address: str, now: float) -> list[Ban]:
+        return [ban for ban in self.covering(address) if ban.until > now]
 
-    def keeps_out(self, player: Player, now: float) -> bool:
-        ban = self.on(player.address, now)
-        return ban is not None and not ban.spares(player)
+    def against(self, player: Player, now: float) -> Ban | None:
+        """The longest ban that keeps them out."""
+        bans = (ban for ban in self.on(player.address, now) if ban.keeps_out(player))
+        return max(bans, key=lambda ban: ban.until, default=None)
 
-    def draft(self, target: Player, everybody: Iterable[Player], until: float, now: float) -> Ban:
-        housemates = [
+    def housemates(
+        self, network: Network, targets: list[Player], everybody: Iterable[Player], now: float
+    ) -> list[Player]:
+        """Whom a ban that is aimed at those players spares."""
+        return [
             player
             for player in everybody
-            if player.address == target.address
-            and player.connected
-            and player is not target
-            and not self.keeps_out(player, now)
+            if player.connected
+            and holds(network, player.address)
+            and player not in targets
+            and all(ban.spares(player) for ban in self.on(player.address, now))
         ]
-        return Ban(target.address, until, frozenset().union(*map(_marks, housemates)))
 
-    def put(self, ban: Ban, now: float) -> None:
-        self._by_address = {each.address: each for each in (*self.in_force(now), ban)}
-
-    def lift(self, address: str) -> None:
-        self._by_address.pop(address, None)
+    def drop_ended(self, now: float) -> None:
+        for ban in [ban for ban in self if ban.until <= now]:
+            self.remove(ban.network)
 
 
 def _marks(player: Player) -> frozenset[str]:
     return frozenset((player.id, "{}:{}".format(*player.connection)))
+
+
+def _last_mark(player: Player) -> str:
+    return "only {}:{}".format(*player.connection)

@@ -25,10 +25,14 @@ class Case:
     decided_by: str | None = None
     detector: str = "movement"
     has_evidence: bool = True
+    demo: str | None = None  # The file that the game server recorded, in its `demos` folder.
     findings: tuple[Finding, ...] = ()  # None for a case that the first release opened.
 
     def as_record(self, *, with_address: bool) -> dict[str, Any]:
+        """Without the player's address, the admin's is left out too."""
+        admin = self.decided_by
         return {each.name: getattr(self, each.name) for each in fields(self)} | {
             "address": self.address or None if with_address else None,
+            "decided_by": admin if with_address or not admin else admin.rsplit(" from ", 1)[0],
             "findings": [finding.as_record() for finding in self.findings],
         }

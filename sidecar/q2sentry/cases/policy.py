@@ -38,6 +38,11 @@ class Ruling:
     halt: bool = False
 
 
+def too_many(flagged: int, playing: int) -> bool:
+    """A whole server of bots is less likely than a mod that the model misreads."""
+    return flagged > 1 and 2 * flagged > playing
+
+
 class Policy:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -83,8 +88,7 @@ class Policy:
         """`playing` counts the server's network players in play, the candidates among them."""
         if not self.rules.automatic or server in self.halted:
             return Ruling()
-        # A whole server of bots is less likely than a mod that the model misreads.
-        if len(candidates) > 1 and 2 * len(candidates) > playing:
+        if too_many(len(candidates), playing):
             self.halted.add(server)
             return Ruling(halt=True)
         while self._attempts and now - self._attempts[0][0] >= _HOUR_S:

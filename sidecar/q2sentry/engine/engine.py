@@ -181,8 +181,11 @@ class Engine:
     def _presence(self, server: Server, presence: Presence, now: float) -> None:
         player = self._connected(server, presence.connection)
         if player and player.slot == presence.slot:
-            player.raw_name = presence.name
             self._last_tick[player.row] = server.tick
+            if player.raw_name != presence.name:
+                player.raw_name = presence.name
+                for observer in self.observers:
+                    observer.renamed(player)
             return
         for replaced in (player, server.slots.get(presence.slot)):
             if replaced:

@@ -2,10 +2,14 @@
 
 import json
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import astuple
 
 from q2sentry.cases.allowlist import Allowance, Allowlist
 from q2sentry.cases.bans import Ban, BanList
+from q2sentry.cases.networks import parse_network
+
+_ABOUT_A_BAN = ("reason", "name", "case_id", "added_at", "added_by")
 
 
 def load_allowlist(database: sqlite3.Connection) -> Allowlist:
@@ -24,14 +28,29 @@ def disallow(database: sqlite3.Connection, network: str) -> None:
 def load_bans(database: sqlite3.Connection, wall_offset: float) -> BanList:
     """Ends are stored on the wall clock, which is that far ahead of the one that bans run on."""
     return BanList(
-        Ban(address, until - wall_offset, frozenset(json.loads(spared)))
-        for address, until, spared in database.execute("SELECT * FROM bans")
+        Ban(
+            parse_network(row["address"]),
+            row["until"] - wall_offset,
+            spared=frozenset(json.loads(row["spared"])),
+            **{column: row[column] for column in _ABOUT_A_BAN},
+        )
+        for row in database.execute("SELECT * FROM bans ORDER BY rowid")
     )
 
 
-def save_ban(database: sqlite3.Connection, ban: Ban, wall_offset: float) -> None:
-    row = (ban.address, ban.until + wall_offset, json.dumps(sorted(ban.spared)))
-    database.execute("REPLACE INTO bans VALUES (?, ?, ?)", row)
+def save_bans(database: sqlite3.Connection, bans: Iterable[Ban], wall_offset: float) -> None:
+    database.executemany(
+        "REPLACE INTO bans VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            (
+                ban.address,
+                ban.until + wall_offset,
+                *(getattr(ban, column) for column in _ABOUT_A_BAN),
+                json.dumps(sorted(ban.spared)),
+            )
+            for ban in bans
+        ),
+    )
 
 
 def lift_ban(database: sqlite3.Connection, address: str) -> None:

@@ -71,7 +71,7 @@ def save(database: sqlite3.Connection, case: Case, exhibits: Iterable[StoredExhi
         f"INSERT INTO cases ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))}) "
         "ON CONFLICT (id) DO UPDATE SET status = excluded.status, "
         "decided_at = excluded.decided_at, decided_by = excluded.decided_by, "
-        "has_evidence = excluded.has_evidence",
+        "has_evidence = excluded.has_evidence, demo = excluded.demo",
         [getattr(case, column) for column in _COLUMNS],
     )
     known = {

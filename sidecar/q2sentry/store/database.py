@@ -72,6 +72,10 @@ class Database:
                     return
                 self._backlog.popleft()
 
+    async def empty_log(self) -> None:
+        """The write-ahead log keeps the old form of every page, with what was erased from it."""
+        await self.write(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())
+
     async def load(self, work: Work[T]) -> T:
         """A read at start-up, which is where damage deep in the file first shows."""
         try:

@@ -67,6 +67,7 @@ CREATE TABLE hit_contexts (
 _VERSION_2 = """
 ALTER TABLE cases ADD detector TEXT NOT NULL DEFAULT 'movement';
 ALTER TABLE cases ADD has_evidence INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE cases ADD demo TEXT;
 UPDATE cases SET detector = CASE WHEN reason LIKE 'claimed %' THEN 'speed' ELSE 'aim' END
     WHERE kind = 'aim';
 CREATE TABLE findings (
@@ -85,6 +86,21 @@ CREATE TABLE exhibits (
 );
 INSERT INTO exhibits SELECT case_id, 'version 1', details, track, 0 FROM evidence;
 DROP TABLE evidence;
+CREATE TABLE visits (
+    player_id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    server TEXT NOT NULL,
+    address BLOB NOT NULL,
+    first_seen_at REAL NOT NULL,
+    last_seen_at REAL NOT NULL,
+    UNIQUE (player_id, name)
+);
+CREATE INDEX visits_by_address ON visits (address);
+ALTER TABLE bans ADD reason TEXT NOT NULL DEFAULT '';
+ALTER TABLE bans ADD name TEXT NOT NULL DEFAULT '';
+ALTER TABLE bans ADD case_id INTEGER;
+ALTER TABLE bans ADD added_at REAL;
+ALTER TABLE bans ADD added_by TEXT NOT NULL DEFAULT '';
 ALTER TABLE bans ADD spared TEXT NOT NULL DEFAULT '[]';
 UPDATE bans SET spared = (
     SELECT json_group_array(id) FROM players

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import io
 import json
 from dataclasses import asdict
 from typing import Any, TypeVar
@@ -9,7 +10,9 @@ from typing import Any, TypeVar
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from q2sentry.app.history import PAGE
 from q2sentry.app.sidecar import Sidecar
+from q2sentry.cases.bans import LONGEST_REASON, MOST_MINUTES
 from q2sentry.cases.book import accused
 from q2sentry.cases.case import Case, Status
 from q2sentry.cases.refusals import Conflict, Invalid, NotFound
@@ -19,10 +22,14 @@ from q2sentry.errors import explain
 from q2sentry.names import printable
 from q2sentry.settings import MAX_BAN_MINUTES
 from q2sentry.sources.recordings import TRACK_HEADER, track_rows
+from q2sentry.store import ban_files
+from q2sentry.tables import as_text
 from q2sentry.web.auth import VISITOR
 
 _RECORDS_AT_ONCE = 250
 _AUDIT_ENTRIES = 1000
+_LARGEST_BAN_FILE = 8 << 20
+_DECISIONS: dict[str, Status] = {"confirm": "confirmed", "dismiss": "dismissed", "reopen": "open"}
 
 
 class _Body(BaseModel):
@@ -31,18 +38,69 @@ class _Body(BaseModel):
 
 class _KickBody(_Body):
     ban_minutes: float | None = Field(None, ge=0, le=MAX_BAN_MINUTES)
+    reason: str = Field("", max_length=LONGEST_REASON)
+
+
+class _BanBody(_Body):
+    target: str = Field(min_length=1, max_length=64)
+    minutes: float | None = Field(None, gt=0, le=MOST_MINUTES)
+    reason: str = Field("", max_length=LONGEST_REASON)
+    confirm: bool = False
 
 
 class _AllowBody(_Body):
     network: str = Field(max_length=64)
     note: str = Field("", max_length=200)
+    confirm: bool = False
 
 
 class _ResumeBody(_Body):
     server: str
 
 
+class _Page(BaseModel):
+    q: str = Field("", max_length=64)
+    offset: int = Field(0, ge=0, le=10**9)
+
+
+class CaseQuery(_Page):
+    status: Status | None = None
+    detector: str | None = None
+    server: str | None = None
+    limit: int | None = Field(None, ge=1)
+
+
+class _HistoryQuery(_Page):
+    limit: int = Field(PAGE, ge=1, le=1000)
+
+
+class _TargetQuery(BaseModel):
+    target: str = Field(max_length=64)
+
+
+class _FileQuery(BaseModel):
+    format: ban_files.Format = "json"
+    confirm: bool = False
+
+
 Body = TypeVar("Body", bound=_Body)
+Query = TypeVar("Query", bound=BaseModel)
+
+
+def query_in(request: web.Request, shape: type[Query]) -> Query:
+    """An empty parameter is one that was not given, as a form sends it."""
+    try:
+        return shape.model_validate({key: value for key, value in request.query.items() if value})
+    except ValidationError as error:
+        raise Invalid("; ".join(explain(error))) from None
+
+
+def cases_for(sidecar: Sidecar, query: CaseQuery, *, admin: bool) -> tuple[list[Case], int]:
+    """One page, newest first, and how many match. A reader cannot probe for addresses."""
+    found = sidecar.casework.book.search(
+        query.q, by_address=admin, status=query.status, detector=query.detector, server=query.server
+    )
+    return found[query.offset :][: query.limit], len(found)
 
 
 def player_in(sidecar: Sidecar, request: web.Request) -> Player:
@@ -82,7 +140,9 @@ class Api:
     async def kick_player(self, request: web.Request) -> web.Response:
         actor, body = request[VISITOR].actor(), await _body(request, _KickBody)
         player = player_in(self._sidecar, request)
-        return await self._kick(player, actor, body, self._sidecar.casework.foremost_case(player))
+        casework = self._sidecar.casework
+        reason = next((finding.reason for finding in casework.alerts(player)), "")
+        return await self._kick(player, actor, body, casework.foremost_case(player), reason)
 
     async def kick_accused(self, request: web.Request) -> web.Response:
         actor, body = request[VISITOR].actor(), await _body(request, _KickBody)
@@ -93,12 +153,19 @@ class Api:
             detail = f"{case.name!r} of case {case.id}: {error}"
             await self._sidecar.audit.note(actor, "kick refused", detail, case_id=case.id)
             raise
-        return await self._kick(player, actor, body, case)
+        return await self._kick(player, actor, body, case, case.reason)
 
     async def cases(self, request: web.Request) -> web.Response:
-        admin, book = request[VISITOR].admin, self._sidecar.casework.book
-        newest_first = sorted(book, key=lambda case: -case.id)
-        return web.json_response({"cases": [c.as_record(with_address=admin) for c in newest_first]})
+        admin, query = request[VISITOR].admin, query_in(request, CaseQuery)
+        cases, total = cases_for(self._sidecar, query, admin=admin)
+        answer: dict[str, Any] = {"cases": [case.as_record(with_address=admin) for case in cases]}
+        return web.json_response(answer | ({"total": total} if query.model_fields_set else {}))
+
+    async def history(self, request: web.Request) -> web.Response:
+        request[VISITOR].actor()
+        query = query_in(request, _HistoryQuery)
+        found = await self._sidecar.history.search(query.q, query.limit, query.offset)
+        return web.json_response(found.as_record())
 
     async def case(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)
@@ -117,13 +184,13 @@ class Api:
 
     async def decide(self, request: web.Request) -> web.Response:
         actor = request[VISITOR].actor()
-        status: Status = "confirmed" if request.match_info["decision"] == "confirm" else "dismissed"
+        status = _DECISIONS[request.match_info["decision"]]
         case = await self._sidecar.casework.decide(int(request.match_info["id"]), status, actor)
         return web.json_response(case.as_record(with_address=True))
 
     async def allowlist(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
-        entries = self._sidecar.access.allowlist.entries.values()
+        entries = self._sidecar.access.allowlist
         return web.json_response({"allowlist": [asdict(entry) for entry in entries]})
 
     async def allow(self, request: web.Request) -> web.Response:
@@ -133,7 +200,8 @@ class Api:
             if not player.address:
                 raise Conflict(f"{player} has no address to allow")
             network = player.address
-        entry = await self._sidecar.access.allow(network, printable(body.note), actor)
+        note = printable(body.note)
+        entry = await self._sidecar.access.allow(network, note, actor, confirm=body.confirm)
         return web.json_response(asdict(entry))
 
     async def disallow(self, request: web.Request) -> web.Response:
@@ -143,13 +211,39 @@ class Api:
 
     async def bans(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
-        bans = self._sidecar.access.seconds_left().items()
-        return web.json_response({"bans": [{"address": a, "seconds_left": s} for a, s in bans]})
+        return web.json_response({"bans": self._sidecar.access.ban_records()})
+
+    async def preview_ban(self, request: web.Request) -> web.Response:
+        request[VISITOR].actor()
+        target = query_in(request, _TargetQuery).target
+        return web.json_response(await self._sidecar.banning.preview(target))
+
+    async def ban(self, request: web.Request) -> web.Response:
+        actor, body = request[VISITOR].actor(), await _body(request, _BanBody)
+        done = await self._sidecar.banning.ban(
+            body.target, body.minutes, printable(body.reason), actor, confirm=body.confirm
+        )
+        return web.json_response(done)
 
     async def lift_ban(self, request: web.Request) -> web.Response:
         actor = request[VISITOR].actor()
-        await self._sidecar.access.lift_ban(request.match_info["address"], actor)
+        await self._sidecar.banning.unban(request.match_info["target"], actor)
         return web.json_response({})
+
+    async def export_bans(self, request: web.Request) -> web.Response:
+        request[VISITOR].actor()
+        kind = query_in(request, _FileQuery).format
+        text = await asyncio.to_thread(ban_files.write, self._sidecar.access.ban_records(), kind)
+        return web.Response(text=text)
+
+    async def import_bans(self, request: web.Request) -> web.Response:
+        actor, confirm = request[VISITOR].actor(), query_in(request, _FileQuery).confirm
+        try:
+            raw = await request.clone(client_max_size=_LARGEST_BAN_FILE).read()
+        except web.HTTPRequestEntityTooLarge:
+            raise Invalid(f"a list of bans may have {_LARGEST_BAN_FILE >> 20} MB") from None
+        text = as_text(io.BytesIO(raw)).read()
+        return web.json_response(await self._sidecar.banning.take_in(text, actor, confirm=confirm))
 
     async def audit(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
@@ -166,7 +260,7 @@ class Api:
         return web.json_response({"model": self._sidecar.models.model.identity})
 
     async def _kick(
-        self, player: Player, actor: str, body: _KickBody, case: Case | None
+        self, player: Player, actor: str, body: _KickBody, case: Case | None, why: str
     ) -> web.Response:
         minutes = body.ban_minutes
         if minutes is None:
@@ -179,7 +273,8 @@ class Api:
             "slot": player.slot,
             "ban_minutes": minutes if player.address else 0,
         }
-        await self._sidecar.kicker.kick(player, actor, minutes, case.id if case else None)
+        reason = printable(body.reason) or why
+        await self._sidecar.kicker.kick(player, actor, minutes, case.id if case else None, reason)
         return web.json_response(answer)
 
 

@@ -200,6 +200,11 @@ class Metrics:
                 findings[labels] = subjects.count("aim")
             if subjects and (case := casework.foremost_case(player)):
                 case_ids[labels] = case.id
+        for player, confirmed in self._sidecar.comebacks.alerts():
+            labels = (player.server.name, str(player.slot))
+            alerting = flagged if confirmed.kind == "movement" else findings
+            alerting[labels] = alerting.get(labels) or 1
+            case_ids.setdefault(labels, confirmed.id)
         words = Counter(verdicts(engine, [player for player in engine.roster if player.connected]))
         seat = ("server", "slot")
         return [

@@ -100,8 +100,8 @@ class Pages:
         return await _page(
             request,
             "admin.html",
-            allowlist=list(sidecar.access.allowlist.entries.values()),
-            bans=sidecar.access.seconds_left(),
+            allowlist=list(sidecar.access.allowlist),
+            bans=sidecar.access.ban_records(),
             audit=await sidecar.audit.latest(_MOST_ROWS),
         )
 

@@ -94,7 +94,7 @@ class MovementJudge:
         live = blocks * BLOCK_SAMPLES + pending
         reason = REASONS[shown]
         if shown == Outcome.BOT and not earned_at:
-            reason = "moved like a bot before reconnecting; not yet confirmed on fresh play"
+            reason = "moved like a bot on an earlier connection; not yet confirmed on fresh play"
         return Verdict(
             WORDS[shown],
             reason,

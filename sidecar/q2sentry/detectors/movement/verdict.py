@@ -64,7 +64,7 @@ REASONS: dict[int, str] = {
     Outcome.UNFAMILIAR: "movement unlike any person or bot that the model knows",
     Outcome.BETWEEN: "movement between that of known people and known bots",
     Outcome.CONFIRMING: "moves like a bot, but not yet for long enough",
-    Outcome.CHANGED_HANDS: "moved like a bot before reconnecting, and like a person since",
+    Outcome.CHANGED_HANDS: "moved like a bot on an earlier connection, and like a person since",
     Outcome.HUMAN: "moves and turns like a person",
     Outcome.BOT: "moves and turns like a bot",
 }
