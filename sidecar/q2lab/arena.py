@@ -1,4 +1,4 @@
-"""Writes a map that a dedicated server accepts: one empty room, with collision data only."""
+"""Writes a map that a dedicated server accepts: one room, with collision data only."""
 
 import math
 import struct
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 Entity = Mapping[str, object]
+Corner = tuple[int, int, int]
 
 STANDING_HEIGHT = 24  # A player's origin above the floor, which is at z = 0.
 
@@ -14,6 +15,7 @@ _MODELS, _BRUSHES, _BRUSH_SIDES, _AREAS, _LUMP_COUNT = 13, 14, 15, 17, 19
 _SOLID = 1
 _WALL_THICKNESS = 64
 _ROOM_LEAF = 1  # Leaf 0 must be solid. The six walls' leaves follow the room's.
+_SCREEN_LEAF = 8  # The six open leaves around it follow.
 
 
 def spawn_point(x: float, y: float, yaw: float = 0) -> Entity:
@@ -27,6 +29,9 @@ class Arena:
     height: int = 512
     # Items, teleporters and so on. Without a spawn point among them, the room gets a ring of 32.
     entities: Sequence[Entity] = ()
+    screen: tuple[Corner, Corner] | None = (
+        None  # The low and high corners of a wall to hide behind.
+    )
 
     def bsp(self) -> bytes:
         lumps = self._geometry() | {
@@ -55,7 +60,7 @@ class Arena:
         )
 
     def _geometry(self) -> dict[int, bytes]:
-        """A chain of six nodes, each of which splits one wall off from the rest."""
+        """A chain of six nodes, each of which splits one wall off, and six more for a screen."""
         low = (-self.half_width, -self.half_width, 0)
         high = (self.half_width, self.half_width, self.height)
         outer_low = [edge - _WALL_THICKNESS for edge in low]
@@ -74,29 +79,44 @@ class Arena:
                 "<i8h4H", contents, cluster, area, *bounds, 0, 0, first_brush, brushes
             )
 
-        nodes, sides, brushes = b"", b"", b""
+        def box(box_low: Sequence[int], box_high: Sequence[int]) -> bytes:
+            return b"".join(
+                struct.pack("<Hh", plane(axis, sign, corner[axis]), 0)
+                for axis in range(3)
+                for sign, corner in ((-1, box_low), (1, box_high))
+            )
+
+        nodes, sides = b"", b""
         leaves = leaf(_SOLID, 0, 0) + leaf(0, 0, 0)
         for wall in range(6):
             axis, is_high = divmod(wall, 2)
             face = high[axis] if is_high else low[axis]
             solid = ~(_ROOM_LEAF + 1 + wall)  # A negative child is a leaf.
-            rest = wall + 1 if wall < 5 else ~_ROOM_LEAF
+            rest = wall + 1 if wall < 5 or self.screen else ~_ROOM_LEAF
             children = (solid, rest) if is_high else (rest, solid)
             nodes += struct.pack("<3i6h2H", plane(axis, 1, face), *children, *bounds, 0, 0)
             leaves += leaf(_SOLID, wall, 1)
 
             wall_low, wall_high = list(outer_low), list(outer_high)
             (wall_low if is_high else wall_high)[axis] = face
-            for side in range(3):
-                sides += struct.pack("<Hh", plane(side, -1, wall_low[side]), 0)
-                sides += struct.pack("<Hh", plane(side, 1, wall_high[side]), 0)
-            brushes += struct.pack("<3i", 6 * wall, 6, _SOLID)
+            sides += box(wall_low, wall_high)
+        if self.screen:
+            for side in range(6):
+                axis, is_high = divmod(side, 2)
+                outside = ~(_SCREEN_LEAF + 1 + side)
+                rest = 7 + side if side < 5 else ~_SCREEN_LEAF
+                children = (outside, rest) if is_high else (rest, outside)
+                face = self.screen[is_high][axis]
+                nodes += struct.pack("<3i6h2H", plane(axis, 1, face), *children, *bounds, 0, 0)
+            leaves += leaf(_SOLID, 6, 1) + 6 * leaf(0, 0, 0)
+            sides += box(*self.screen)
+        brushes = range(7 if self.screen else 6)
         return {
             _PLANES: b"".join(planes),
             _NODES: nodes,
             _LEAFS: leaves,
-            _LEAF_BRUSHES: struct.pack("<6H", *range(6)),
+            _LEAF_BRUSHES: struct.pack(f"<{len(brushes)}H", *brushes),
             _MODELS: struct.pack("<9f3i", *bounds, 0, 0, 0, 0, 0, 0),
-            _BRUSHES: brushes,
+            _BRUSHES: b"".join(struct.pack("<3i", 6 * each, 6, _SOLID) for each in brushes),
             _BRUSH_SIDES: sides,
         }

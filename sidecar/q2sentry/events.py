@@ -25,6 +25,18 @@ class State(IntEnum):
 TELEPORTED = 1  # No step leads here: a teleport, respawn or new map.
 KILLED = 2  # Has just died, and another player scored. Only a plugin says so, and no older one.
 
+
+class Sight(IntEnum):
+    """What the crosshair is doing, as two more bits of `flags`. docs/sight.md defines them."""
+
+    UNKNOWN = 0  # The source knows no walls, or there is no enemy in play.
+    ELSEWHERE = 1
+    ON_VISIBLE = 2
+    FOLLOWS_HIDDEN = 3
+
+
+SIGHT_SHIFT = 2
+
 # Also the layout on the wire, so a datagram becomes samples without a loop.
 SAMPLE = np.dtype(
     [
@@ -46,6 +58,11 @@ Samples = NDArray[np.void]
 Ticks = NDArray[np.int64]
 # A row is the small integer under which each detector keeps one player's state.
 Rows = NDArray[np.intp]
+
+
+def sight_of(samples: Samples) -> NDArray[np.uint8]:
+    return np.asarray(samples["flags"] >> SIGHT_SHIFT & 3)
+
 
 DEGREES_PER_UNIT = 360 / 65536  # The engine's 16-bit angles.
 
@@ -209,6 +226,7 @@ class Track:
     # The rest is known only from a demo, where hits and shots name players by slot.
     map_checksum: int | None = None  # As configstring 31 has it: signed, of 32 bits.
     team: str = ""  # Empty where the game is not seen to have teams.
+    skin: str = ""
     shots: Sequence[Shot] = ()
     frame_ticks: Ticks | None = None  # The tick of each frame of the level, which `seek` counts.
     frames_before: int = 0  # Of earlier levels, where `seek` counts those too.

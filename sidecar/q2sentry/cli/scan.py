@@ -33,21 +33,30 @@ def scan(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the evidence as one HTML file.")
     ] = None,
+    maps: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to find .bsp and .pak files, for line of sight."),
+    ] = None,
 ) -> None:
     """Judge recordings offline. Exits 1 if any file could not be read."""
     from q2sentry.scan import display
     from q2sentry.scan.export import Export
     from q2sentry.scan.judging import Request, by_visitor, judge_files
+    from q2sentry.sources.maps import MapFolder
     from q2sentry.sources.recordings import RecordingError, find_recordings
     from q2sentry.terminal import progress
 
     found = find_recordings(paths)
+    map_folder = MapFolder(maps) if maps else None
+    for warning in map_folder.warnings if map_folder else ():
+        print(f"q2sentry: warning: {warning}", file=sys.stderr)
     if report:
         _prepare_report(report)
     recordings, unread = [], 0
     with ExitStack() as stack:
         exported = stack.enter_context(Export(export, found.files)) if export else None
-        request = Request(model, bool(report), exported.draft_folder if exported else None)
+        draft_folder = exported.draft_folder if exported else None
+        request = Request(model, bool(report), draft_folder, map_folder)
         groups = by_visitor(found.files)
         # Records that stream to the same terminal show the progress by themselves.
         bar = not (as_json and sys.stdout.isatty())

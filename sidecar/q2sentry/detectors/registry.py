@@ -1,12 +1,13 @@
 """Every detector that runs, in the order in which their evidence is shown."""
 
-from q2sentry.detectors import aim, hits, movement, speed
+from q2sentry.detectors import aim, hits, movement, sight, speed
 from q2sentry.detectors.protocol import Detector, Supplies
 
 DETECTORS: tuple[type[Detector], ...] = (
     movement.MovementDetector,
     aim.AimDetector,
     speed.SpeedDetector,
+    sight.SightDetector,
     hits.HitDetector,
 )
 

@@ -32,6 +32,7 @@ from q2sentry.offline import Playthrough
 from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.scan.moments import on_seek_clock, to_watch
 from q2sentry.scan.takes import take_of
+from q2sentry.sources.maps import MapFolder, with_sight
 from q2sentry.sources.recordings import Recording, RecordingError, read_each
 from q2sentry.sources.recordings.file_names import visit_of
 from q2sentry.store.models import load_model, model_loader
@@ -52,6 +53,7 @@ class Request:
     model_source: str
     with_evidence: bool = False
     draft_folder: Path | None = None  # Where to write the tracks, if they are wanted.
+    maps: MapFolder | None = None
 
 
 class Review(NamedTuple):
@@ -132,6 +134,8 @@ def _judge_group(supplies: Supplies, request: Request, files: Sequence[Path]) ->
         if isinstance(result, RecordingError):
             outcomes.append(result)
             continue
+        if request.maps:
+            result = with_sight(result, request.maps)
         visit = result.tracks[0].visit if len(result.tracks) == 1 else None
         game = visitors.get(visit.visitor) if visit else None
         game = game or Playthrough(build_detectors(supplies), len(result.tracks))

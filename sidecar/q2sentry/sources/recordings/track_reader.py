@@ -8,7 +8,16 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.events import SAMPLE, TELEPORTED, TICKS_PER_SECOND, Samples, State, Track
+from q2sentry.events import (
+    SAMPLE,
+    SIGHT_SHIFT,
+    TELEPORTED,
+    TICKS_PER_SECOND,
+    Samples,
+    Sight,
+    State,
+    Track,
+)
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.grid import Seconds, rate_caveat, to_grid
 from q2sentry.sources.recordings.limits import MAX_USELESS_LINES, Budget
@@ -23,7 +32,7 @@ from q2sentry.tables import Header, as_text, find_header
 
 REQUIRED = ("t", "x", "y", "z")
 TIMING = ("commands", "claimed_ms")
-COLUMNS = (*REQUIRED, "yaw", "pitch", "state", "teleport", *TIMING)
+COLUMNS = (*REQUIRED, "yaw", "pitch", "state", "teleport", "line_of_sight", *TIMING)
 _DEGREES = ("degrees", "deg", "°", "\ufffd")  # The last is a ° in an 8-bit code page.
 _UNITS = {"t": ("seconds", "s", "sec", "secs"), "yaw": _DEGREES, "pitch": _DEGREES}
 
@@ -216,12 +225,14 @@ def _samples(table: Table) -> Samples:
         samples[name] = column[name]
     require("state", np.isin(column["state"], list(State)), "0, 1 or 2")
     require("teleport", np.isin(column["teleport"], (0, 1)), "0 or 1")
+    require("line_of_sight", np.isin(column["line_of_sight"], list(Sight)), "0, 1, 2 or 3")
     for name in TIMING:
         whole = column[name] == column[name].round().clip(0, 0xFFFF)
         require(name, whole, "a whole number from 0 to 65535")
         samples[name] = np.nan_to_num(column[name])
     samples["state"] = np.nan_to_num(column["state"])
     samples["flags"] = np.where(column["teleport"] == 1, TELEPORTED, 0)
+    samples["flags"] |= np.nan_to_num(column["line_of_sight"]).astype(np.uint8) << SIGHT_SHIFT
     return samples
 
 

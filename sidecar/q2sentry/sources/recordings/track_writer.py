@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from q2sentry.errors import attempting
-from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, Samples, Ticks, Track
+from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, Samples, Ticks, Track, sight_of
 from q2sentry.files import replacing
 
 TRACK_HEADER = "t,x,y,z,yaw,pitch,state,teleport\n"
-TIMED_TRACK_HEADER = "t,x,y,z,yaw,pitch,state,teleport,commands,claimed_ms\n"
+TIMED_TRACK_HEADER = "t,x,y,z,yaw,pitch,state,teleport,commands,claimed_ms,line_of_sight\n"
 _ROWS_AT_ONCE = 10_000
 
 
@@ -22,13 +22,15 @@ def track_rows(ticks: Ticks, samples: Samples, timed: bool = False) -> str:
     columns += [samples["state"].astype(str), (samples["flags"] & TELEPORTED).astype(str)]
     if timed:
         columns += [samples["commands"].astype(str), samples["claimed_ms"].astype(str)]
+        columns.append(sight_of(samples).astype(str))
     rows = zip(*(column.tolist() for column in columns), strict=True)
     return "".join(",".join(row) + "\n" for row in rows)
 
 
 def write_track(path: Path, track: Track) -> None:
     """Gzipped where the name ends in `.gz`. The file appears whole or not at all."""
-    timed = bool(track.samples["commands"].any() or track.samples["claimed_ms"].any())
+    extras = track.samples["commands"], track.samples["claimed_ms"], sight_of(track.samples)
+    timed = any(column.any() for column in extras)
     with attempting(f"write {path}"), replacing(path) as file:
         # No name and no time in the gzip header: the same track gives the same bytes.
         packed = gzip.GzipFile("", "wb", 6, file, mtime=0) if path.suffix == ".gz" else None

@@ -51,6 +51,7 @@ def level_tracks(level: Level, level_number: int, frames_before: int) -> Iterato
             hits=tally.hits,
             shots=tally.shots,
             team=teams.get(fighter, ""),
+            skin=occupant.skin,
             map_name=level.models.get(1, "").removeprefix("maps/").removesuffix(".bsp"),
             map_checksum=level.map_checksum,
             frame_ticks=frame_ticks,

@@ -1,0 +1,220 @@
+"""Finds players whose crosshair follows enemies behind walls far more than people's does.
+
+The source says for each sample what the crosshair is doing (`events.Sight`), so this needs no map.
+docs/sight.md has the measure, and the people that its limit rests on.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from q2sentry.detectors.checkpoint import Codec
+from q2sentry.detectors.evidence import Comparison, Evidence, Moments, Part, Sentence
+from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.rows import grown, rounds
+from q2sentry.events import TICKS_PER_SECOND, Sight, sight_of
+
+# Ticks of following, in a window of watched ticks: those with no enemy in view at the crosshair.
+WINDOW = 120 * TICKS_PER_SECOND
+MOST_BY_PEOPLE = 12
+LIMIT = 10 * MOST_BY_PEOPLE
+# Anybody keeps up with an enemy who has only just gone behind a pillar.
+_MEMORY_TICKS = TICKS_PER_SECOND
+_TICKS_TO_CLEAR = WINDOW // 2
+
+_MOMENTS_KEPT = 10
+_LEAST_FOR_A_MOMENT = 3
+_PAUSE_TICKS = TICKS_PER_SECOND  # A longer one ends a moment.
+
+_Count = Annotated[int, Field(ge=0, lt=1 << 32)]
+_Tick = Annotated[int, Field(gt=-(1 << 63), lt=1 << 63)]
+
+_STATE = np.dtype(
+    [
+        ("watched", "<u4"),
+        ("followed", "<u4"),
+        ("most", "<u4"),  # Followed in any one window, up to the limit.
+        ("recent", "<u4", LIMIT),  # A ring: what `watched` was at each tick of following.
+        ("remembers_until", "<i8"),
+        ("followed_at", "<i8"),
+        # The newest moment comes first, and the longest of the earlier ones follow.
+        ("starts", "<i8", _MOMENTS_KEPT),
+        ("lengths", "<u4", _MOMENTS_KEPT),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class _Found:
+    tick: int
+    watched: int  # The ticks that it took to reach the limit.
+    moments: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class _Saved:
+    watched: _Count
+    followed: _Count
+    most: _Count
+    recent: Annotated[list[_Count], Field(max_length=LIMIT)]
+    followed_at: _Tick
+    moments: Annotated[list[tuple[_Tick, _Count]], Field(max_length=_MOMENTS_KEPT)]
+    found: _Found | None
+
+
+_CODEC = Codec(_Saved, "a saved sight check")
+
+
+def _seconds(ticks: int) -> str:
+    return f"{ticks / TICKS_PER_SECOND:.{int(ticks < 1000)}f} s"
+
+
+class SightDetector(Detector):
+    name = "sight"
+    alerts_by_default = False
+
+    def __init__(self, supplies: Supplies) -> None:
+        self._state = np.zeros(0, _STATE)
+        self._found: dict[int, _Found] = {}
+
+    def open(self, row: int) -> None:
+        self._found.pop(row, None)
+        self._state = grown(self._state, row)
+        self._state[row] = 0
+        self._state["remembers_until"][row] = np.iinfo(np.int64).min
+
+    def observe(self, play: Play) -> list[int]:
+        sights = sight_of(play.samples)
+        if not len(known := np.flatnonzero(sights)):
+            return []
+        all_rows, found = play.rows[known], []
+        remembers_until = self._state["remembers_until"]
+        for turn in rounds(all_rows):
+            rows, ticks, sight = all_rows[turn], play.ticks[known[turn]], sights[known[turn]]
+            sees = sight == Sight.ON_VISIBLE
+            remembers_until[rows[sees]] = ticks[sees] + _MEMORY_TICKS
+            watched = ticks > remembers_until[rows]
+            self._state["watched"][rows] += watched
+            follows = watched & (sight == Sight.FOLLOWS_HIDDEN)
+            for row, tick in zip(rows[follows].tolist(), ticks[follows].tolist(), strict=True):
+                self._extend_moment(row, tick)
+                if self._count(row, tick):
+                    found.append(row)
+        return found
+
+    def claims(self, row: int) -> list[Claim]:
+        if not (found := self._found.get(row)):
+            return []
+        reason = (
+            f"followed enemies behind walls for {_seconds(LIMIT)} of {_seconds(found.watched)}; "
+            f"people reach {_seconds(MOST_BY_PEOPLE)} in {_seconds(WINDOW)}"
+        )
+        return [Claim("wall", reason, found.tick, found.moments)]
+
+    def examine(self, row: int) -> Examination:
+        state = self._state[row]
+        if not state["watched"] and state["remembers_until"] < 0:
+            return Examination(
+                "not_examined",
+                "no line of sight to an enemy is known: that takes a demo's map (scan --maps) "
+                "or a current plugin, and an enemy in play",
+            )
+        if state["most"] >= LIMIT // 2:
+            return Examination("undecided", f"{self._totals(row)}: much, but under the limit")
+        if state["watched"] < _TICKS_TO_CLEAR:
+            return Examination("undecided", f"{self._totals(row)}: too little play to tell")
+        return Examination("clear", self._totals(row))
+
+    def evidence(self, row: int) -> Evidence:
+        state = self._state[row]
+        if not state["watched"]:
+            return Evidence([])
+        parts: list[Part] = [
+            Sentence(
+                f"This player's crosshair {self._totals(row)} with no enemy in view. "
+                "Good players do a little of that, by sound and by knowing the map."
+            ),
+            Comparison(
+                "Most time spent following hidden enemies in two minutes",
+                int(state["most"]) / TICKS_PER_SECOND,
+                low=0,
+                high=MOST_BY_PEOPLE / TICKS_PER_SECOND,
+                unit="s",
+                caption=f"The range is that of people in real matches. At {_seconds(LIMIT)} "
+                "there is a finding, and the count stops.",
+            ),
+        ]
+        if moments := self._moments(row):
+            said = "follows a hidden enemy for {}".format
+            parts.append(Moments([(t / TICKS_PER_SECOND, said(_seconds(n))) for t, n in moments]))
+        return Evidence(parts)
+
+    def later_evidence(self, row: int) -> Evidence | None:
+        found = self._found.get(row)
+        followed_since = found and self._state["followed_at"][row] > found.tick
+        return self.evidence(row) if followed_since else None
+
+    def save(self, row: int) -> Any:
+        state = self._state[row]
+        if not state["watched"]:
+            return None
+        saved = _Saved(
+            watched=int(state["watched"]),
+            followed=int(state["followed"]),
+            most=int(state["most"]),
+            recent=state["recent"][: state["followed"]].tolist(),
+            followed_at=int(state["followed_at"]),
+            moments=list(zip(state["starts"].tolist(), state["lengths"].tolist(), strict=True)),
+            found=self._found.get(row),
+        )
+        return _CODEC.dump(saved)
+
+    def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
+        loaded, state = _CODEC.load(saved), self._state[row]
+        for name in ("watched", "followed", "most", "followed_at"):
+            state[name] = getattr(loaded, name)
+        state["recent"][: len(loaded.recent)] = loaded.recent
+        for place, moment in enumerate(loaded.moments):
+            state["starts"][place], state["lengths"][place] = moment
+        if loaded.found:
+            self._found[row] = loaded.found
+
+    def _count(self, row: int, tick: int) -> bool:
+        """Counts a tick of following, and says whether it makes a claim."""
+        state = self._state[row]
+        watched, recent = int(state["watched"]), state["recent"]
+        recent[state["followed"] % LIMIT] = watched
+        state["followed"] += 1
+        if row in self._found:
+            return False
+        in_window = int(np.count_nonzero(recent > max(0, watched - WINDOW)))
+        state["most"] = max(state["most"], in_window)
+        if in_window < LIMIT:
+            return False
+        moments = tuple(start for start, _ in self._moments(row)) or (tick,)
+        self._found[row] = _Found(tick, watched - int(recent.min()) + 1, moments)
+        return True
+
+    def _extend_moment(self, row: int, tick: int) -> None:
+        state = self._state[row]
+        starts, lengths = state["starts"], state["lengths"]
+        if not lengths[0] or tick - state["followed_at"] > _PAUSE_TICKS:
+            shortest = 1 + lengths[1:].argmin()
+            if lengths[0] > lengths[shortest]:
+                starts[shortest], lengths[shortest] = starts[0], lengths[0]
+            starts[0], lengths[0] = tick, 0
+        lengths[0] += 1
+        state["followed_at"] = tick
+
+    def _moments(self, row: int) -> list[tuple[int, int]]:
+        """Each one's first tick, and its ticks of following."""
+        state = self._state[row]
+        kept = zip(state["starts"].tolist(), state["lengths"].tolist(), strict=True)
+        return sorted(moment for moment in kept if moment[1] >= _LEAST_FOR_A_MOMENT)
+
+    def _totals(self, row: int) -> str:
+        followed, watched = (self._state[name].item(row) for name in ("followed", "watched"))
+        return f"followed enemies behind walls for {_seconds(followed)} of {_seconds(watched)}"

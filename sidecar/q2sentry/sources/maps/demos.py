@@ -1,0 +1,27 @@
+"""Pairs each level of a demo with its map."""
+
+from dataclasses import replace
+from itertools import groupby
+
+from q2sentry.names import printable
+from q2sentry.sources.maps.errors import MapError
+from q2sentry.sources.maps.folder import MapFolder
+from q2sentry.sources.maps.following import mark_sights
+from q2sentry.sources.recordings import Recording
+
+
+def with_sight(recording: Recording, maps: MapFolder) -> Recording:
+    """A level without its map stays as it is, and gets a warning."""
+    tracks, warnings = [], []
+    for _, level in groupby(recording.tracks, lambda track: track.level):
+        players = list(level)
+        if len(players) > 1 and players[0].map_name:
+            try:
+                walls = maps.walls(players[0].map_name, players[0].map_checksum)
+                players = mark_sights(players, walls)
+            except MapError as error:
+                warnings.append(printable(f"{recording.name}: sight is not examined: {error}"))
+        tracks += players
+    return replace(
+        recording, tracks=tracks, warnings=[*recording.warnings, *dict.fromkeys(warnings)]
+    )

@@ -1,0 +1,95 @@
+"""The count of following, on simulated marks."""
+
+import json
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from q2sentry.detectors.evidence import Comparison, Moments
+from q2sentry.detectors.sight import LIMIT, WINDOW, SightDetector
+from q2sentry.errors import Q2SentryError
+from q2sentry.events import SAMPLE, SIGHT_SHIFT, TELEPORTED, Sight
+from support.detectors import make, parts_of, show
+
+UNKNOWN, ELSEWHERE, SEES, FOLLOWS = ([sight] for sight in Sight)
+CHEATING = (ELSEWHERE * 40 + FOLLOWS * 10 + SEES * 5 + UNKNOWN * 5) * 20
+
+
+def after(sights, detector=None, first=0, batch=50):
+    detector = detector or make(SightDetector)
+    samples, ticks = np.zeros(len(sights), SAMPLE), first + np.arange(len(sights))
+    samples["flags"] = np.array(sights) << SIGHT_SHIFT | TELEPORTED
+    for start in range(0, len(sights), batch):
+        part = slice(start, start + batch)
+        before = detector.claims(0)
+        made = show(detector, 0 * ticks[part], ticks[part], samples[part])
+        assert before + [claim for _, claim in made] == detector.claims(0)
+    return detector
+
+
+@pytest.mark.parametrize(
+    ("sights", "state"),
+    [
+        (UNKNOWN * 2000, "not_examined"),
+        (SEES * 2000, "undecided"),
+        (ELSEWHERE * 599 + UNKNOWN * 2000, "undecided"),
+        (ELSEWHERE * 600, "clear"),
+        (FOLLOWS * (LIMIT - 1) + ELSEWHERE * 2000, "undecided"),
+        ((SEES + FOLLOWS * 10 + ELSEWHERE * 10) * 100, "clear"),  # Round and round a pillar.
+        ((FOLLOWS + ELSEWHERE * 29) * 400, "clear"),  # A little for a long time.
+    ],
+)
+def test_it_claims_nothing_and_clears_only_what_it_watched(sights, state):
+    detector = after(sights)
+    assert (detector.claims(0), detector.examine(0).state) == ([], state)
+
+
+def test_the_limit_must_be_reached_within_the_window():
+    start = FOLLOWS * (LIMIT - 1) + UNKNOWN * 500 + ELSEWHERE * (WINDOW - LIMIT)
+    [claim] = after(start + FOLLOWS).claims(0)
+    assert claim.tick == len(start) and "12.0 s of 120 s" in claim.reason
+    assert not after(start + ELSEWHERE + FOLLOWS).claims(0)
+
+
+def test_the_longest_moments_are_listed_in_order():
+    lengths = [3, 20, 4, 5, 6, 7, 8, 9, 10, 11, 12, 2, 13]
+    detector = after([s for n in lengths for s in FOLLOWS * n + ELSEWHERE * (100 - n)])
+    [listed] = parts_of(detector, 0, Moments)
+    assert [seconds for seconds, _ in listed.moments] == [10, 30, 40, 50, 60, 70, 80, 90, 100, 120]
+    assert listed.moments[0][1] == "follows a hidden enemy for 2.0 s"
+    assert (
+        parts_of(detector, 0, Comparison)[0].value == (sum(lengths) - 3) / 10
+    )  # The first is too old.
+
+
+def test_neither_batches_nor_a_restart_change_the_claim_or_its_evidence():
+    whole = after(CHEATING)
+    assert whole.claims(0) and whole.later_evidence(0)
+    assert after(CHEATING, batch=1).claims(0) == whole.claims(0)
+    for cut in (405, 1000):
+        restarted = make(SightDetector)
+        restarted.restore(0, json.loads(json.dumps(after(CHEATING[:cut]).save(0))), [])
+        after(CHEATING[cut:], restarted, first=cut)
+        assert (restarted.claims(0), restarted.evidence(0)) == (whole.claims(0), whole.evidence(0))
+
+
+def test_a_damaged_state_is_refused():
+    with pytest.raises(Q2SentryError, match="saved sight check is damaged: recent"):
+        make(SightDetector).restore(0, after(CHEATING).save(0) | {"recent": [-1]}, [])
+
+
+def test_a_new_connection_starts_afresh():
+    detector = after(CHEATING)
+    detector.resume(0)
+    assert not after(FOLLOWS * (LIMIT - 1), detector).claims(0)
+
+
+def test_a_player_takes_under_a_kilobyte():
+    make(SightDetector)
+    tracemalloc.start()
+    try:
+        detector = make(SightDetector, rows=2000)
+        assert tracemalloc.get_traced_memory()[0] < 2000 * 1000, detector
+    finally:
+        tracemalloc.stop()
