@@ -13,7 +13,7 @@ static bool on_r1q2;
 
 static struct { const cvar_t *mod_features, *engine_features, *fps, *dedicated, *port; } cvars;
 
-static int whole(const cvar_t *cvar) {
+int game_cvar_whole(const cvar_t *cvar) {
     return cvar && cvar->value > 0 && cvar->value < 1e9f ? (int)cvar->value : 0;
 }
 
@@ -25,7 +25,7 @@ static void find_cvars(void) {
     cvars.dedicated = engine.cvar("dedicated", NULL, 0);
     cvars.port = engine.cvar("net_port", NULL, 0); /* q2pro's name for it */
     /* Yamagi's newer servers answer only when given a default. Nothing above matters there. */
-    if (!whole(cvars.port))
+    if (!game_cvar_whole(cvars.port))
         cvars.port = engine.cvar("port", "27910", 0);
     const cvar_t *version = engine.cvar("version", NULL, 0);
     on_r1q2 = version && strstr(version->string, "R1Q2");
@@ -58,19 +58,20 @@ bool game_start(const game_export_t *table) {
 int game_api(void) { return api; }
 
 bool game_has_feature(int bit) {
-    return whole(cvars.mod_features) & whole(cvars.engine_features) & bit;
+    return game_cvar_whole(cvars.mod_features) & game_cvar_whole(cvars.engine_features) & bit;
 }
 
 bool game_add_feature(int bit) {
-    if (!(whole(cvars.engine_features) & bit) || !cvars.mod_features || game_has_feature(bit))
+    if (!(game_cvar_whole(cvars.engine_features) & bit) || !cvars.mod_features ||
+        game_has_feature(bit))
         return false;
     char features[16];
-    snprintf(features, sizeof features, "%d", whole(cvars.mod_features) | bit);
+    snprintf(features, sizeof features, "%d", game_cvar_whole(cvars.mod_features) | bit);
     engine.cvar_forceset("g_features", features);
     return true;
 }
 
-bool game_is_dedicated(void) { return whole(cvars.dedicated); }
+bool game_is_dedicated(void) { return game_cvar_whole(cvars.dedicated); }
 
 static int within(int low, int value, int high) {
     return value < low ? low : value > high ? high : value;
@@ -78,16 +79,16 @@ static int within(int low, int value, int high) {
 
 int game_frames_per_second(void) {
     if (on_r1q2) /* It obeys sv_fps whatever the mod can do. */
-        return within(1, whole(cvars.fps) ? whole(cvars.fps) : 10, MAX_FPS);
+        return within(1, game_cvar_whole(cvars.fps) ? game_cvar_whole(cvars.fps) : 10, MAX_FPS);
     /* Elsewhere sv_fps can be set on a server that runs at 10 Hz all the same. */
     if (!game_has_feature(FEATURE_VARIABLE_FPS))
         return 10;
-    return within(10, whole(cvars.fps) / 10 * 10, Q2PRO_MAX_FPS);
+    return within(10, game_cvar_whole(cvars.fps) / 10 * 10, Q2PRO_MAX_FPS);
 }
 
 int game_frames_per_tick(void) { return within(1, (game_frames_per_second() + 5) / 10, MAX_FPS); }
 
-int game_port(void) { return whole(cvars.port); }
+int game_port(void) { return game_cvar_whole(cvars.port); }
 
 edict_t *game_edict(int number) {
     return (edict_t *)((char *)entities->edicts + (size_t)number * (size_t)entities->edict_size);

@@ -24,6 +24,8 @@ typedef struct {
     int ping_ms;
 } player_view_t;
 
+/* 0 for one that is missing or negative. */
+int game_cvar_whole(const cvar_t *cvar);
 bool game_can_read(int api);
 /* Call once, after the mod's Init. False if its table is laid out in no way that we know. */
 bool game_start(const game_export_t *table);

@@ -21,6 +21,7 @@ static struct {
     uint32_t last_connection;
     player_t slots[MAX_SLOTS];
     text_t skin_names[MAX_CLIENTS]; /* The only place where a bot's name shows. */
+    text_t skins[MAX_CLIENTS];
     struct {
         uint32_t connection;
         int repeats;
@@ -149,8 +150,15 @@ void players_disconnected(const edict_t *ent) {
 
 void players_configstring(int index, const char *value) {
     int first = game_has_feature(FEATURE_EXTENDED_LIMITS) ? EXTENDED_PLAYER_SKINS : PLAYER_SKINS;
-    if (value && index >= first && index < first + MAX_CLIENTS)
-        userinfo_copy_field(value, roster.skin_names[index - first]);
+    if (!value || index < first || index >= first + MAX_CLIENTS)
+        return;
+    const char *after_name = strchr(value, '\\');
+    userinfo_copy_field(value, roster.skin_names[index - first]);
+    userinfo_copy_field(after_name ? after_name + 1 : "", roster.skins[index - first]);
+}
+
+const char *players_skin(const player_t *player) {
+    return player->slot < MAX_CLIENTS ? roster.skins[player->slot] : "";
 }
 
 void players_level_started(void) {

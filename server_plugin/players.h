@@ -48,6 +48,8 @@ player_t *player_in_slot(int slot);
 player_t *player_of_edict(const edict_t *ent);
 player_t *player_of_connection(uint32_t connection);
 edict_t *player_edict(const player_t *player);
+/* As others are shown it, such as "male/grunt". Empty where unknown. */
+const char *players_skin(const player_t *player);
 /* Like game_view, but a player who is still loading is not in play. */
 player_view_t player_view(const player_t *player);
 

@@ -3,12 +3,14 @@
 #include <math.h>
 
 #include "drops.h"
+#include "following.h"
 #include "link.h"
 
 enum {
     SAMPLE_SIZE = 32,
     SAMPLE_JUMPED = 1,
     SAMPLE_KILLED = 2,
+    SAMPLE_SIGHT_SHIFT = 2,
     TICK_MS = 100,
     MAX_SILENT_TICKS = 10,
 };
@@ -68,7 +70,8 @@ static bool killed(player_t *player, const player_view_t *view, int scorers) {
     return was_killed;
 }
 
-static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms, int scorers) {
+static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms, int scorers,
+                         sight_t sight) {
     player_view_t view = player_view(player);
     uint8_t flags = killed(player, &view, scorers) ? SAMPLE_KILLED : 0;
     if (!isfinite(view.origin[0] + view.origin[1] + view.origin[2])) {
@@ -82,6 +85,8 @@ static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms, int sc
         player->sampling.silent_ticks++;
     else
         view.state = STATE_NOT_IN_PLAY;
+    if (view.state == STATE_PLAYING)
+        flags |= (uint8_t)(sight << SAMPLE_SIGHT_SHIFT);
 
     bool jumped = player->sampling.jumped || moved_too_far(player, view.origin) ||
                   (view.teleporting && !player->sampling.was_teleporting);
@@ -114,13 +119,16 @@ void sampling_write(uint32_t tick, uint64_t wall_ms) {
         scorers += scored(present[i], &view);
     }
 
+    sight_t sights[MAX_SLOTS];
+    following_tick(present, count, sights);
+
     for (size_t done = 0; done < count;) {
         size_t room = link_room() >= 4 + SAMPLE_SIZE ? link_room() : WIRE_MAX_RECORD;
         size_t batch = (room - 4) / SAMPLE_SIZE;
         if (batch > count - done)
             batch = count - done;
         uint8_t *at = put_u32(link_record(RECORD_SAMPLES, 4 + batch * SAMPLE_SIZE), tick);
-        for (; batch--; at += SAMPLE_SIZE)
-            write_sample(at, present[done++], wall_ms, scorers);
+        for (; batch--; at += SAMPLE_SIZE, done++)
+            write_sample(at, present[done], wall_ms, scorers, sights[done]);
     }
 }

@@ -4,6 +4,7 @@
 #include "drops.h"
 #include "kicks.h"
 #include "sampling.h"
+#include "teams.h"
 
 enum { HEARTBEAT_TICKS = 10, HEARTBEAT_MS = 1000, KICK_SIZE = 14, VERDICT_SIZE = 9 };
 
@@ -75,6 +76,7 @@ void session_level_start(const char *map) {
     kicks_level_ending();
     players_level_started();
     combat_level_start();
+    teams_level_start();
 }
 
 void session_frame_begin(void) {
