@@ -8,7 +8,7 @@
 enum {
     CONTENTS_SOLID = 1, /* Glass and liquids are not, and hide nobody. */
     /* Once this many are spent, the other players are left unknown, and go first next time. */
-    TRACES_A_TICK = 32,
+    TRACES_A_TICK = 16,
 };
 
 /* 10, 5 and 0.5 degrees, as distances between unit vectors. */

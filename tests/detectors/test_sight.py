@@ -63,6 +63,12 @@ def test_the_longest_moments_are_listed_in_order():
     )  # The first is too old.
 
 
+def test_longer_moments_do_not_displace_those_of_the_claim():
+    detector = after(CHEATING + (FOLLOWS * 30 + ELSEWHERE * 20) * 12)
+    listed = {round(10 * seconds) for seconds, _ in parts_of(detector, 0, Moments)[0].moments}
+    assert listed > set(detector.claims(0)[0].moments)
+
+
 def test_neither_batches_nor_a_restart_change_the_claim_or_its_evidence():
     whole = after(CHEATING)
     assert whole.claims(0) and whole.later_evidence(0)

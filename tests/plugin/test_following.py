@@ -1,4 +1,4 @@
-"""Line of sight by the real q2ded's own trace, in a room with a wall. The players are scripts."""
+"""Line of sight by the engine's own trace, on q2ded in a room with a wall. Players are scripts."""
 
 import json
 import math
@@ -12,6 +12,7 @@ from q2lab.protocol import Command
 from q2sentry.events import TELEPORTED, Sight, Track, sight_of
 from q2sentry.sources.maps.bsp import read_walls
 from q2sentry.sources.maps.following import mark_sights
+from support.fake_game import frames
 from support.lab import mocked_server, real_server
 from support.sidecar import SidecarProcess, q2sentry, wait_for
 from support.walls import SCREEN
@@ -75,6 +76,42 @@ def test_teammates_do_not_count(rules, friend, enemy):
         follower.change(skin=enemy)
         server.step(30)
         assert (sight_of(sidecar.samples("follower")) == Sight.FOLLOWS_HIDDEN).sum() > 15
+
+
+def ring_of_followers(game, sidecar, count, fps=10):
+    """On the scripted engine, which blocks every line. Each follows the one across the ring."""
+    for slot in range(count):
+        game.join(slot, f"p{slot}")
+    for frame in range(2 * fps):
+        lines = []
+        for slot in range(count):
+            turn = 2 * math.pi * slot / count + 0.4 * frame / fps
+            lines += [
+                f"sv body {slot + 1} {500 * math.cos(turn)} {500 * math.sin(turn)} 0 0",
+                f"sv state {slot + 1} 0 0 {math.degrees(turn) + 180} 20",
+                f"think {slot} {1000 // fps}",
+            ]
+        frames(game, sidecar, *lines)
+    return np.array([sight_of(sidecar.samples(f"p{slot}"))[-16:] for slot in range(count)])
+
+
+@pytest.mark.parametrize(
+    ("fps", "cvars", "sight"),
+    [
+        (10, {"gamename": "baseq2", "deathmatch": 1}, Sight.FOLLOWS_HIDDEN),
+        (40, {"gamename": "action", "deathmatch": 1}, Sight.FOLLOWS_HIDDEN),
+        (10, {"gamename": "unheard-of", "deathmatch": 1}, Sight.UNKNOWN),
+        (10, {"gamename": "baseq2", "deathmatch": 0}, Sight.UNKNOWN),
+    ],
+)
+def test_players_in_one_skin_are_enemies_only_in_a_known_free_for_all(start, fps, cvars, sight):
+    assert (ring_of_followers(*start(fps=fps, cvars=cvars), 2, fps) == sight).all()
+
+
+def test_a_crowd_shares_a_few_traces_by_turns(start):
+    sights = ring_of_followers(*start(cvars={"gamename": "baseq2", "deathmatch": 1}), 8)
+    following = sights == Sight.FOLLOWS_HIDDEN  # Each of these takes five traces.
+    assert set(following.sum(axis=0)) == {4} and set(following.sum(axis=1)) == {8}
 
 
 def by_sight(record):

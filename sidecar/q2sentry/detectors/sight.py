@@ -51,7 +51,7 @@ _STATE = np.dtype(
 class _Found:
     tick: int
     watched: int  # The ticks that it took to reach the limit.
-    moments: tuple[int, ...]
+    moments: tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,8 @@ class SightDetector(Detector):
             f"followed enemies behind walls for {_seconds(LIMIT)} of {_seconds(found.watched)}; "
             f"people reach {_seconds(MOST_BY_PEOPLE)} in {_seconds(WINDOW)}"
         )
-        return [Claim("wall", reason, found.tick, found.moments)]
+        starts = tuple(start for start, _ in found.moments)
+        return [Claim("wall", reason, found.tick, starts or (found.tick,))]
 
     def examine(self, row: int) -> Examination:
         state = self._state[row]
@@ -134,7 +135,7 @@ class SightDetector(Detector):
             return Evidence([])
         parts: list[Part] = [
             Sentence(
-                f"This player's crosshair {self._totals(row)} with no enemy in view. "
+                f"In all, this player {self._totals(row)} spent not aiming at a visible one. "
                 "Good players do a little of that, by sound and by knowing the map."
             ),
             Comparison(
@@ -194,7 +195,7 @@ class SightDetector(Detector):
         state["most"] = max(state["most"], in_window)
         if in_window < LIMIT:
             return False
-        moments = tuple(start for start, _ in self._moments(row)) or (tick,)
+        moments = tuple(self._moments(row))
         self._found[row] = _Found(tick, watched - int(recent.min()) + 1, moments)
         return True
 
@@ -210,10 +211,12 @@ class SightDetector(Detector):
         state["followed_at"] = tick
 
     def _moments(self, row: int) -> list[tuple[int, int]]:
-        """Each one's first tick, and its ticks of following."""
-        state = self._state[row]
+        """Each one's first tick, and its ticks of following. Those of a claim always stay."""
+        state, found = self._state[row], self._found.get(row)
         kept = zip(state["starts"].tolist(), state["lengths"].tolist(), strict=True)
-        return sorted(moment for moment in kept if moment[1] >= _LEAST_FOR_A_MOMENT)
+        moments = dict(found.moments if found else ())
+        moments |= {start: length for start, length in kept if length >= _LEAST_FOR_A_MOMENT}
+        return sorted(moments.items())
 
     def _totals(self, row: int) -> str:
         followed, watched = (self._state[name].item(row) for name in ("followed", "watched"))

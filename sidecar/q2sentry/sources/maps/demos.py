@@ -15,7 +15,8 @@ def with_sight(recording: Recording, maps: MapFolder) -> Recording:
     tracks, warnings = [], []
     for _, level in groupby(recording.tracks, lambda track: track.level):
         players = list(level)
-        if len(players) > 1 and players[0].map_name:
+        from_demo = players[0].frame_ticks is not None
+        if from_demo and len(players) > 1:
             try:
                 walls = maps.walls(players[0].map_name, players[0].map_checksum)
                 players = mark_sights(players, walls)
