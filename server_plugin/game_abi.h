@@ -16,7 +16,7 @@ enum { EV_PLAYER_TELEPORT = 6, EV_OTHER_TELEPORT = 7 };
 enum { STAT_HEALTH = 1, STAT_ARMOR = 5, STAT_FRAGS = 14 };
 enum { MODEL_OF_SKIN = 255 }; /* As an index: whichever model the player's skin has. */
 enum { BUTTON_ATTACK = 1 };
-enum { PRINT_HIGH = 2 };
+enum { PRINT_HIGH = 2, PRINT_CHAT = 3 };
 enum { MAX_CLIENTS = 256, MAX_EDICTS = 8192, MAX_USERINFO = 512 };
 
 /* Bits of the cvars g_features (what the mod can do) and sv_features (what the engine can). */

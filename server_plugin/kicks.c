@@ -49,7 +49,8 @@ static void finish(kick_t *kick, result_t result) {
 
 static result_t judge(const kick_request_t *request, uint32_t tick) {
     const player_t *player = player_in_slot(request->slot);
-    if (tick > request->last_valid_tick)
+    if (tick > request->last_valid_tick ||
+        (request->last_valid_ms && system_ms() > request->last_valid_ms))
         return EXPIRED;
     if (!player || player->connection != request->connection)
         return WRONG_CONNECTION;
@@ -92,6 +93,8 @@ void kicks_request(const kick_request_t *request, uint32_t tick) {
         char line[32];
         snprintf(line, sizeof line, "\n$q2sentry_kick_%d\n", request->slot);
         set_trigger(request->slot, true);
+        if (request->notice[0])
+            engine.cprintf(game_edict(request->slot + 1), PRINT_CHAT, "%s\n", request->notice);
         engine.AddCommandString(line);
     }
 }

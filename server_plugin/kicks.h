@@ -7,6 +7,9 @@
 typedef struct {
     uint32_t id, connection, last_valid_tick;
     uint16_t slot;
+    /* A stalled game's ticks stand still, and by then the sidecar has given up. 0 for no limit. */
+    uint64_t last_valid_ms;
+    char notice[WIRE_MAX_NOTICE + 1]; /* For the player. */
 } kick_request_t;
 
 void kicks_request(const kick_request_t *request, uint32_t tick);

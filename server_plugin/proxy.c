@@ -6,6 +6,7 @@
  * either table get through. */
 #include <ctype.h>
 
+#include "bans.h"
 #include "beacon.h"
 #include "combat.h"
 #include "console.h"
@@ -84,6 +85,11 @@ static int on_client_connect(edict_t *ent, char *userinfo) {
     const player_t *earlier = player_of_edict(ent);
     if (!earlier || !earlier->mod_bot)
         players_disconnected(ent);
+    const char *refusal = bans_refusal(userinfo);
+    if (refusal) {
+        userinfo_refuse(userinfo, refusal);
+        return 0;
+    }
     if (disguising && !userinfo_disguise_ipv6(userinfo))
         return 0; /* As the engine does when the address does not fit. */
     depth++;
@@ -230,6 +236,7 @@ const void *GetGameAPIEx(const void *imports) { return library_extension(imports
 
 /* Not in Shutdown: the engine, or a proxy in front, may still read the mod's table after that. */
 __attribute__((destructor)) static void on_unload(void) {
+    bans_close();
     beacon_stop();
     link_close();
     library_close();

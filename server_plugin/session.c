@@ -1,12 +1,15 @@
 #include "session.h"
 
+#include "bans.h"
 #include "combat.h"
+#include "demos.h"
 #include "drops.h"
 #include "kicks.h"
 #include "sampling.h"
 #include "teams.h"
 
-enum { HEARTBEAT_TICKS = 10, HEARTBEAT_MS = 1000, KICK_SIZE = 14, VERDICT_SIZE = 9 };
+enum { HEARTBEAT_TICKS = 10, HEARTBEAT_MS = 1000, VERDICT_SIZE = 9, RECORD_DEMO_SIZE = 14 };
+enum { KICK_SIZE = 14, KICK_NOTICE_AT = KICK_SIZE + 9 };
 
 static struct {
     uint32_t tick, heartbeat_tick;
@@ -36,16 +39,30 @@ static void take_verdicts(const uint8_t *at, size_t size) {
         drops_count(DROP_BAD_RECORD);
 }
 
+static void take_kick(const uint8_t *body, size_t size) {
+    kick_request_t request = {.id = get_u32(body),
+                              .slot = get_u16(body + 4),
+                              .connection = get_u32(body + 6),
+                              .last_valid_tick = get_u32(body + 10)};
+    if (size >= KICK_NOTICE_AT) {
+        size_t length = body[KICK_NOTICE_AT - 1];
+        request.last_valid_ms = get_u64(body + KICK_SIZE);
+        if (length <= WIRE_MAX_NOTICE && length <= size - KICK_NOTICE_AT)
+            memcpy(request.notice, body + KICK_NOTICE_AT, length);
+    }
+    kicks_request(&request, session.tick);
+}
+
 static void on_record(uint8_t type, const uint8_t *body, size_t size) {
     if (type == RECORD_VERDICTS) {
         take_verdicts(body, size);
     } else if (type == RECORD_KICK && size >= KICK_SIZE) {
-        kick_request_t request = {.id = get_u32(body),
-                                  .slot = get_u16(body + 4),
-                                  .connection = get_u32(body + 6),
-                                  .last_valid_tick = get_u32(body + 10)};
-        kicks_request(&request, session.tick);
-    } else if (type == RECORD_KICK) {
+        take_kick(body, size);
+    } else if (type == RECORD_BAN_LIST) {
+        bans_take_part(body, size);
+    } else if (type == RECORD_RECORD_DEMO && size >= RECORD_DEMO_SIZE) {
+        demos_request(get_u64(body), get_u32(body + 8), get_u16(body + 12), session.tick);
+    } else if (type == RECORD_KICK || type == RECORD_RECORD_DEMO) {
         drops_count(DROP_BAD_RECORD);
     }
 }
@@ -55,7 +72,11 @@ const link_listener_t session_listener = {on_new_sidecar, on_record};
 bool session_open(char problem[PROBLEM_SIZE]) {
     memset(&session, 0, sizeof session);
     players_start((players_listener_t){combat_player_reset, kicks_connection_ended});
-    return link_open(problem);
+    demos_clear();
+    if (!link_open(problem))
+        return false;
+    bans_open();
+    return true;
 }
 
 void session_close(void) {
@@ -67,6 +88,7 @@ void session_close(void) {
     link_record(RECORD_GOODBYE, 0);
     link_flush();
     link_close();
+    bans_close();
 }
 
 void session_level_start(const char *map) {
@@ -77,6 +99,7 @@ void session_level_start(const char *map) {
     players_level_started();
     combat_level_start();
     teams_level_start();
+    demos_level_started();
 }
 
 void session_frame_begin(void) {
@@ -109,6 +132,8 @@ void session_frame_end(void) {
         return;
     session.into_tick %= game_frames_per_second();
     heartbeat_if_due();
+    bans_tick(session.heartbeat_tick == session.tick);
+    demos_tick(session.tick);
     kicks_tick(session.tick);
     players_tick(session.tick);
     sampling_write(session.tick, session.frame_ms - session.last_tick_ms);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <time.h>
 
 #ifdef _WIN32
 
@@ -74,6 +75,20 @@ bool system_is_absolute(const char *path) {
 FILE *system_open(const char *path) {
     wchar_t wide[PATH_SIZE];
     return _wfopen(widen(path, wide), L"rbN");
+}
+
+/* It gets the folder's permissions, as the key does. */
+bool system_replace(const char *path, const char *draft, const uint8_t *bytes, size_t size) {
+    wchar_t wide_path[PATH_SIZE], wide_draft[PATH_SIZE];
+    FILE *file = _wfopen(widen(draft, wide_draft), L"wbN");
+    if (!file)
+        return false;
+    bool written = fwrite(bytes, 1, size, file) == size;
+    if (!fclose(file) && written &&
+        MoveFileExW(wide_draft, widen(path, wide_path), MOVEFILE_REPLACE_EXISTING))
+        return true;
+    DeleteFileW(wide_draft);
+    return false;
 }
 
 static architecture_t architecture_of(WORD machine) {
@@ -186,6 +201,7 @@ bool system_timer_stop(void) {
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>
 #include <pthread.h>
@@ -194,7 +210,6 @@ bool system_timer_stop(void) {
 #include <sys/eventfd.h>
 #include <sys/random.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 const char *system_error(void) {
@@ -224,6 +239,17 @@ void system_own_path(char path[PATH_SIZE]) {
 bool system_is_absolute(const char *path) { return path[0] == '/'; }
 
 FILE *system_open(const char *path) { return fopen(path, "re"); }
+
+bool system_replace(const char *path, const char *draft, const uint8_t *bytes, size_t size) {
+    int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0)
+        return false;
+    bool written = write(file, bytes, size) == (ssize_t)size;
+    if (!close(file) && written && !rename(draft, path))
+        return true;
+    unlink(draft);
+    return false;
+}
 
 bool system_architecture_of(const char *path, architecture_t *found) {
     FILE *file = system_open(path);
@@ -322,6 +348,8 @@ bool system_timer_stop(void) {
 }
 
 #endif
+
+uint64_t system_unix_seconds(void) { return (uint64_t)time(NULL); }
 
 bool system_parse_ipv6(const char *text, uint8_t bytes[16]) {
     return inet_pton(AF_INET6, text, bytes) == 1;

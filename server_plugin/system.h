@@ -27,6 +27,7 @@ const char *system_error(void);
 
 /* A clock that never goes back. */
 uint64_t system_ms(void);
+uint64_t system_unix_seconds(void);
 bool system_random(uint64_t *value);
 /* Empty where the machine has none. */
 void system_host_name(char *name, size_t size);
@@ -37,6 +38,8 @@ void system_own_path(char path[PATH_SIZE]);
 bool system_is_absolute(const char *path);
 /* For reading. Programs that the server starts do not inherit it. Sets errno. */
 FILE *system_open(const char *path);
+/* Writes the draft, which on Linux only this user may read, and moves it over the file. */
+bool system_replace(const char *path, const char *draft, const uint8_t *bytes, size_t size);
 
 typedef struct {
     int bits;

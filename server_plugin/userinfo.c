@@ -16,33 +16,45 @@ void userinfo_copy_field(const char *field, text_t text) {
     text[length] = 0;
 }
 
-/* Where the key's first or last value starts, or "". */
-static const char *find(const char *userinfo, const char *key, bool last) {
-    const char *found = "", *at = userinfo + (*userinfo == '\\');
-    for (const char *value; (value = strchr(at, '\\'));) {
-        if ((size_t)(value - at) == strlen(key) && !memcmp(at, key, strlen(key))) {
-            found = value + 1;
-            if (!last)
-                break;
-        }
+/* Where the key's first value starts, or "". */
+static const char *find(const char *userinfo, const char *key) {
+    const char *at = userinfo + (*userinfo == '\\');
+    for (const char *value; (value = strchr(at, '\\')); at++) {
+        if ((size_t)(value - at) == strlen(key) && !memcmp(at, key, strlen(key)))
+            return value + 1;
         if (!(at = strchr(value + 1, '\\')))
             break;
-        at++;
     }
-    return found;
+    return "";
 }
 
 void userinfo_name(const char *userinfo, text_t name) {
-    userinfo_copy_field(find(userinfo, "name", false), name);
+    userinfo_copy_field(find(userinfo, "name"), name);
 }
 
-/* The engine appends "\ip\..." after removing at most one such key of the client's, and appends
- * nothing when the string is full. So only the last key counts, and only if there was room. */
+/* The engine appends "\ip\..." after removing at most one such key of the client's, so only the
+ * last counts. Not by pairs: a client's key without a value would turn the engine's into one. */
+static const char *last_address(const char *userinfo) {
+    static const char key[] = "\\ip\\";
+    const char *found = "";
+    for (const char *at = userinfo; (at = strstr(at, key)); at++)
+        found = at + strlen(key);
+    return found;
+}
+
+bool userinfo_hides_address(const char *userinfo) {
+    return !game_has_feature(FEATURE_EXTRA_USERINFO) &&
+           strlen(userinfo) >= MAX_USERINFO - ADDRESS_ROOM;
+}
+
 static const char *engines_address(const char *userinfo) {
-    size_t length = strlen(userinfo);
     if (game_has_feature(FEATURE_EXTRA_USERINFO)) /* A second string, by the engine alone. */
-        return find(userinfo + length + 1, "ip", true);
-    return length < MAX_USERINFO - ADDRESS_ROOM ? find(userinfo, "ip", true) : "";
+        return last_address(userinfo + strlen(userinfo) + 1);
+    return userinfo_hides_address(userinfo) ? "" : last_address(userinfo);
+}
+
+void userinfo_refuse(char *userinfo, const char *notice) {
+    snprintf(userinfo, MAX_USERINFO, "\\rejmsg\\%.*s", WIRE_MAX_NOTICE, notice);
 }
 
 static void strip_port(text_t address) {
@@ -68,7 +80,7 @@ void userinfo_address(const char *userinfo, text_t address) {
 bool userinfo_disguise_ipv6(char *userinfo) {
     if (game_has_feature(FEATURE_EXTRA_USERINFO))
         userinfo += strlen(userinfo) + 1;
-    const char *field = find(userinfo, "ip", true);
+    const char *field = last_address(userinfo);
     const char *bracket = memchr(field, ']', strcspn(field, "\\"));
     text_t address;
     userinfo_copy_field(field, address);

@@ -15,6 +15,7 @@ enum {
     WIRE_RECORD_HEADER = 3,
     WIRE_MAX_RECORD = WIRE_MAX_DATAGRAM - WIRE_HEADER - WIRE_MAC - WIRE_RECORD_HEADER,
     WIRE_MAX_TEXT = 63,
+    WIRE_MAX_NOTICE = 160,
 };
 
 enum { FROM_PLUGIN, FROM_SIDECAR };
@@ -27,10 +28,14 @@ enum {
     RECORD_GOODBYE = 5,
     RECORD_KICK_RESULT = 6,
     RECORD_DROPS = 7,
+    RECORD_BANS_HELD = 8,
+    RECORD_DEMO = 9,
     RECORD_HIT = 16,
     RECORD_HELLO = 128,
     RECORD_KICK = 129,
     RECORD_VERDICTS = 130,
+    RECORD_BAN_LIST = 131,
+    RECORD_RECORD_DEMO = 132,
 };
 
 static inline uint8_t *put_u8(uint8_t *at, uint8_t value) {

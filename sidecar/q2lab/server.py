@@ -95,6 +95,7 @@ class LabServer:
     def start(self, environment: Mapping[str, str] | None = None) -> str:
         """Starts on the first map, and returns what the server printed."""
         self._hand_over()
+        self._rcons_sent = 0
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]

@@ -7,7 +7,15 @@ from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, IPvAnyNetwork, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -36,6 +44,13 @@ def _web_address(text: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment:
         raise ValueError("must look like https://host or https://host/path")
     return text.rstrip("/")
+
+
+def _webhook(secret: SecretStr) -> SecretStr:
+    parts = urlsplit(secret.get_secret_value())
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must look like https://discord.com/api/webhooks/ID/TOKEN")
+    return secret
 
 
 def _detector(name: str) -> str:
@@ -70,6 +85,7 @@ class RecordSettings(_Section):
     enabled: bool = False
     directory: UserPath | None = None
     max_megabytes: float = Field(1000, gt=0)
+    q2pro_demo_s: int = Field(0, ge=0, le=3600)
 
 
 class RetentionSettings(_Section):
@@ -104,6 +120,7 @@ class Settings(BaseSettings):
     http: HostAndPort = "127.0.0.1:9970"
     external_url: Annotated[str, AfterValidator(_web_address)] | None = None
     trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
+    discord_webhook: Annotated[SecretStr, AfterValidator(_webhook)] | None = None
     model: str | None = None
     alert_on_server_bots: bool = False
     alert_on_detectors: tuple[DetectorName, ...] | None = None

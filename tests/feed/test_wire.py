@@ -12,6 +12,7 @@ from support.game import KEY
 
 u16, u32, u64 = (st.integers(0, 2**bits - 1) for bits in (16, 32, 64))
 flag, text = st.booleans(), st.binary(max_size=63)
+list_id = st.binary(min_size=16, max_size=16)
 packed = st.integers(0, 3).flatmap(lambda n: st.binary(min_size=32 * n, max_size=32 * n))
 records = st.one_of(
     st.builds(Heartbeat, u32, u64, u32, u16, u16, flag, flag, text, text),
@@ -25,7 +26,11 @@ records = st.one_of(
         st.tuples(*(st.tuples(st.just(reason), u64) for reason in wire.PLUGIN_DROP_REASONS)),
     ),
     st.builds(wire.Hello, u64),
-    st.builds(wire.Kick, u32, u16, u32, u32),
+    st.builds(wire.Kick, u32, u16, u32, u32, u64, st.binary(max_size=160)),
+    st.builds(wire.BansHeld, list_id, list_id, u32, flag),
+    st.builds(wire.BanListPart, list_id, u32, u32, text),
+    st.builds(wire.RecordDemo, u64, u32, u16),
+    st.builds(wire.Demo, u64, text),
     st.builds(
         wire.Verdicts, st.lists(st.tuples(u32, st.integers(0, 2), u32), max_size=9).map(tuple)
     ),

@@ -7,8 +7,8 @@ from support.fake_game import PLUGIN_SOURCES
 
 FILES = sorted(PLUGIN_SOURCES.glob("*.[ch]"))
 STANDARD_C = {
-    *("ctype", "errno", "inttypes", "limits", "math", "stdarg", "stdbool"),
-    *("stddef", "stdint", "stdio", "stdlib", "string"),
+    *("ctype", "errno", "inttypes", "limits", "math", "stdarg", "stdatomic"),
+    *("stdbool", "stddef", "stdint", "stdio", "stdlib", "string"),
 }
 
 

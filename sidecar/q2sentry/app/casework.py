@@ -192,6 +192,11 @@ class Casework(Observer):
             self.book.put(case)
             return case
 
+    async def name_demo(self, case_id: int, file_name: str) -> None:
+        async with self._changing:
+            if case := self.book.by_id.get(case_id):
+                await self._save(replace(case, demo=file_name))
+
     async def save_unsaved(self) -> None:
         async with self._changing:
             for case_id in list(self._unsaved):

@@ -17,6 +17,8 @@ class Feed:
     def __init__(self, receiver: Receiver, engine: Engine) -> None:
         self.receiver = receiver
         self.on_kick_result: Callable[[int, wire.KickResult], None] = lambda *_: None
+        self.on_bans_held: Callable[[Link, wire.BansHeld], None] = lambda *_: None
+        self.on_demo: Callable[[int, wire.Demo], None] = lambda *_: None
         self.plugin_drops: Counter[str] = Counter()  # By reason, over all plugins.
         self._engine = engine
         self._reported_drops: WeakKeyDictionary[Link, Counter[str]] = WeakKeyDictionary()
@@ -29,6 +31,10 @@ class Feed:
                     events.append(record)
                 elif isinstance(record, wire.KickResult):
                     self.on_kick_result(link.load_id, record)
+                elif isinstance(record, wire.BansHeld):
+                    self.on_bans_held(link, record)
+                elif isinstance(record, wire.Demo):
+                    self.on_demo(link.load_id, record)
                 elif isinstance(record, wire.PluginDrops):
                     totals = Counter(dict(record.counts))
                     self.plugin_drops += totals - self._reported_drops.get(link, Counter())

@@ -136,9 +136,14 @@ class Kicker:
         server = player.server
         lifetime = round(_VALID_S * max(TICKS_PER_SECOND, server.ticks_per_second))
         last_valid_tick = min(server.tick + lifetime, 2**32 - 1)
+        last_valid_ms = 0
+        if server.heartbeat:  # Which may have been a second old when the server was last heard.
+            valid_s = self._clock.now() - server.heard_at + 1 + _VALID_S
+            last_valid_ms = (server.heartbeat.monotonic_ms + round(1000 * valid_s)) % 2**64
         # Random, because the plugin remembers the ids of an earlier run of the sidecar.
         kick_id = secrets.randbits(32) | 1
-        return wire.Kick(kick_id, player.slot, player.connection[1], last_valid_tick)
+        target = (player.slot, player.connection[1])
+        return wire.Kick(kick_id, *target, last_valid_tick, last_valid_ms, notice.encode())
 
     def _answered(self, load_id: int, result: wire.KickResult) -> None:
         order = self._awaited.get((load_id, result.kick_id))

@@ -85,6 +85,8 @@ async def running(
         listener = Listener(udp, settings.limits.queued_datagrams)
         sidecar = Sidecar(settings, key, listener.send, clock or Clock())
         stack.push_async_callback(sidecar.close)
+        if sidecar.discord:
+            sidecar.discord.pages_at = settings.external_url or f"http://{http.reachable()}"
         await sidecar.load()
         await stack.enter_async_context(_working(sidecar, listener))
 
@@ -139,6 +141,8 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
         chores.append(repeat(_RECORD_EVERY_S, sidecar.recorder.flush))
     finishing = [asyncio.create_task(chore) for chore in chores]
     endless = [asyncio.create_task(work) for work in (listener.run(), _digest(sidecar, listener))]
+    if sidecar.discord:
+        endless.append(asyncio.create_task(sidecar.discord.run()))
     try:
         yield
     finally:

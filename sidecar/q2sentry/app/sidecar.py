@@ -9,12 +9,15 @@ from q2sentry.app.banning import Banning
 from q2sentry.app.blindness import Blindness
 from q2sentry.app.casework import Casework
 from q2sentry.app.comebacks import Comebacks
+from q2sentry.app.discord import Discord
 from q2sentry.app.enforcer import Enforcer
 from q2sentry.app.feed import Feed
 from q2sentry.app.feed_trouble import FeedTrouble
+from q2sentry.app.game_demos import GameDemos
 from q2sentry.app.history import History
 from q2sentry.app.kicks import Kicker
 from q2sentry.app.models import ModelKeeper
+from q2sentry.app.plugin_bans import PluginBans
 from q2sentry.app.raters import RaterKeeper
 from q2sentry.app.recorder import Recorder
 from q2sentry.cases.policy import Policy, Rules
@@ -84,6 +87,15 @@ class Sidecar:
         self.banning = Banning(engine, access, self.casework, self.history, self.enforcer, clock)
         engine.observers += [self.blindness, self.casework, self.enforcer, self.checkpoints]
         engine.observers += [self.history, self.comebacks]
+        self.plugin_bans = PluginBans(self.feed, engine, access, database, clock)
+        self.game_demos = GameDemos(
+            self.feed, engine, self.casework, settings.record.q2pro_demo_s, clock
+        )
+        self.discord = None
+        if webhook := settings.discord_webhook:
+            self.discord = Discord(webhook.get_secret_value())
+            self.casework.on_opened.append(self.discord.case_opened)
+            self.comebacks.on_comeback = self.discord.came_back
         self.recorder = None
         if (record := settings.record).enabled:
             folder, cap = record.directory or state.recordings, int(record.max_megabytes * 1e6)
@@ -105,6 +117,7 @@ class Sidecar:
         self.engine.tidy(now, 3600 * self.settings.forget_server_hours)
         self.feed_trouble.look(now, sum(self.evicted_hit_contexts().values()))
         self.casework.schedule_refreshes()
+        await self.game_demos.each_second()
         for server in list(self.engine.servers)[self._seconds % _VERDICTS_EVERY :: _VERDICTS_EVERY]:
             self.feed.tell_verdicts(server)
             self.blindness.look(server, marks_kills=self.feed.reports_drops(server))
@@ -178,6 +191,7 @@ class Sidecar:
             "recorder_hits": recorder.dropped["hits"] if recorder else 0,
             "database_writes": self.database.writes_dropped,
             "evidence": self.casework.exhibits_dropped,
+            "webhook_messages": self.discord.dropped if self.discord else 0,
         }
 
     def evicted_hit_contexts(self) -> dict[str, int]:
@@ -189,6 +203,8 @@ class Sidecar:
             "model": self.models.problem,
             "recorder": self.recorder.problem if self.recorder else None,
             "cases": self.casework.problem(),
+            "bans": self.plugin_bans.problem(),
+            "webhook": self.discord.problem if self.discord else None,
         }
 
     def problems(self) -> list[str]:

@@ -1,11 +1,10 @@
 """`q2sentry allow`."""
 
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
-from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption
+from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption, YesOption
 
 
 def allow(
@@ -17,22 +16,23 @@ def allow(
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take the entry off instead.")] = False,
     note: Annotated[str, typer.Option(help="Who this is, for your own memory.")] = "",
+    yes: YesOption = False,
     state_dir: StateDirOption = None,
     http: HttpOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Never kick players from an address or network. They are still judged and shown."""
-    from q2sentry.cli.client import Client
+    from q2sentry.cli.client import Client, route
     from q2sentry.terminal import print_table
 
     if remove and not who:
         raise typer.BadParameter("say which address or network to remove")
     client = Client(state_dir, http, config)
     if who and remove:
-        client.act("DELETE", f"/v1/allowlist/{quote(who, safe='', errors='replace')}")
+        client.act("DELETE", route("/v1/allowlist", who))
         print(f"{who} is no longer on the allowlist.")
     elif who:
-        entry = client.act("POST", "/v1/allowlist", {"network": who, "note": note})
+        entry = client.act("POST", "/v1/allowlist", {"network": who, "note": note, "confirm": yes})
         print(f"Players from {entry['network']} will be shown, but never kicked.")
     elif entries := client.act("GET", "/v1/allowlist")["allowlist"]:
         rows = [(entry["network"], entry["added_by"], entry["note"]) for entry in entries]

@@ -6,12 +6,20 @@ import json
 import os
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from q2sentry.cli.options import find_endpoint, find_state_dir
 from q2sentry.errors import Q2SentryError
 
 _TIMEOUT_S = 20  # A kick waits for its plugin.
+
+
+def route(path: str, last_part: str | None = None, **query: object) -> str:
+    """With whatever the admin typed made safe for a URL. A parameter that is None is left out."""
+    if last_part is not None:
+        path += "/" + quote(last_part, safe="", errors="replace")
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given, errors='replace')}" if given else path
 
 
 class Client:
@@ -28,6 +36,11 @@ class Client:
             status, answer = self._request("GET", path, self.state.read_token_file)
         return self._checked(status, answer)
 
+    def read_all(self, path: str) -> Any:
+        """With addresses, for a user who may read the admin token."""
+        is_admin = os.access(self.state.admin_token_file, os.R_OK)
+        return self.act("GET", path) if is_admin else self.read(path)
+
     def act(self, method: str, path: str, body: object = None) -> Any:
         return self._checked(*self._request(method, path, self.state.admin_token_file, body))
 
@@ -40,7 +53,8 @@ class Client:
             headers["X-Q2sentry-Actor"] = quote(f"{_user()} (command line)")
         connection = http.client.HTTPConnection(*self.endpoint, timeout=_TIMEOUT_S)
         try:
-            connection.request(method, path, None if body is None else json.dumps(body), headers)
+            content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+            connection.request(method, path, content, headers)
             response = connection.getresponse()
             return response.status, json.loads(response.read())
         except OSError as error:

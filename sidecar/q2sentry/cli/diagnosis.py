@@ -1,5 +1,6 @@
 """The checks behind `q2sentry doctor`, in the order in which one fault causes the next."""
 
+import asyncio
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 from q2sentry import install
 from q2sentry.addresses import Endpoint, is_loopback
+from q2sentry.app import discord
 from q2sentry.app.models import model_source
 from q2sentry.cli.client import Client
 from q2sentry.cli.options import find_endpoint
@@ -23,7 +25,12 @@ class Result(NamedTuple):
 
 
 def diagnose(
-    state_dir: Path | None, http: str | None, config: Path | None, game_dir: Path | None
+    state_dir: Path | None,
+    http: str | None,
+    config: Path | None,
+    game_dir: Path | None,
+    *,
+    test_webhook: bool = False,
 ) -> Iterator[Result]:
     try:
         settings = load_settings(config, state_dir=state_dir)
@@ -53,6 +60,20 @@ def diagnose(
         install.inspect(game_dir), key, listen, may_be_elsewhere=fed and not game_dir
     )
     yield from _feed(status) if status else [Result("sidecar", no_answer, "")]
+    if test_webhook:
+        yield _webhook(settings)
+
+
+def _webhook(settings: Settings) -> Result:
+    cure = "copy the webhook's URL from the channel's settings in Discord into discord_webhook"
+    if not settings.discord_webhook:
+        return Result("webhook", "none is set", cure)
+    text = "This is a test from `q2sentry doctor`. New cases will be posted here."
+    try:
+        asyncio.run(discord.post(settings.discord_webhook.get_secret_value(), text))
+    except discord.Undelivered as error:
+        return Result("webhook", str(error), cure if error.gone else "")
+    return Result("webhook", "Discord took a test message")
 
 
 def _model(settings: Settings) -> Result:

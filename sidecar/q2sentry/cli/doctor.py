@@ -16,12 +16,15 @@ def doctor(
     game_dir: Annotated[
         Path | None, typer.Option(metavar="D", help="The mod folder that holds the plugin.")
     ] = None,
+    test_webhook: Annotated[
+        bool, typer.Option("--test-webhook", help="Also post a test message to discord_webhook.")
+    ] = False,
 ) -> None:
     """Check the whole chain, and say how to mend each fault. Changes nothing."""
     from q2sentry.cli.diagnosis import diagnose
 
     healthy = True
-    for result in diagnose(state_dir, http, config, game_dir):
+    for result in diagnose(state_dir, http, config, game_dir, test_webhook=test_webhook):
         healthy &= result.cure is None
         mark = "ok  " if result.cure is None else "FAIL"
         print(f"{mark}  {result.part:<9} {printable(' '.join(result.finding.split()))}")

@@ -1,11 +1,12 @@
 """`q2sentry status`."""
 
+import itertools
 import json
 from typing import Annotated, Any
 
 import typer
 
-from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption
+from q2sentry.cli.options import ConfigOption, HttpOption, JsonOption, StateDirOption
 from q2sentry.outcome import outcome
 
 
@@ -13,7 +14,7 @@ def status(
     state_dir: StateDirOption = None,
     http: HttpOption = None,
     config: ConfigOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+    as_json: JsonOption = False,
     ping: Annotated[bool, typer.Option("--ping", help="Only check that it answers.")] = False,
 ) -> None:
     """Show the servers and their players."""
@@ -33,11 +34,11 @@ def status(
     for problem in report["problems"]:
         print(f"Problem: {problem}")
     print_table(("Server", "Feed", "Map", "Players", "Lost"), map(_server_row, report["servers"]))
-    players = sorted(report["players"], key=lambda p: (not p["connected"], p["server"], p["slot"]))
-    print_table(
-        ("Id", "Server", "Slot", "Name", "Verdict", "Score", "Live", "Why"),
-        map(_player_row, players),
-    )
+    players = sorted(report["players"], key=lambda p: (p["server"], not p["connected"], p["slot"]))
+    for server, there in itertools.groupby(players, key=lambda player: player["server"]):
+        print_table(
+            ("Id", "Slot", "Name", "Verdict", "Why"), map(_player_row, there), f"On {server}"
+        )
     if not players:
         print("No players.")
 
@@ -54,18 +55,14 @@ def _server_row(server: dict[str, Any]) -> list[str]:
 def _player_row(player: dict[str, Any]) -> list[str]:
     said = outcome(player)
     notes = [
+        f"{player['live_s']:.0f} s of play",
+        *([] if player["score"] is None else [f"score {player['score']:+.2f}"]),
+        *(f"was {name!r}" for name in player.get("earlier_names", [])[-1:]),
+        *(["back from a confirmed case"] if player.get("confirmed_case") else []),
         *(["left"] if not player["connected"] else []),
         *(["the server's own bot"] if player["server_bot"] else []),
         *(word for word in ("allowlisted", "dismissed") if player[word]),
         *([f"case {player['case']}"] if player["case"] else []),
     ]
-    return [
-        player["id"],
-        player["server"],
-        str(player["slot"]),
-        player["name"],
-        said.label,
-        "-" if player["score"] is None else f"{player['score']:+.2f}",
-        f"{player['live_s']:.0f} s",
-        said.why + (f" ({', '.join(notes)})" if notes else ""),
-    ]
+    why = f"{said.why} ({', '.join(notes)})"
+    return [player["id"], str(player["slot"]), player["name"], said.label, why]

@@ -29,6 +29,11 @@ class ModFolder:
         # Engines let clients download neither dot files nor files at the top of the folder.
         return self.path / ".q2sentry.key"
 
+    @property
+    def bans_file(self) -> Path:
+        """The plugin writes it."""
+        return self.path / ".q2sentry.bans"
+
     def plugins(self) -> list[Path]:
         libraries = (f for f in self.path.glob("*") if f.suffix == ".so" or is_for_windows(f))
         return sorted(filter(is_plugin, libraries))

@@ -103,6 +103,7 @@ def uninstall(game_dir: Path | None) -> Removal | None:
             else:
                 kept.append(original)
         folder.key_file.unlink(missing_ok=True)
+        folder.bans_file.unlink(missing_ok=True)
         folder.settings_file.unlink(missing_ok=True)
         with suppress(OSError, ValueError):  # The server has put files of its own there.
             for made in [folder.path, *folder.path.parents][: int(settings.get("folders_made", 0))]:

@@ -16,6 +16,8 @@ from q2sentry.names import game_text, printable
 
 Format = Literal["json", "q2pro", "q2admin"]
 
+LARGEST = 8 << 20
+
 _DATE = "%Y-%m-%d %H:%M UTC"
 _LATEST_END = 2**32 - 61
 _ENDING = re.compile(r"\(until (\d{4}-\d\d-\d\d \d\d:\d\d UTC)\)$")
@@ -45,6 +47,11 @@ class _JsonBan(BaseModel):
 
 class _JsonList(BaseModel):
     bans: list[_JsonBan]
+
+
+def refuse_if_large(size: int) -> None:
+    if size > LARGEST:
+        raise Invalid(f"a list of bans may be at most {LARGEST >> 20} MB")
 
 
 def date_of(ends_at: float) -> str:

@@ -28,7 +28,6 @@ from q2sentry.web.auth import VISITOR
 
 _RECORDS_AT_ONCE = 250
 _AUDIT_ENTRIES = 1000
-_LARGEST_BAN_FILE = 8 << 20
 _DECISIONS: dict[str, Status] = {"confirm": "confirmed", "dismiss": "dismissed", "reopen": "open"}
 
 
@@ -238,10 +237,8 @@ class Api:
 
     async def import_bans(self, request: web.Request) -> web.Response:
         actor, confirm = request[VISITOR].actor(), query_in(request, _FileQuery).confirm
-        try:
-            raw = await request.clone(client_max_size=_LARGEST_BAN_FILE).read()
-        except web.HTTPRequestEntityTooLarge:
-            raise Invalid(f"a list of bans may have {_LARGEST_BAN_FILE >> 20} MB") from None
+        ban_files.refuse_if_large(request.content_length or 0)
+        raw = await request.clone(client_max_size=ban_files.LARGEST + 1).read()
         text = as_text(io.BytesIO(raw)).read()
         return web.json_response(await self._sidecar.banning.take_in(text, actor, confirm=confirm))
 

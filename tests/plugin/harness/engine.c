@@ -141,6 +141,8 @@ static void obey(const char *verb) {
         strcpy(userinfo, argument(2));
         strcpy(userinfo + strlen(userinfo) + 1, argument(3));
         printf("accepted %d\n", game->ClientConnect(player, userinfo));
+        if (strstr(userinfo, "\\rejmsg\\"))
+            puts(userinfo);
     } else if (!strcmp(verb, "begin")) {
         game->ClientBegin(player);
     } else if (!strcmp(verb, "drop")) {

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "bans.h"
 #include "console.h"
 #include "drops.h"
 #include "mac.h"
@@ -93,6 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     if (mode % 16 == 1) {
         session_frame_end();
         console_report();
+        bans_refusal("\\name\\x\\ip\\127.0.0.1:1");
     }
     return 0;
 }
@@ -106,7 +108,7 @@ static uint8_t some_byte(void) {
 static size_t invent(uint8_t *input, size_t room) {
     uint8_t *at = put_u8(input, (uint8_t)rand());
     while (rand() % 8 && at + 400 < input + room) {
-        uint8_t type = (uint8_t)(rand() % 8 ? RECORD_HELLO + rand() % 3 : rand());
+        uint8_t type = (uint8_t)(rand() % 8 ? RECORD_HELLO + rand() % 5 : rand());
         uint16_t size = (uint16_t)(rand() % 2 ? 14 : rand() % (rand() % 8 ? 20 : 390));
         at = put_u16(put_u8(at, type), rand() % 32 ? size : (uint16_t)rand());
         while (size--)

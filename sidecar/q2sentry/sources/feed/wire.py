@@ -10,6 +10,7 @@ from q2sentry.sources.feed.envelope import MAX_BODY, Drop, Rejected
 from q2sentry.sources.feed.hit_records import HIT, decode_hit, encode_hit
 
 MAX_TEXT = 63
+MAX_NOTICE = 160
 MAX_SLOTS = 1024
 VERDICT_WORDS = ("undecided", "human", "bot")
 # Why a plugin let something go, in the order of its record. The words are metric labels.
@@ -36,9 +37,15 @@ _U32 = struct.Struct("<I")
 _U64 = struct.Struct("<Q")
 _KICK_RESULT = struct.Struct("<IB")
 _KICK = struct.Struct("<IHII")
+_KICK_EXTRAS = struct.Struct("<QB")
+_BANS_HELD = struct.Struct("<16s16sI?")
+_BAN_LIST = struct.Struct("<16sII")
+_RECORD_DEMO = struct.Struct("<QIH")
+_DEMO = struct.Struct("<QB")
 _VERDICT = struct.Struct("<IBI")
 
 SAMPLES_PER_RECORD = (MAX_BODY - _RECORD.size - _U32.size) // SAMPLE.itemsize
+BAN_LIST_PART = MAX_BODY - _RECORD.size - _BAN_LIST.size
 VERDICTS_PER_RECORD = (MAX_BODY - _RECORD.size) // _VERDICT.size
 
 
@@ -50,9 +57,13 @@ class Type(IntEnum):
     GOODBYE = 5
     KICK_RESULT = 6
     DROPS = 7
+    BANS_HELD = 8
+    DEMO = 9
     HELLO = 128
     KICK = 129
     VERDICTS = 130
+    BAN_LIST = 131
+    RECORD_DEMO = 132
 
 
 class KickOutcome(IntEnum):
@@ -82,13 +93,41 @@ class Kick(NamedTuple):
     slot: int
     connection: int
     last_valid_tick: int
+    last_valid_ms: int = 0  # On the clock of the plugin's heartbeats; 0 for no limit.
+    notice: bytes = b""
+
+
+class BansHeld(NamedTuple):
+    held: bytes  # The ids of two lists, all zeros for none.
+    arriving: bytes
+    received: int
+    cannot_save: bool
+
+
+class BanListPart(NamedTuple):
+    list_id: bytes
+    total: int
+    offset: int
+    data: bytes
+
+
+class RecordDemo(NamedTuple):
+    case_id: int
+    stamp: int
+    seconds: int
+
+
+class Demo(NamedTuple):
+    case_id: int
+    file_name: bytes  # Empty where the engine records none.
 
 
 class Verdicts(NamedTuple):
     entries: tuple[tuple[int, int, int], ...]  # Connection, index in VERDICT_WORDS, live seconds.
 
 
-Record = Event | KickResult | PluginDrops | Hello | Kick | Verdicts
+_Enforcement = BansHeld | BanListPart | RecordDemo | Demo
+Record = Event | _Enforcement | KickResult | PluginDrops | Hello | Kick | Verdicts
 
 
 def decode(body: bytes) -> list[Record]:
@@ -173,6 +212,26 @@ def _drops(payload: bytes) -> PluginDrops:
     return PluginDrops(tuple(zip(PLUGIN_DROP_REASONS, totals, strict=False)))
 
 
+def _with_text(layout: struct.Struct, payload: bytes) -> tuple[int, bytes]:
+    """A number, and the text whose length follows it."""
+    number, length = layout.unpack_from(payload)
+    if len(text := payload[layout.size :][:length]) < length:
+        raise ValueError("a text is cut short")
+    return number, text
+
+
+def _kick(payload: bytes) -> Kick:
+    kick, extras = Kick(*_KICK.unpack_from(payload)), payload[_KICK.size :]
+    if len(extras) < _KICK_EXTRAS.size:
+        return kick
+    return Kick(*kick[:4], *_with_text(_KICK_EXTRAS, extras))
+
+
+def _ban_list_part(payload: bytes) -> BanListPart:
+    list_id, total, offset = _BAN_LIST.unpack_from(payload)
+    return BanListPart(list_id, total, offset, payload[_BAN_LIST.size :])
+
+
 _DECODERS: dict[int, Callable[[bytes], Record]] = {
     Type.HEARTBEAT: _heartbeat,
     Type.PLAYER: _presence,
@@ -183,7 +242,11 @@ _DECODERS: dict[int, Callable[[bytes], Record]] = {
     Type.DROPS: _drops,
     HIT: decode_hit,
     Type.HELLO: lambda payload: Hello(*_U64.unpack_from(payload)),
-    Type.KICK: lambda payload: Kick(*_KICK.unpack_from(payload)),
+    Type.KICK: _kick,
+    Type.BANS_HELD: lambda payload: BansHeld(*_BANS_HELD.unpack_from(payload)),
+    Type.BAN_LIST: _ban_list_part,
+    Type.RECORD_DEMO: lambda payload: RecordDemo(*_RECORD_DEMO.unpack_from(payload)),
+    Type.DEMO: lambda payload: Demo(*_with_text(_DEMO, payload)),
     Type.VERDICTS: lambda payload: Verdicts(tuple(_VERDICT.iter_unpack(payload))),
 }
 
@@ -213,7 +276,17 @@ def _payload(record: Record) -> tuple[int, bytes]:
         case Hello():
             return Type.HELLO, _U64.pack(*record)
         case Kick():
-            return Type.KICK, _KICK.pack(*record)
+            notice = record.notice[:MAX_NOTICE]
+            extras = _KICK_EXTRAS.pack(record.last_valid_ms, len(notice)) + notice
+            return Type.KICK, _KICK.pack(*record[:4]) + (extras if any(record[4:]) else b"")
+        case BansHeld():
+            return Type.BANS_HELD, _BANS_HELD.pack(*record)
+        case BanListPart():
+            return Type.BAN_LIST, _BAN_LIST.pack(*record[:3]) + record.data
+        case RecordDemo():
+            return Type.RECORD_DEMO, _RECORD_DEMO.pack(*record)
+        case Demo():
+            return Type.DEMO, _U64.pack(record.case_id) + _texts(record.file_name)
         case Verdicts():
             return Type.VERDICTS, b"".join(_VERDICT.pack(*entry) for entry in record.entries)
         case Hit():

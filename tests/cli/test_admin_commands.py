@@ -1,0 +1,103 @@
+"""An admin's evening in a terminal, against the real sidecar."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from q2sentry.cli import app
+from q2sentry.errors import Q2SentryError
+from support.discord import MockDiscord
+from support.evening import live_game
+from support.game import SPEEDING
+from support.sidecar import SidecarProcess, wait_for
+
+
+@pytest.fixture
+def discord():
+    with MockDiscord() as mock:
+        yield mock
+
+
+@pytest.fixture
+def sidecar(tmp_path, discord):
+    with SidecarProcess(tmp_path / "state", config=f'discord_webhook = "{discord.url}"') as running:
+        yield running
+
+
+@pytest.fixture
+def run(sidecar):
+    def run(*words):
+        arguments = [*map(str, words), "--state-dir", str(sidecar.state.path)]
+        terminal = {"COLUMNS": "80", "FORCE_COLOR": "1", "TERM": "xterm"}
+        return CliRunner().invoke(app, arguments, env=terminal, catch_exceptions=False).stdout
+
+    return run
+
+
+def test_from_the_message_to_the_ban_and_the_comeback(sidecar, run, discord):
+    def ids(*options):
+        return [case["id"] for case in json.loads(run("cases", "--json", *options))["cases"]]
+
+    with live_game(sidecar) as game:
+        for slot, name in enumerate(["Speedy Gonzales", "Speedo"]):
+            game.join(slot, name, SPEEDING)
+        game.hurry(5)
+        wait_for(lambda: f"http://{sidecar.http}/cases/2" in str(discord.messages))
+        shown = [
+            line.replace("\x1b[1m", "").replace("\x1b[0m", "") for line in run("status").split("\n")
+        ]
+        assert max(len(line) for line in shown[1:]) <= 80
+
+        assert "is confirmed" in run("confirm", 1)
+        assert "is dismissed" in run("dismiss", 2)
+        assert (ids(), ids("--status", "confirmed"), ids("--offset", 1)) == ([2, 1], [1], [1])
+        assert ids("--search", "gonz") == ids("--search", "203.0.113.1") == [1]
+        assert sidecar.request("GET", "/v1/cases?q=203.0.113.1")[1] == {"cases": [], "total": 0}
+        assert "127.0.0.1" not in str(sidecar.request("GET", "/v1/cases"))
+        assert "is open" in run("reopen", 2)
+        assert "203.0.113.1" in run("cases", 1)
+
+        with pytest.raises(Q2SentryError, match="fits 2 players"):
+            run("kick", "speed")
+        assert "Kicked 'Speedy Gonzales'" in run("kick", "speedy")
+        game.join(0, "Speedy Gonzales")
+        game.hurry(1)
+        wait_for(lambda: "Back again" in str(discord.messages))
+        assert sidecar.metric("q2sentry_player_case_id", slot=0) == 1
+        assert sidecar.metric("q2sentry_player_aim_findings", slot=0) == 1
+
+        assert "would kick 'Speedo'" in run("ban", 2, "--dry-run")
+        assert "Nobody is banned" in run("bans")
+        assert "Kicked 'Speedo'" in run("ban", 2)
+        found = json.loads(run("history", "203.0.113.2", "--json"))
+        assert [each["name"] for each in found["visits"] + found["cases"]] == ["Speedo"] * 2
+        assert "lifted" in run("unban", "speedo")
+
+
+@pytest.mark.parametrize("kind", ["json", "q2pro", "q2admin"])
+def test_a_list_goes_out_and_comes_back_as_notepad_saves_it(sidecar, run, tmp_path, kind):
+    def listed():
+        bans = json.loads(run("bans", "--json"))["bans"]
+        return [(ban["address"], ban["reason"], ban["ends_at"] is None) for ban in bans]
+
+    with pytest.raises(Q2SentryError, match="--yes"):
+        run("ban", "198.51.100.7/2")
+    run("ban", "198.51.100.7/2", "--yes", "--minutes", 60)
+    run("ban", "2001:db8::1", "--reason", "a bot")
+    before, file = listed(), tmp_path / "bans.txt"
+    assert before == [("192.0.0.0/2", "", False), ("2001:db8::/64", "a bot", True)]
+    file.write_text(run("bans", "--export", kind), "utf-16", newline="\r\n")
+    for address, *_ in before:
+        run("unban", address)
+    assert "Added 2" in run("bans", "--import", file, "--yes")
+    assert listed() == before
+
+
+def test_doctor_posts_only_when_asked(sidecar, run, discord):
+    run("doctor", *sidecar.flags)
+    assert not discord.requests
+    assert "ok    webhook" in run("doctor", "--test-webhook", *sidecar.flags)
+    discord.refusals.append(404)
+    assert "FAIL  webhook" in run("doctor", "--test-webhook", *sidecar.flags)
+    assert len(discord.messages) == 1
