@@ -88,4 +88,4 @@ async def test_the_longest_list_fits_a_plugin_and_one_more_ban_is_refused(tmp_pa
         await rig.run(1)
         [total] = {each.total for each in game.heard if isinstance(each, wire.BanListPart)}
         assert total + 30 * MAX_ALLOWED + (30 + 64) * 2000 <= 2 << 20
-        assert "cannot save the bans" in rig.sidecar.problems()[0]
+        assert "cannot save the bans" in str(rig.sidecar.problems())

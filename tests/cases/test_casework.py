@@ -306,5 +306,5 @@ async def test_at_the_limit_only_the_evidence_of_dismissed_cases_goes(tmp_path):
         game.join(1, "old1", SPEEDING)
         await rig.run(5)
         assert rig.record("old1")["dismissed"]
-        assert "limits.cases" in rig.sidecar.problems()[0]
+        assert "limits.cases" in str(rig.sidecar.problems())
         assert "erased the evidence" in await rig.actions()

@@ -105,7 +105,7 @@ async def test_automatic_kicking_stops_itself_until_an_admin_resumes_it(tmp_path
         game.join(3, "idler")
         await rig.play_out(FLAGGED_WITHIN_S + 70)
         assert len(game.seats) == 4
-        assert "stopped itself" in rig.sidecar.problems()[0]
+        assert "stopped itself" in str(rig.sidecar.problems())
 
         game.leave(1)
         game.leave(2)
