@@ -78,6 +78,8 @@ class Chunk(NamedTuple):
     data: bytes
     end: int
     needed_from: int  # Earlier chunks that end at or before this can go.
+    # Where `data` ends in a table of int16, its columns and its bytes. It is then stored smaller.
+    table: tuple[int, int] = (0, 0)
 
 
 class ModelLoader(Protocol):

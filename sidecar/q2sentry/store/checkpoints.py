@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 from q2sentry.clock import Clock
@@ -16,10 +17,11 @@ from q2sentry.engine.roster import RETURN_WITHIN_S
 from q2sentry.errors import Q2SentryError
 from q2sentry.events import Presence
 from q2sentry.store.database import Database, Work, overwriting
+from q2sentry.store.packing import pack, unpack
 
 log = logging.getLogger(__name__)
 
-_PLAYERS_AT_ONCE = 200
+_PLAYERS_AT_ONCE = 100
 
 Row = tuple[Any, ...]
 
@@ -142,7 +144,9 @@ class Checkpoints(Observer):
             if (state := detector.save(player.row)) is not None:
                 states[name] = state
             if chunk := detector.save_history(player.row, since):
-                batch.chunks.append((player.id, chunk.end, since, chunk.data, name))
+                batch.chunks.append(
+                    (player.id, chunk.end, since, pack(chunk.data, *chunk.table), name)
+                )
                 batch.needed_from.append((player.id, name, chunk.needed_from))
             if chunk or since:
                 progress.history[name] = chunk.end if chunk else since
@@ -162,11 +166,12 @@ class Checkpoints(Observer):
         )
         seen_at = self._wall(self._clock.now() if player.left_at is None else player.left_at)
         live_ticks = int(self._engine.live_ticks[player.row])
-        batch.players.append((player.id, json.dumps(_PLAYER.dump(saved)), live_ticks, seen_at))
+        details = pack(json.dumps(_PLAYER.dump(saved), separators=(",", ":")).encode())
+        batch.players.append((player.id, details, live_ticks, seen_at))
         return progress
 
     def _restore_player(self, database: sqlite3.Connection, row: sqlite3.Row) -> None:
-        engine, saved = self._engine, _PLAYER.load(json.loads(row["details"]))
+        engine, saved = self._engine, _PLAYER.load(json.loads(unpack(row["details"])))
         left_at, name = self._moment(row["seen_at"]), saved.name.encode("latin-1")
         server = engine.servers.by_name.get(saved.server)
         server = server or engine.servers.add(Server(saved.server, saved.server, left_at))
@@ -191,7 +196,7 @@ class Checkpoints(Observer):
         )
         for owner, until, chunk in database.execute(chunks, (player.id,)):
             progress.history[owner] = until
-            history[owner].append(chunk)
+            history[owner].append(unpack(chunk))
         for detector in engine.detectors:
             state = saved.detectors.get(detector.name)
             if state is not None or detector.name in history:
@@ -215,13 +220,20 @@ def _write_servers(database: sqlite3.Connection, rows: list[Row]) -> None:
 
 def _write_players(database: sqlite3.Connection, batch: _Batch) -> None:
     _replace(database, "players", batch.players)
-    _replace(database, "history", batch.chunks)
-    database.execute(
-        "DELETE FROM history WHERE rowid IN (SELECT old.rowid FROM json_each(?) AS new"
+    [expired] = database.execute(
+        "SELECT json_group_array(old.rowid) FROM json_each(?) AS new"
         " CROSS JOIN history AS old ON old.player_id = json_extract(new.value, '$[0]')"
         " AND old.detector = json_extract(new.value, '$[1]')"
-        " AND old.until <= json_extract(new.value, '$[2]'))",
+        " AND old.until <= json_extract(new.value, '$[2]')",
         (json.dumps(batch.needed_from),),
+    ).fetchone()
+    # New chunks take the rows of old ones, so that one page is written instead of two.
+    free, count = json.loads(expired), len(batch.chunks)
+    rows = [(*chunk, row) for chunk, row in zip_longest(batch.chunks, free[:count])]
+    _replace(database, "history (player_id, until, since, chunk, detector, rowid)", rows)
+    database.execute(
+        "DELETE FROM history WHERE rowid IN (SELECT value FROM json_each(?))",
+        (json.dumps(free[count:]),),
     )
 
 

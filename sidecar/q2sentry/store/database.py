@@ -146,6 +146,8 @@ def _open(file: Path | None) -> sqlite3.Connection:
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute(f"PRAGMA journal_size_limit = {16 << 20}")
         connection.execute("PRAGMA secure_delete = FAST")
+        # A statement of many rows would otherwise copy each page that it changes to a file.
+        connection.execute("PRAGMA temp_store = MEMORY")
         # Only a write shows that the file is read-only.
         connection.executescript("BEGIN IMMEDIATE; DELETE FROM bans WHERE 0; COMMIT;")
     except sqlite3.Error:

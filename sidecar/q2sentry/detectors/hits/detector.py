@@ -164,9 +164,9 @@ class HitDetector(Detector):
 
         player = self._players.get(row) or self._players.setdefault(row, _Player(server))
         player.by_weapon[weapon] = player.by_weapon.get(weapon, 0) + 1
-        player.recent.append(
-            _Shown(weapon, hit.x, hit.y, strength, hit.distance, hit.damage, rating.grade)
-        )
+        # No finer than the chart, since every checkpoint writes them.
+        rounded = round(hit.x, 2), round(hit.y, 2), round(strength, 2), round(hit.distance, 0)
+        player.recent.append(_Shown(weapon, *rounded, hit.damage, rating.grade))
         del player.recent[:-RECENT_HITS]
         player.grades[rating.grade] = player.grades.get(rating.grade, 0) + 1
         if rating.learning:

@@ -95,9 +95,11 @@ class MovementDetector(Detector):
     def save_history(self, row: int, since: int) -> Chunk | None:
         # Also with no new play: a reconnect changes the state that the newest chunk holds.
         live = self.judge.live_samples(row)
-        return (
-            Chunk(self.judge.export_row(row, since), live, live - WINDOW_SAMPLES) if live else None
-        )
+        if not live:
+            return None
+        samples = min(live - since, WINDOW_SAMPLES - BLOCK_SAMPLES)
+        table = CHANNELS, 2 * CHANNELS * samples
+        return Chunk(self.judge.export_row(row, since), live, live - WINDOW_SAMPLES, table)
 
     def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
         if history:

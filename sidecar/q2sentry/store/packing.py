@@ -1,0 +1,35 @@
+"""Compresses what checkpoints write again and again, to spare the disk."""
+
+import struct
+import zlib
+
+import numpy as np
+
+from q2sentry.errors import Q2SentryError
+
+_MAGIC = b"Q2SZ"
+_HEADER = struct.Struct("<4sHI")  # Magic, columns, and the length of what comes before the table.
+
+
+def pack(data: bytes, columns: int = 0, table_bytes: int = 0) -> bytes:
+    """`data` may end in a table of int16 that change little from row to row."""
+    start = len(data) - table_bytes
+    table = np.frombuffer(data, "<i2", offset=start).reshape(-1, columns or 1)
+    steps = np.diff(table, axis=0, prepend=np.zeros((1, table.shape[1]), "<i2"))
+    # The high bytes of small steps are nearly all alike, so each byte's place gets its own run.
+    planes = steps.view(np.uint8).T.tobytes()
+    return _HEADER.pack(_MAGIC, columns, start) + zlib.compress(data[:start] + planes, 1)
+
+
+def unpack(stored: bytes | str) -> bytes:
+    """The first release stored everything as it was."""
+    if isinstance(stored, str) or not stored.startswith(_MAGIC):
+        return stored.encode() if isinstance(stored, str) else stored
+    try:
+        _, columns, start = _HEADER.unpack_from(stored)
+        data = zlib.decompress(stored[_HEADER.size :])
+        planes = np.frombuffer(data, np.uint8, offset=start).reshape(2 * columns or 2, -1)
+    except (zlib.error, struct.error, ValueError) as error:
+        raise Q2SentryError(f"their checkpoint is damaged: {error}") from None
+    steps = np.ascontiguousarray(planes.T).view("<i2")
+    return data[:start] + np.cumsum(steps, axis=0, dtype="<i2").tobytes()
