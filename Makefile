@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV = .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint demo bench q2ded clean
+.PHONY: run test test-lowest lint demo bench q2ded clean
 
 run: $(VENV)/.run
 	$(BIN)/q2sentry serve $(ARGS)
@@ -12,6 +12,22 @@ demo: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+# The tests that lean most on libraries, under the lowest versions that pyproject.toml allows.
+# `make test-lowest LOWEST_TESTS=tests` runs them all.
+LOWEST = build/lowest
+LOWEST_TESTS ?= tests/cli/test_settings.py tests/hits/test_tally.py tests/movement/test_estimators.py \
+	tests/movement/test_model_file.py tests/hits/test_route.py tests/web/test_api.py \
+	tests/web/test_abuse.py tests/detectors/test_registry.py tests/app/test_version_1.py
+
+test-lowest: $(LOWEST)/.dev
+	$(LOWEST)/bin/pytest --numprocesses 2 $(LOWEST_TESTS)
+
+$(LOWEST)/.dev: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -n '/^dependencies/,/^dev/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet --no-compile --constraint $(LOWEST)/pins.txt --editable '.[dev]'
+	touch $@
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
