@@ -5,7 +5,7 @@ import ipaddress
 import socket
 from typing import NamedTuple
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
 
 
 class Endpoint(NamedTuple):
@@ -57,12 +57,10 @@ def bind(endpoint: Endpoint, kind: socket.SocketKind, flag: str) -> socket.socke
 
 
 def connect_udp(endpoint: Endpoint) -> socket.socket:
-    try:
+    with attempting(f"reach {endpoint}"):
         family, address = _resolve(endpoint, socket.SOCK_DGRAM)
         connected = socket.socket(family, socket.SOCK_DGRAM)
         connected.connect(address)
-    except OSError as error:
-        raise Q2SentryError(f"cannot reach {endpoint}: {error.strerror}") from error
     return connected
 
 

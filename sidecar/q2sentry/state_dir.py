@@ -1,6 +1,5 @@
 """What lives where in the state directory, and the secrets in it."""
 
-import os
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import Literal
 
 import platformdirs
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.errors import Q2SentryError, attempting
+from q2sentry.files import replacing
 
 SECRET_BYTES = 32
 
@@ -59,17 +59,15 @@ class StateDir:
         return bytes.fromhex(self.secret(self.key_file, create=create))
 
     def secret(self, file: Path, *, create: bool = False) -> str:
-        try:
+        with attempting(f"read or create {file}"):
             if create and not file.exists():
                 self._create_secret(file)
+            if not file.exists():
+                raise Q2SentryError(
+                    f"{file} does not exist. Start `q2sentry serve` once, "
+                    "or give the --state-dir that it uses."
+                )
             text = file.read_text(encoding="ascii", errors="replace").strip()
-        except FileNotFoundError:
-            raise Q2SentryError(
-                f"{file} does not exist. Start `q2sentry serve` once, "
-                "or give the --state-dir that it uses."
-            ) from None
-        except OSError as error:
-            raise Q2SentryError(f"cannot read or create {file}: {error.strerror}") from error
         if len(text) != 2 * SECRET_BYTES or text.strip("0123456789abcdefABCDEF"):
             raise Q2SentryError(
                 f"{file} is damaged: it must hold {2 * SECRET_BYTES} hexadecimal digits. "
@@ -79,16 +77,5 @@ class StateDir:
 
     def _create_secret(self, file: Path) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Linked into place, so a crash or a rival process never leaves half a secret.
-        draft = file.with_name(f".{file.name}.{os.getpid()}")
-        try:
-            draft.touch(mode=0o600)
-            with draft.open("w", encoding="ascii") as stream:
-                stream.write(secrets.token_hex(SECRET_BYTES) + "\n")
-                stream.flush()
-                os.fsync(stream.fileno())
-            os.link(draft, file)
-        except FileExistsError:
-            pass
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(file, mode=0o600, keep_old=True) as stream:  # Another process may be first.
+            stream.write(f"{secrets.token_hex(SECRET_BYTES)}\n".encode())
