@@ -82,4 +82,4 @@ async def test_the_manuals_example_needs_only_its_line_in_the_registry(tmp_path,
         [case] = rig.cases()
         assert rig.record("flier")["examined"]["altitude"]["state"] == "found"
         page = render_case(case, await rig.casework.exhibits(case))
-        assert "Flew out of the map" in page and "this player: 3500 units" in page
+        assert "Flew out of the map" in page and "<b>3500 units</b>, above" in page
