@@ -4,34 +4,11 @@ import http.server
 import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from support.evening import HOSTILE_NAMES, flag_a_bot, live_game
-from support.needs import need_program
+from support.pages import fits_the_screen, sign_in
 from support.sidecar import BOT_TRACKS, SidecarProcess, q2sentry
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = need_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def page(browser):
-    """It notes each request and script error, and says yes to each question."""
-    with browser.new_context(viewport={"width": 360, "height": 740}) as context:
-        page = context.new_page()
-        page.urls, page.faults, page.dialogs = [], [], []
-        page.on("request", lambda request: page.urls.append(request.url))
-        page.on("pageerror", lambda error: page.faults.append(error))
-        page.on("console", lambda note: "Security Policy" in note.text and page.faults.append(note))
-        page.on("dialog", lambda dialog: (page.dialogs.append(dialog.type), dialog.accept()))
-        yield page
 
 
 @pytest.fixture
@@ -52,16 +29,6 @@ def other_site():
         server.shutdown()
 
 
-def sign_in(page, token):
-    page.get_by_label("Your name").fill("Ann")
-    page.get_by_label("Token").fill(token)
-    page.get_by_role("button", name="Sign in").click()
-
-
-def fits_the_phone(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
 def shows_all_the_evidence(page):
     for part in (
         ".claim p",
@@ -71,7 +38,7 @@ def shows_all_the_evidence(page):
         ".scores polyline",
     ):
         expect(page.locator(part).first).to_be_attached()
-    return page.locator(".histogram polygon").count() >= 6 and fits_the_phone(page)
+    return page.locator(".histogram polygon").count() >= 6 and fits_the_screen(page)
 
 
 def test_an_alerts_link_leads_through_sign_in_to_that_case_and_the_right_kick(page, tmp_path):
@@ -104,7 +71,7 @@ def test_an_alerts_link_leads_through_sign_in_to_that_case_and_the_right_kick(pa
         page.get_by_role("button", name="Allow").click()
         page.get_by_role("button", name="Remove").click()
         expect(page.locator("main")).to_contain_text("disallowed")
-        assert fits_the_phone(page)
+        assert fits_the_screen(page)
         actors = {entry["actor"] for entry in sidecar.get("/v1/audit")["audit"]}
         assert actors == {"q2sentry", "Ann (browser) from 127.0.0.1"}
         page.get_by_role("button", name="Sign out").click()
@@ -123,7 +90,7 @@ def test_the_players_page_is_live_and_shows_names_as_text(page, tmp_path):
             expect(page.locator("#players tbody tr")).to_have_count(6)
             names = [player["name"] for player in sidecar.players()]
             assert page.locator("#players a").all_inner_texts() == names
-            assert fits_the_phone(page)
+            assert fits_the_screen(page)
 
             page.get_by_role("link", name=names[0]).click()
             page.get_by_role("button", name="Kick").click()

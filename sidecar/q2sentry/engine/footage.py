@@ -45,9 +45,8 @@ _HIT = np.dtype(
 class _Ring:
     """A cell for each row and step of time."""
 
-    def __init__(self, rows: int, length: int) -> None:
-        self.length = length
-        self.cells: Cells = np.zeros((rows, length, 3), np.int16)
+    def __init__(self, cells: Cells) -> None:
+        self.cells, self.length = cells, cells.shape[1]
         self._flat = self.cells.reshape(-1).view(_WHOLE_CELL)
 
     def write(self, rows: Rows, steps: Ticks, poses: Poses) -> None:
@@ -69,8 +68,8 @@ class _Ring:
 class Footage(Observer):
     def __init__(self, most_players: int, players: Mapping[Connection, Player]) -> None:
         # Zeroed pages cost nothing until a player has their row.
-        self._whole = _Ring(most_players, WHOLE_TICKS)
-        self._sparse = _Ring(most_players, SPARSE_SECONDS)
+        self._whole = _Ring(np.zeros((most_players, WHOLE_TICKS, 3), np.int16))
+        self._sparse = _Ring(np.zeros((most_players, SPARSE_SECONDS, 3), np.int16))
         self._hits = np.zeros((most_players, HITS_KEPT), _HIT)
         self._last_tick = np.zeros(most_players, np.int64)
         self._players = players
@@ -112,19 +111,12 @@ class Footage(Observer):
             return None
         cast = self._cast(suspect)
         rows = np.array([player.row for player in cast])
-        last, whole_ticks = self._last_tick[rows, None], np.arange(1 - WHOLE_TICKS, 1)
-        seconds = last // TICKS_PER_SECOND + np.arange(1 - SPARSE_SECONDS, 1)
         return partial(
             _unpack,
             names={player.connection[1]: player.name for player in cast},
-            last_ticks=last,
-            cells=np.concatenate(
-                [
-                    self._sparse.read(rows[:, None], seconds),
-                    self._whole.read(rows[:, None], last + whole_ticks),
-                ],
-                axis=1,
-            ),
+            last_ticks=self._last_tick[rows].tolist(),
+            whole=_Ring(self._whole.cells[rows]),
+            sparse=_Ring(self._sparse.cells[rows]),
             hits=[self._hits_of(player).copy() for player in cast],
             weapons=list(self._weapons),
             level_from=suspect.server.level_tick,
@@ -180,8 +172,9 @@ class Footage(Observer):
 def _unpack(
     *,
     names: Mapping[int, str],
-    last_ticks: Ticks,
-    cells: Cells,
+    last_ticks: Sequence[int],
+    whole: _Ring,
+    sparse: _Ring,
     hits: Sequence[NDArray[np.void]],
     weapons: Sequence[str],
     level_from: int,
@@ -190,22 +183,21 @@ def _unpack(
     every_hit = np.concatenate(hits)
     actors, fire = [], []
     for number, (connection, name) in enumerate(names.items()):
-        last, own = int(last_ticks[number, 0]), hits[number]
+        last, own, row = last_ticks[number], hits[number], np.array([number])
         suffered = every_hit[every_hit["victim"] == connection]
-        ticks = [
-            (last // TICKS_PER_SECOND + np.arange(1 - SPARSE_SECONDS, 1)) * TICKS_PER_SECOND,
-            last + np.arange(1 - WHOLE_TICKS, 1),
-            (own["tick"][:, None] + _AROUND_A_HIT).ravel(),
-            suffered["tick"],
-        ]
-        parts = [cells[number], own["own_cells"].reshape(-1, 3), suffered["victims_cell"]]
+        seconds = last // TICKS_PER_SECOND + np.arange(1 - SPARSE_SECONDS, 1)
+        latest = last + np.arange(1 - WHOLE_TICKS, 1)
+        around = (own["tick"][:, None] + _AROUND_A_HIT).ravel()
+        ticks = [seconds * TICKS_PER_SECOND, latest, around, suffered["tick"]]
+        parts = [sparse.read(row, seconds), whole.read(row, latest)]
+        parts += [own["own_cells"].reshape(-1, 3), suffered["victims_cell"]]
         actors.append(_actor(name, np.concatenate(ticks), np.concatenate(parts)))
         facts: list[Any] = own[["tick", "victim", "distance", "weapon"]].tolist()
         fire += [
             Fire(tick, number, weapons[weapon], True, index.get(victim), distance)
             for tick, victim, distance, weapon in facts
         ]
-    whole_from = int(last_ticks[0, 0]) + 1 - WHOLE_TICKS
+    whole_from = last_ticks[0] + 1 - WHOLE_TICKS
     return Take(actors, fire, whole_from=whole_from, level_from=level_from)
 
 

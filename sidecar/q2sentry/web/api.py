@@ -57,19 +57,19 @@ class _ResumeBody(_Body):
     server: str
 
 
-class _Page(BaseModel):
+class PageQuery(BaseModel):
     q: str = Field("", max_length=64)
     offset: int = Field(0, ge=0, le=10**9)
 
 
-class CaseQuery(_Page):
+class CaseQuery(PageQuery):
     status: Status | None = None
     detector: str | None = None
     server: str | None = None
     limit: int | None = Field(None, ge=1)
 
 
-class _HistoryQuery(_Page):
+class _HistoryQuery(PageQuery):
     limit: int = Field(PAGE, ge=1, le=1000)
 
 

@@ -13,13 +13,15 @@ from q2sentry.app.sidecar import Sidecar
 from q2sentry.cases.refusals import Conflict, Invalid, NotFound, Unconfirmed
 from q2sentry.errors import Q2SentryError
 from q2sentry.state_dir import StateDir
+from q2sentry.web.admin_pages import AdminPages
 from q2sentry.web.api import Api
 from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
 from q2sentry.web.connections import serving
 from q2sentry.web.hits_route import hits_handler
 from q2sentry.web.metrics import Metrics
-from q2sentry.web.pages import Pages, error_page
+from q2sentry.web.pages import Pages
 from q2sentry.web.proxies import PREFIX, client_address, own_path
+from q2sentry.web.responses import error_page
 from q2sentry.web.templating import CONTENT_SECURITY_POLICY
 
 MAX_BODY_BYTES = 1 << 20
@@ -71,6 +73,7 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
         response.headers.update(_HEADERS)
 
     api, pages, posted = Api(sidecar), Pages(sidecar), sidecar.posted_hits
+    admin_pages = AdminPages(sidecar)
     app = web.Application(middlewares=[guarded], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(add_headers)
     routes = [
@@ -106,7 +109,10 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
         web.get("/cases", pages.cases),
         web.get(f"/cases/{_CASE}", pages.case),
         web.get(f"/cases/{_CASE}/report", pages.case_report),
-        web.get("/admin", pages.admin),
+        web.get("/history", admin_pages.history),
+        web.get("/bans", admin_pages.bans),
+        web.get("/ban", admin_pages.ban),
+        web.get("/admin", admin_pages.admin),
     ]
     app.add_routes(routes)
     # Also under the proxy's path, so that it does not matter whether the proxy strips it.

@@ -11,6 +11,8 @@ from q2sentry.detectors.registry import DETECTORS
 
 Record = dict[str, Any]
 
+_LAPSED = "The finding does not stand on their latest play."
+_LONG_STANDING_S = 60
 _NOTABLE_LOSS = 0.05
 _FOREMOST_COMPARISONS = 3
 
@@ -37,7 +39,7 @@ def sureness_of_case(case: Case, exhibits: Sequence[Record], now: Record | None)
         support.insert(0, "Their later play bears it out.")
     doubts = []
     if now and case.detector not in now["standing"]:
-        doubts.append("The finding no longer stands: their play has changed since.")
+        doubts.append(_LAPSED)
     if case.findings and not any(finding.own for finding in case.findings):
         doubts.append("It rests on several short visits from one address, maybe by several people.")
     return _weigh([case.detector], support, doubts)
@@ -48,7 +50,11 @@ def sureness_of_player(record: Record) -> Sureness | None:
     if not (found := found_by(record)):
         return None
     findings = sum(each["detector"] == found[0] for each in record["findings"])
-    return _weigh(found, _support(findings, found[1:]), [])
+    support = _support(findings, found[1:])
+    if (stood_s := record["flagged_for_s"] or 0) >= _LONG_STANDING_S:
+        support.insert(0, f"The flag has stood through {stood_s / 60:.0f} min of further play.")
+    lapsed = record["flagged_at_s"] is not None and record["verdict"] != "bot" and not record["aim"]
+    return _weigh(found, support, [_LAPSED] if lapsed else [])
 
 
 def warnings(exhibit: Record) -> list[str]:
@@ -89,6 +95,6 @@ def _weigh(detectors: Sequence[str], support: list[str], doubts: list[str]) -> S
     if support:
         return Sureness("Backed up.", support)
     alone = (
-        "The play passed a limit that is set beyond what people do. Nothing else backs it up yet."
+        "The play passed a limit that is meant to leave people alone. Nothing else backs it up yet."
     )
     return Sureness("One finding.", [alone])

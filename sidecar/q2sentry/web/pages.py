@@ -1,26 +1,23 @@
-"""The pages. They only read: their buttons call the API."""
+"""The pages that a reader may see too. They only read: their buttons call the API."""
 
 import asyncio
 import heapq
-from typing import Any
 
 from aiohttp import web
 
 from q2sentry.app.sidecar import Sidecar
 from q2sentry.cases.book import accused
 from q2sentry.cases.case import Case
-from q2sentry.cases.refusals import Conflict
+from q2sentry.cases.refusals import Conflict, NotFound
 from q2sentry.engine.records import exhibit
 from q2sentry.engine.roster import Player
-from q2sentry.web.api import case_in, player_in
-from q2sentry.web.auth import VISITOR, Denied
+from q2sentry.web.api import CaseQuery, case_in, cases_for, query_in
+from q2sentry.web.auth import VISITOR
 from q2sentry.web.briefing import Record, sureness_of_case
-from q2sentry.web.proxies import own_path
 from q2sentry.web.report import render_case
-from q2sentry.web.templating import render
+from q2sentry.web.responses import ROWS_ON_A_PAGE, is_refresh, page, pager
 
 _MOST_ROWS = 300
-_MOST_WHO_LEFT = 50
 
 
 class Pages:
@@ -32,54 +29,74 @@ class Pages:
         players = [p for p in sidecar.engine.roster if wanted in (None, p.server.name)]
         here, gone = ([p for p in players if p.connected is state] for state in (True, False))
 
-        def most_urgent(some: list[Player], most: int) -> list[Record]:
-            return [sidecar.record_of(p) for p in heapq.nsmallest(most, some, _most_urgent_first)]
+        def urgency(player: Player) -> tuple[bool, str, int]:
+            known = player.findings or sidecar.casework.book.has_decisions_at(player.address)
+            return not known, player.server.name, player.slot
 
-        return await _page(
+        def most_urgent(some: list[Player], most: int) -> list[Record]:
+            return [sidecar.record_of(player) for player in heapq.nsmallest(most, some, urgency)]
+
+        return await page(
             request,
             "players.html",
             status=sidecar.status(),
             players=most_urgent(here, _MOST_ROWS),
             total=len(here),
-            gone=most_urgent(gone, _MOST_WHO_LEFT),
+            gone=most_urgent(gone, ROWS_ON_A_PAGE),
             total_gone=len(gone),
             wanted=wanted,
         )
 
     async def player(self, request: web.Request) -> web.Response:
-        sidecar, player = self._sidecar, player_in(self._sidecar, request)
-        record = sidecar.record_of(player, with_address=request[VISITOR].admin)
-        cases, no_kick = (
-            [*sidecar.casework.cases_of(player).values()],
+        sidecar, admin = self._sidecar, request[VISITOR].admin
+        if not (player := sidecar.engine.roster.by_id.get(request.match_info["id"])):
+            return await self._long_gone(request)
+        record, no_kick = (
+            sidecar.record_of(player, with_address=admin),
             sidecar.kicker.objection(player),
         )
-        taken = None if _is_refresh(request) else exhibit(sidecar.engine, player)
-        return await _page(
+        taken = None if is_refresh(request) else exhibit(sidecar.engine, player)
+        return await page(
             request,
             "player.html",
             record=record,
-            evidence=taken and await asyncio.to_thread(lambda: taken.details),
-            cases=cases,
             no_kick=no_kick,
+            bans=self._bans_on(player.address),
+            found=taken and await sidecar.history.around(player, with_address=admin),
+            evidence=taken and await asyncio.to_thread(lambda: taken.details),
         )
 
     async def cases(self, request: web.Request) -> web.Response:
-        cases = sorted(self._sidecar.casework.book, key=lambda c: (c.status != "open", -c.id))
-        return await _page(request, "cases.html", cases=cases[:_MOST_ROWS], total=len(cases))
+        sidecar, book = self._sidecar, self._sidecar.casework.book
+        query = query_in(request, CaseQuery)
+        query = query.model_copy(update={"limit": ROWS_ON_A_PAGE, "q": query.q.strip()})
+        cases, total = cases_for(sidecar, query, admin=request[VISITOR].admin)
+        return await page(
+            request,
+            "cases.html",
+            cases=cases,
+            pager=pager(request, query.offset, total),
+            open_cases=sum(case.status == "open" for case in book),
+            detectors=sorted({case.detector for case in book}),
+            servers=sorted({case.server for case in book}),
+        )
 
     async def case(self, request: web.Request) -> web.Response:
-        sidecar = self._sidecar
-        case = case_in(sidecar, request)
-        exhibits = [] if _is_refresh(request) else await sidecar.casework.exhibits(case)
-        history = await sidecar.audit.latest(_MOST_ROWS, case.id)
+        sidecar, admin = self._sidecar, request[VISITOR].admin
+        case, whole = case_in(sidecar, request), not is_refresh(request)
+        exhibits = await sidecar.casework.exhibits(case) if whole else []
+        found = await sidecar.history.around(case, with_address=admin) if whole else None
+        audit = await sidecar.audit.latest(_MOST_ROWS, case.id)
         now, no_kick = self._accused(case)
-        return await _page(
+        return await page(
             request,
             "case.html",
-            case=case.as_record(with_address=request[VISITOR].admin),
+            case=case.as_record(with_address=admin),
             exhibits=exhibits,
             sureness=sureness_of_case(case, exhibits, now),
-            history=history,
+            found=found,
+            audit=audit,
+            bans=self._bans_on(case.address),
             no_kick=no_kick,
             now=now,
         )
@@ -93,17 +110,12 @@ class Pages:
             headers={"Content-Disposition": f'attachment; filename="case-{case.id}.html"'},
         )
 
-    async def admin(self, request: web.Request) -> web.Response:
-        if not request[VISITOR].admin:
-            raise Denied(401, "this page needs the admin token")
-        sidecar = self._sidecar
-        return await _page(
-            request,
-            "admin.html",
-            allowlist=list(sidecar.access.allowlist),
-            bans=sidecar.access.ban_records(),
-            audit=await sidecar.audit.latest(_MOST_ROWS),
-        )
+    async def _long_gone(self, request: web.Request) -> web.Response:
+        player_id = request.match_info["id"]
+        found = await self._sidecar.history.at(None, player_id)
+        if not (found.visits or found.cases):
+            raise NotFound(f"nothing is known of a player with the id {player_id[:64]!r}")
+        return await page(request, "gone.html", found=found, player_id=player_id)
 
     def _accused(self, case: Case) -> tuple[Record | None, str | None]:
         """Their record if they are still here, and why they cannot be kicked if that is so."""
@@ -115,30 +127,8 @@ class Pages:
         standing = {"standing": [finding.detector for finding in player.standing]}
         return sidecar.record_of(player) | standing, sidecar.kicker.objection(player)
 
-
-def error_page(request: web.Request, status: int, message: str) -> web.Response:
-    """The sign-in form stands in for the page asked for, so an alert's link survives it."""
-    template = "sign_in.html" if status == 401 else "error.html"
-    text = render(template, message=message, **_frame(request))
-    return web.Response(status=status, text=text, content_type="text/html")
-
-
-async def _page(request: web.Request, template: str, **values: Any) -> web.Response:
-    text = await asyncio.to_thread(render, template, **values, **_frame(request))
-    return web.Response(text=text, content_type="text/html")
-
-
-def _frame(request: web.Request) -> dict[str, Any]:
-    # Links are relative, so the pages work under whatever path a proxy gives them.
-    path = own_path(request)
-    root = "../" * (path.count("/") - 1) or "./"
-    return {"root": root, "path": path, "visitor": request[VISITOR]}
-
-
-def _is_refresh(request: web.Request) -> bool:
-    """An open page keeps its evidence, and asks only for what changes."""
-    return "X-Q2sentry-Refresh" in request.headers
-
-
-def _most_urgent_first(player: Player) -> tuple[bool, str, int]:
-    return not player.findings, player.server.name, player.slot
+    def _bans_on(self, address: str) -> list[Record]:
+        access = self._sidecar.access
+        return [
+            access.ban_record(ban) for ban in access.bans.on(address, self._sidecar.clock.now())
+        ]

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import NamedTuple
 
 from q2sentry.cases.case import Case
 from q2sentry.outcome import TONES, outcome
@@ -29,17 +30,24 @@ def render_report(exhibits: Sequence[Record], unread: int = 0) -> str:
     )
 
 
+class SavedCase(NamedTuple):
+    case: Case
+    exhibits: Sequence[Record]
+    now: Record | None = None  # As `sureness_of_case` takes it.
+
+
+def render_cases(saved: Sequence[SavedCase]) -> str:
+    cases = [(_for_an_appeal(each.case), each.exhibits, sureness_of_case(*each)) for each in saved]
+    return render("saved_case.html", cases=cases, saved_at=time.time())
+
+
 def render_case(case: Case, exhibits: Sequence[Record], now: Record | None = None) -> str:
-    record = case.as_record(with_address=False)
-    if _HOST_AND_PORT.fullmatch(case.server):
-        record["server"] = "an unnamed server"
-    return render(
-        "saved_case.html",
-        case=record,
-        exhibits=exhibits,
-        sureness=sureness_of_case(case, exhibits, now),
-        saved_at=time.time(),
-    )
+    return render_cases([SavedCase(case, exhibits, now)])
+
+
+def _for_an_appeal(case: Case) -> Record:
+    server = "an unnamed server" if _HOST_AND_PORT.fullmatch(case.server) else case.server
+    return case.as_record(with_address=False) | {"server": server}
 
 
 def _without_folders(exhibit: Record) -> Record:

@@ -22,8 +22,10 @@ function say(text) {
 async function call(method, path, body, token, headers = {}) {
   if (token) headers.Authorization = `Bearer ${token}`;
   const signal = AbortSignal.timeout(ACTION_PATIENCE_MS);
-  const response = await fetch(root + path, { method, headers, signal, body: body && JSON.stringify(body) });
-  return { ...(await response.json()), ok: response.ok, status: response.status };
+  const sent = body instanceof File ? body : body && JSON.stringify(body);
+  const response = await fetch(root + path, { method, headers, signal, body: sent });
+  const isFile = response.ok && !response.headers.get("Content-Type").includes("json");
+  return { ...(isFile ? { file: await response.blob() } : await response.json()), ok: response.ok, status: response.status };
 }
 
 // What a node is, so that a button is never turned into one that does something else.
@@ -95,17 +97,43 @@ async function keepFresh() {
   setTimeout(keepFresh, REFRESH_MS);
 }
 
-async function act(source, body) {
-  const { method = "POST", path } = source.dataset;
+async function act(source, body, confirmed = false) {
+  const { method = "POST", saveAs } = source.dataset;
+  let path = source.dataset.path;
+  if (confirmed && body instanceof File) path += "?confirm=true";
+  else if (confirmed) body = { ...body, confirm: true };
   const ticket = localStorage.getItem(TICKET);
   const answer = ticket ? await call(method, path, body, ticket) : { status: 401 };
   if (answer.status === 401) {
     afterSignIn = () => act(source, body);
     return dialog.showModal();
   }
+  // A very wide network is refused unless it is confirmed.
+  const [question, wantsConfirmation] = (answer.error ?? "").split(" If you mean that, confirm it");
+  if (answer.status === 409 && wantsConfirmation !== undefined && !confirmed) {
+    return confirm(`${question} Do you mean that?`) ? act(source, body, true) : say("Nothing was changed.");
+  }
+  if (answer.ok && saveAs) {
+    return Object.assign(document.createElement("a"), { href: URL.createObjectURL(answer.file), download: saveAs }).click();
+  }
   if (answer.ok) source.reset?.();
   await refresh();
-  say(answer.ok ? source.dataset.done ?? "" : answer.error);
+  say(answer.ok ? outcome(source, answer) : answer.error);
+}
+
+function outcome(source, { added, unchanged, skipped, kicked = [], still_playing = [] }) {
+  if (skipped) {
+    const notRead = skipped.length ? [`Skipped ${skipped.length}:`, skipped.slice(0, 3).join("; ")] : [];
+    return [`Added ${added}, and left ${unchanged} as they were.`, ...notRead].join(" ");
+  }
+  const named = (label, players) => (players.length ? ` ${label}: ${players.slice(0, 5).map(({ name }) => name).join(", ")}.` : "");
+  return (source.dataset.done ?? "") + named("Kicked", kicked) + named("Still playing", still_playing);
+}
+
+function fieldsOf(form) {
+  const fields = Object.fromEntries(new FormData(form));
+  for (const { name, value } of form.querySelectorAll("[data-number]")) fields[name] = value ? Number(value) : null;
+  return fields.file ?? fields;
 }
 
 async function signIn(form) {
@@ -161,9 +189,8 @@ document.addEventListener("click", ({ target, detail }) => {
 document.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = event.target;
-  if (main.ariaBusy) return;
-  const fields = Object.fromEntries(new FormData(form));
-  attempt(() => (form.dataset.path ? act(form, fields) : signIn(form)));
+  if (form.method === "get") location.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  else if (!main.ariaBusy) attempt(() => (form.dataset.path ? act(form, fieldsOf(form)) : signIn(form)));
 });
 
 if ("live" in main.dataset) {

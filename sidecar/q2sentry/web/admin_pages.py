@@ -1,0 +1,63 @@
+"""The pages that show addresses, and so need the admin token. Their buttons call the API."""
+
+from aiohttp import web
+
+from q2sentry.app.sidecar import Sidecar
+from q2sentry.cases.refusals import Conflict, Invalid, NotFound
+from q2sentry.web.api import PageQuery, query_in
+from q2sentry.web.auth import VISITOR, Denied
+from q2sentry.web.responses import ROWS_ON_A_PAGE, page, pager
+
+_AUDIT_ENTRIES = 300
+
+
+class AdminPages:
+    def __init__(self, sidecar: Sidecar) -> None:
+        self._sidecar = sidecar
+
+    async def admin(self, request: web.Request) -> web.Response:
+        _admit(request)
+        return await page(
+            request,
+            "admin.html",
+            allowlist=list(self._sidecar.access.allowlist),
+            audit=await self._sidecar.audit.latest(_AUDIT_ENTRIES),
+        )
+
+    async def bans(self, request: web.Request) -> web.Response:
+        _admit(request)
+        query = query_in(request, PageQuery)
+        wanted = query.q.strip().lower()
+        bans = [
+            ban
+            for ban in self._sidecar.access.ban_records()
+            if any(wanted in ban[field].lower() for field in ("address", "name", "reason"))
+        ]
+        bans.sort(key=lambda ban: -(ban["added_at"] or 0))
+        shown = bans[query.offset :][:ROWS_ON_A_PAGE]
+        return await page(
+            request, "bans.html", bans=shown, pager=pager(request, query.offset, len(bans))
+        )
+
+    async def ban(self, request: web.Request) -> web.Response:
+        """What a ban would do, above the form that makes it."""
+        _admit(request)
+        target, preview, problem = request.query.get("target", "").strip()[:64], None, None
+        try:
+            preview = await self._sidecar.banning.preview(target) if target else None
+        except (Conflict, Invalid, NotFound) as error:
+            problem = str(error)
+        return await page(request, "ban.html", target=target, preview=preview, problem=problem)
+
+    async def history(self, request: web.Request) -> web.Response:
+        _admit(request)
+        query = query_in(request, PageQuery)
+        found = await self._sidecar.history.search(query.q.strip(), ROWS_ON_A_PAGE, query.offset)
+        return await page(
+            request, "history.html", found=found, pager=pager(request, query.offset, found.total)
+        )
+
+
+def _admit(request: web.Request) -> None:
+    if not request[VISITOR].admin:
+        raise Denied(401, "this page needs the admin token")
