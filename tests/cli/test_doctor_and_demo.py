@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from q2sentry.state_dir import StateDir
@@ -45,12 +47,14 @@ def test_doctor_finds_a_wrong_key_and_a_wrong_port(tmp_path):
 
 
 @pytest.mark.parametrize("real", [False, True])
-def test_the_demo_shows_a_flag_its_evidence_and_a_kick(tmp_path, monkeypatch, real):
+def test_the_demo_shows_a_bot_an_aimbot_their_replays_and_a_ban(tmp_path, monkeypatch, real):
     if real:
         monkeypatch.setenv("Q2DED", str(need_q2ded()))
     done = q2sentry("demo", *([] if real else ["--simulate"]), cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     assert ("the real q2ded" in done.stdout) == real
-    assert done.stdout.count("(case ") == 1
+    assert not re.search(r"simulated-\d.*\(case ", done.stdout)
     assert "Kicked 'recorded-bot'" in done.stdout
-    assert "Path from above" in (tmp_path / "q2sentry-demo.html").read_text()
+    assert re.search(r"Banned [\d.]+", done.stdout) and "Kicked 'simulated-aimbot'" in done.stdout
+    saved = (tmp_path / "q2sentry-demo.html").read_text()
+    assert saved.count('<figure class="replay">') >= 2 and '"railgun",true' in saved

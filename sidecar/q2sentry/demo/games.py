@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from q2sentry.addresses import Endpoint
-from q2sentry.events import TELEPORTED, Track
+from q2sentry.events import TELEPORTED, Presence, Track
 from q2sentry.sources.feed.playback import as_plugin
 from q2sentry.sources.feed.stand_in import StandIn
+from q2sentry.sources.feed.wire import Record
 from q2sentry.state_dir import StateDir
 
 RunTick = Callable[[], None]
@@ -24,7 +25,14 @@ _LAPS = 12  # An hour, after which the stand-in's players leave.
 def stand_in_game(tracks: Sequence[Track], state: StateDir, to: Endpoint) -> Iterator[RunTick]:
     ticks = itertools.chain(as_plugin([_looped(track) for track in tracks]), itertools.repeat([]))
     with StandIn(to, state.key(), SERVER_NAME) as server:
-        yield lambda: server.run_tick(next(ticks))
+        yield lambda: server.run_tick(map(_with_an_address, next(ticks)))
+
+
+def _with_an_address(record: Record) -> Record:
+    """One from the range that is kept for examples, so that there is something to ban."""
+    if isinstance(record, Presence):
+        return record._replace(address=b"192.0.2.%d" % record.connection)
+    return record
 
 
 def _looped(track: Track) -> Track:

@@ -8,15 +8,18 @@ from pathlib import Path
 from q2sentry.addresses import Endpoint
 from q2sentry.app.run import Running, running
 from q2sentry.cases.case import Case
+from q2sentry.cli.bans import ban
 from q2sentry.cli.kick import kick
 from q2sentry.cli.status import status
-from q2sentry.demo.cast import BOT_NAME, cast
+from q2sentry.demo.cast import AIMBOT_NAME, BOT_NAME, cast
 from q2sentry.demo.games import Game, stand_in_game
 from q2sentry.errors import Q2SentryError, attempting
+from q2sentry.files import replacing
 from q2sentry.settings import Settings
 from q2sentry.state_dir import StateDir
 from q2sentry.web.app import web_face
-from q2sentry.web.report import render_case
+from q2sentry.web.briefing import foremost_comparisons
+from q2sentry.web.report import SavedCase, render_cases
 
 _PLAY_S = 150  # Enough for a flag, and a picture worth looking at.
 _PATIENCE_S = 120
@@ -46,7 +49,8 @@ async def tour(http: str, report: Path, *, simulate: bool, linger: bool) -> None
         settings = Settings.model_construct(state_dir=state.path, listen="127.0.0.1:0", http=http)
         async with running(settings, web_face) as started:
             where = "the real q2ded" if real_game else "a simulated server"
-            print(f"1. Three simulated players and a real bot's recorded track play on {where}.")
+            cast_list = "Two simulated players, a simulated aimbot and a real bot's recorded track"
+            print(f"1. {cast_list} play on {where}.")
             game = _Game(real_game or stand_in_game, state, started.listen)
             playing = asyncio.create_task(asyncio.to_thread(game.play))
             try:
@@ -74,32 +78,39 @@ async def _show(
     started: Running, state: StateDir, game: _Game, playing: asyncio.Task[None], report: Path
 ) -> None:
     casework, http = started.sidecar.casework, str(started.http)
-    case = await _first_case(started, game, playing)
-    print("\n2. After a few minutes of game time, `q2sentry status` shows a flag.\n")
-    await asyncio.to_thread(status, state.path, http)
+    bot, aimbot = await _both_cases(started, game, playing)
+    print("\n2. After a few minutes of game time, `q2sentry status` shows two findings.\n")
+    await asyncio.to_thread(status, state_dir=state.path, http=http)
 
-    exhibits = await casework.exhibits(case)
-    print(f"\n3. The evidence is at http://{http}/cases/{case.id}")
-    for part in exhibits[0]["sections"][case.detector]:
-        if part["part"] == "sentence":
-            print(f"   {part['text']}")
+    print("\n3. Each has a case, with its evidence and a replay.")
+    saved = [SavedCase(case, await casework.exhibits(case)) for case in (bot, aimbot)]
+    for case, exhibits, _ in saved:
+        print(f"\n   {case.name}: http://{http}/cases/{case.id}\n   {case.reason.capitalize()}.")
+        for part in foremost_comparisons(exhibits[0], [case.detector]):
+            people = f"people: {part['low']:.3g} to {part['high']:.3g}"
+            print(f"   - {part['title']}: {part['value']:.3g} {part['unit']} ({people})")
     try:
-        with attempting(f"save a copy as {report}"):
-            report.write_text(render_case(case, exhibits), encoding="utf-8")
-        print(f"   A copy is in {report}")
+        with attempting(f"save a copy as {report}"), replacing(report) as file:
+            file.write(render_cases(saved).encode())
+        print(f"\n   A copy of both is in {report}")
     except Q2SentryError as error:
-        print(f"   {error}")
+        print(f"\n   {error}")
 
-    print(f"\n4. `q2sentry kick {case.player_id}` waits for the server to confirm.")
-    await asyncio.to_thread(kick, case.player_id, None, state.path, http)
+    print(f"\n4. `q2sentry kick {bot.name}` waits for the server to confirm.")
+    await asyncio.to_thread(kick, bot.name, state_dir=state.path, http=http)
+    print(f"\n5. `q2sentry ban {aimbot.name} --minutes 60` also keeps the address out.")
+    await asyncio.to_thread(
+        ban, aimbot.name, minutes=60, reason="aimbot (simulated)", state_dir=state.path, http=http
+    )
 
 
-async def _first_case(started: Running, game: _Game, playing: asyncio.Task[None]) -> Case:
+async def _both_cases(started: Running, game: _Game, playing: asyncio.Task[None]) -> list[Case]:
+    wanted = [(BOT_NAME, "movement"), (AIMBOT_NAME, "aim")]
     for _ in range(10 * _PATIENCE_S):
         if (await asyncio.wait([playing], timeout=0.1))[0]:
             playing.result()
-        cases = [case for case in started.sidecar.casework.book if case.name == BOT_NAME]
-        if cases and game.ticks >= 10 * _PLAY_S:
+        cases = {(case.name, case.detector): case for case in started.sidecar.casework.book}
+        if cases.keys() >= set(wanted) and game.ticks >= 10 * _PLAY_S:
             game.hurrying = False
-            return cases[0]
-    raise Q2SentryError(f"the demo's bot was not flagged within {_PATIENCE_S} s")
+            return [cases[each] for each in wanted]
+    raise Q2SentryError(f"the demo's bot and aimbot were not both found within {_PATIENCE_S} s")
