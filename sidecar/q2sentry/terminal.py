@@ -1,6 +1,7 @@
 """The one progress bar and the one table printer."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich.console import Console
@@ -57,7 +58,7 @@ def print_table(
         return
     console = Console()
     console.width, fitting = _UNLIMITED_WIDTH, console.width
-    if console.is_terminal:
+    if console.is_terminal or "COLUMNS" in os.environ:
         last = max(len(str(cell)) for cell in table.columns[-1].cells)
         console.width = max(fitting, console.measure(table).maximum - last + _LEAST_LAST_WIDTH)
     console.print()

@@ -29,7 +29,7 @@ def sidecar(tmp_path, discord):
 def run(sidecar):
     def run(*words):
         arguments = [*map(str, words), "--state-dir", str(sidecar.state.path)]
-        terminal = {"COLUMNS": "80", "FORCE_COLOR": "1", "TERM": "xterm"}
+        terminal = {"COLUMNS": "80"}
         return CliRunner().invoke(app, arguments, env=terminal, catch_exceptions=False).stdout
 
     return run
@@ -44,10 +44,8 @@ def test_from_the_message_to_the_ban_and_the_comeback(sidecar, run, discord):
             game.join(slot, name, SPEEDING)
         game.hurry(5)
         wait_for(lambda: f"http://{sidecar.http}/cases/2" in str(discord.messages))
-        shown = [
-            line.replace("\x1b[1m", "").replace("\x1b[0m", "") for line in run("status").split("\n")
-        ]
-        assert max(len(line) for line in shown[1:]) <= 80
+        table = run("status").partition("On ")[2].splitlines()
+        assert max(map(len, table)) <= 80
 
         assert "is confirmed" in run("confirm", 1)
         assert "is dismissed" in run("dismiss", 2)

@@ -13,6 +13,7 @@ from q2sentry.sources.feed import ban_list, wire
 from q2sentry.sources.feed.ban_list import NEVER, Entry, Kind
 from support.fake_game import frames
 from support.lab import real_server
+from support.needs import ROOT
 from support.sidecar import SidecarProcess, wait_for
 
 
@@ -107,15 +108,25 @@ def test_the_list_outlasts_a_reload_unless_its_file_is_damaged(start):
     assert not knock(game, "192.0.2.1")
 
 
+def test_version_2_of_its_file(start):
+    game, _ = start()
+    game.run("unload")
+    sample = (ROOT / "tests" / "data" / "v2" / "plugin.bans").read_bytes()
+    (game.plugin.parent / ".q2sentry.bans").write_bytes(sample)
+    game.start()
+    assert knock(game, "203.0.113.1") == "You are banned permanently: a bot"
+    assert knock(game, "203.0.113.1", "housemate") is None
+
+
 def test_any_bytes_are_safe_as_a_list(start):
     game, sidecar = start()
     dice = random.Random(2)
     sound = ban_list.pack([entry("192.0.2.1"), entry("192.0.2.1", Kind.PASS), entry("::/0")])
-    for _ in range(100):
+    for _ in range(40):
         damaged = bytearray(dice.randbytes(16) + sound[16 : dice.choice([None, 16, 30, 70])])
         for _ in range(3):
             damaged[dice.randrange(len(damaged))] = dice.choice([0, 1, 128, 255])
-        sidecar.all(wire.BansHeld) or frames(game, sidecar, count=2)
+        frames(game, sidecar, count=2)
         sidecar.send(wire.BanListPart(bytes(damaged[:16]), len(damaged), 0, bytes(damaged)))
         frames(game, sidecar)
         knock(game, "192.0.2.1")

@@ -14,7 +14,7 @@ from q2sentry.install import inspect, install, uninstall
 from q2sentry.install.build import MINGW
 from q2sentry.install.libraries import architecture, is_plugin
 from q2sentry.install.mod_folder import displaced
-from q2sentry.sources.feed import wire
+from q2sentry.sources.feed import ban_list, wire
 from q2sentry.state_dir import StateDir
 from support.fake_game import FakeGame, fake_engine, fake_mod, frames
 from support.mock_sidecar import MockSidecar
@@ -69,6 +69,19 @@ def ready(tmp_path, wine, built):
         install(folder, state, to=sidecar.address, built=built)
         with FakeGame(wine, f"Z:{entry}") as game:
             yield game, sidecar, displaced(entry)
+
+
+def test_it_saves_each_list_of_bans_and_refuses_by_the_last(ready):
+    game, sidecar, _ = ready
+    for notice in (b"first", b"second"):
+        game.start()
+        frames(game, sidecar, count=2)
+        packed = ban_list.pack([ban_list.Entry(ban_list.Kind.BAN, 0, 0, ban_list.NEVER, notice)])
+        sidecar.send(wire.BanListPart(packed[:16], len(packed), 0, packed))
+        frames(game, sidecar, count=2)
+        game.run("unload")
+    game.start()
+    assert "rejmsg\\second" in game.run("connect 0 \\name\\x\\ip\\192.0.2.1:1")
 
 
 def test_it_streams_samples_and_obeys_a_kick(ready):

@@ -45,6 +45,8 @@ async def post(url: str, text: str) -> None:
                 raise Undelivered("is rate limited", 429, await _retry_after_s(answer))
             if not 200 <= answer.status < 300:
                 raise Undelivered(f"answered with status {answer.status}", answer.status)
+    except aiohttp.ClientSSLError:
+        raise Undelivered("has no TLS certificate that this machine trusts") from None
     except aiohttp.ClientConnectorError as error:
         raise Undelivered(f"cannot be reached ({error.os_error.strerror})") from None
     except TimeoutError:

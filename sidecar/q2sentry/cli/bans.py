@@ -41,7 +41,8 @@ def ban(
 ) -> None:
     """Keep an address or a network out of every server, and kick whom the ban is aimed at."""
     from q2sentry.cli.client import Client, route
-    from q2sentry.cli.listings import print_visits, when
+    from q2sentry.cli.listings import print_visits
+    from q2sentry.store.ban_files import date_of
 
     client = Client(state_dir, http, config)
     preview = client.act("GET", route("/v1/bans/preview", target=target))
@@ -49,10 +50,13 @@ def ban(
     if dry_run:
         print(f"A ban on {preview['address']} would kick {_names(preview['would_kick'])}.")
         return
+    shared = preview["would_stay"] or any(v["name"] != preview["name"] for v in preview["visits"])
+    if shared and not yes and sys.stdin.isatty():
+        typer.confirm(f"The ban keeps everybody at {preview['address']} out. Go on?", abort=True)
     body = {"target": target, "minutes": minutes, "reason": reason, "confirm": yes}
     done = client.act("POST", "/v1/bans", body)
     who = f" ({done['name']!r})" if done["name"] else ""
-    term = f"until {when(done['ends_at'])}" if done["ends_at"] else "permanently"
+    term = f"until {date_of(done['ends_at'])}" if done["ends_at"] else "permanently"
     print(f"Banned {done['address']}{who} {term}.")
     if done["kicked"]:
         print(f"Kicked {_names(done['kicked'])}.")
@@ -89,7 +93,6 @@ def bans(
 ) -> None:
     """List, export or import the bans."""
     from q2sentry.cli.client import Client, route
-    from q2sentry.cli.listings import when
     from q2sentry.store import ban_files
     from q2sentry.terminal import print_table
 
@@ -112,10 +115,10 @@ def bans(
     elif as_json:
         print(json.dumps(listed))
     elif listed["bans"]:
-        rows = (
-            (b["address"], when(b["ends_at"]) if b["ends_at"] else "never", b["name"], b["reason"])
-            for b in listed["bans"]
-        )
+        rows = []
+        for each in listed["bans"]:
+            ends = ban_files.date_of(each["ends_at"]) if each["ends_at"] else "never"
+            rows.append((each["address"], ends, each["name"], each["reason"]))
         print_table(("Address", "Ends", "Name", "Reason"), rows)
     else:
         print("Nobody is banned.")

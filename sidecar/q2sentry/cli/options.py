@@ -21,7 +21,9 @@ ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="F", help="A TOML settings file.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
-YesOption = Annotated[bool, typer.Option("--yes", help="Confirm a very wide network.")]
+YesOption = Annotated[
+    bool, typer.Option("--yes", help="Go on without asking, even for a very wide network.")
+]
 
 
 def find_state_dir(given: Path | None, config: Path | None = None) -> StateDir:

@@ -67,7 +67,7 @@ def write(records: Iterable[Mapping[str, Any]], kind: Format) -> str:
     lines = [f"{comment} From q2sentry. {kind} ends no ban by itself: remove those that say until."]
     for ban in records:
         ending = f" (until {date_of(ban['ends_at'])})" if ban["ends_at"] else ""
-        text = (game_text(ban["reason"]) + ending).strip()
+        text = (game_text(ban["reason"])[:LONGEST_REASON] + ending).strip()
         # q2admin takes only an address that starts with a digit.
         address = re.sub("^:", "0:", ban["address"])
         if kind == "q2pro":
