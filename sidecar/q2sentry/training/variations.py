@@ -3,24 +3,30 @@
 None of these changes who is playing, so none may change a person into a bot.
 """
 
-import cmath
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.ndimage import grey_opening
 
 from q2sentry.detectors.movement.geometry import Floats
-from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, State, Track
-
-# A path or velocity in the ground plane, as x + iy.
-Plane = NDArray[np.complexfloating[Any, Any]]
-
-# Quake 2's movement on the ground, in units and seconds.
-_RUN_SPEED, _STOP_SPEED, _FRICTION, _ACCELERATION = 300, 100, 6, 10
-_FRAMES_PER_TICK = 3
-_LONGEST_STEP = 200
+from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, Track
+from q2sentry.training.motion import (
+    RUN_SPEED,
+    course_of,
+    drift,
+    eased,
+    links_of,
+    run,
+    sampled,
+    spells,
+    swing_of,
+    velocity_of,
+    with_velocity,
+    with_yaw,
+    yaw_of,
+)
 
 
 def lossy(track: Track, rng: Generator, share: float) -> Track:
@@ -61,20 +67,22 @@ def idling(track: Track, rng: Generator, idle_s: float, every_s: float) -> Track
 def retimed(track: Track, rng: Generator, pace: float = 1, jitter_ms: float = 0) -> Track:
     """Sampled off the beat: by a clock that runs `pace` times as fast, and unevenly."""
     moments = np.arange(rng.random(), len(track.ticks) - 1, pace)
-    return _sampled(track, moments + rng.uniform(-0.01, 0.01, len(moments)) * jitter_ms)
+    return sampled(track, moments + rng.uniform(-0.01, 0.01, len(moments)) * jitter_ms)
 
 
 def framed(track: Track, rng: Generator, fps: float) -> Track:
     """Each tick shows the latest frame of a server or client that runs at this rate."""
     frame, phase = TICKS_PER_SECOND / fps, rng.random()
     moments = np.arange(1, len(track.ticks) - 1)
-    return _sampled(track, (np.floor(moments / frame - phase) + phase) * frame)
+    return sampled(track, (np.floor(moments / frame - phase) + phase) * frame)
 
 
 def slowed(track: Track, share: float = 1, top_speed: float = np.inf) -> Track:
     """The same turns with shorter steps, as in walking or crouching."""
-    velocity = _velocity(track) * share
-    return _walked(track, velocity * np.minimum(1, top_speed / np.maximum(np.abs(velocity), 1)))
+    velocity = velocity_of(track) * share
+    return with_velocity(
+        track, velocity * np.minimum(1, top_speed / np.maximum(np.abs(velocity), 1))
+    )
 
 
 def keyboard(track: Track, rate: float, dead_zone: float = 0.5, *, taps: bool = False) -> Track:
@@ -84,41 +92,41 @@ def keyboard(track: Track, rate: float, dead_zone: float = 0.5, *, taps: bool = 
     within a tick.
     """
     step, current, shown = rate / TICKS_PER_SECOND, 0.0, []
-    for wanted, linked in zip(_yaw(track).tolist(), _linked(track).tolist(), strict=True):
+    for wanted, linked in zip(yaw_of(track).tolist(), links_of(track).tolist(), strict=True):
         behind = (wanted - current + 180) % 360 - 180
         if not linked:
             current = wanted
         elif abs(behind) > step * dead_zone:
             current += min(max(behind, -step), step) if taps else step if behind > 0 else -step
         shown.append(current)
-    return _facing(track, np.array(shown))
+    return with_yaw(track, np.array(shown))
 
 
 def keyboard_unaimed(track: Track, rate: float, dead_zone: float) -> Track:
     """The view turns at the fixed rate whenever the original turned, wherever that leaves it."""
-    swing = _swing(track)
+    swing = swing_of(track)
     turns = np.sign(swing) * (np.abs(swing) > dead_zone)
-    return _facing(track, np.cumsum(turns) * rate / TICKS_PER_SECOND)
+    return with_yaw(track, np.cumsum(turns) * rate / TICKS_PER_SECOND)
 
 
 def turn_limited(track: Track, rate: float) -> Track:
     """A gamepad's stick: any turn up to `rate` degrees a second, and no faster."""
     limit = rate / TICKS_PER_SECOND
-    return _facing(track, np.cumsum(np.clip(_swing(track), -limit, limit)))
+    return with_yaw(track, np.cumsum(np.clip(swing_of(track), -limit, limit)))
 
 
 def shaky(track: Track, rng: Generator, degrees: float) -> Track:
     """An unsteady hand on a sensitive mouse."""
-    return _facing(track, _yaw(track) + rng.normal(0, degrees, len(track.ticks)))
+    return with_yaw(track, yaw_of(track) + rng.normal(0, degrees, len(track.ticks)))
 
 
 def spinning(track: Track, rng: Generator, gain: float = 1, flip_every_s: float = np.inf) -> Track:
     """Turns `gain` times as far, and uses a half-turn bind. The course turns with the view."""
-    yaw = np.unwrap(_yaw(track), period=360)
+    yaw = np.unwrap(yaw_of(track), period=360)
     flips = rng.random(len(yaw)) < 1 / (flip_every_s * TICKS_PER_SECOND)
     extra = (gain - 1) * yaw + 180 * np.cumsum(flips)
-    wanted = _velocity(track) * np.exp(1j * np.radians(extra))
-    return _facing(_walked(track, _run(wanted, 1)), yaw + extra)
+    wanted = velocity_of(track) * np.exp(1j * np.radians(extra))
+    return with_yaw(with_velocity(track, run(wanted, 1)), yaw + extra)
 
 
 def coarse(track: Track, degrees: float = 360 / 256) -> Track:
@@ -128,103 +136,95 @@ def coarse(track: Track, degrees: float = 360 / 256) -> Track:
     return replace(track, samples=samples)
 
 
-def without(track: Track, angle: str, value: float) -> Track:
+def without(track: Track, field: str, value: float) -> Track:
     samples = track.samples.copy()
-    samples[angle] = value
+    samples[field] = value
     return replace(track, samples=samples)
 
 
 def steered(track: Track, urgency: float = 0) -> Track:
     """A client on a flat floor that tries for the track's velocity, harder with `urgency`."""
-    return _walked(track, _run(_velocity(track), urgency))
+    return with_velocity(track, run(velocity_of(track), urgency))
 
 
-def never_strafing(track: Track, top_speed: float = _RUN_SPEED) -> Track:
+def never_strafing(track: Track, top_speed: float = RUN_SPEED) -> Track:
     """A beginner's way: the same view, with only the forward and back keys."""
-    yaw = np.unwrap(np.radians(_yaw(track)))
+    yaw = np.unwrap(np.radians(yaw_of(track)))
     facing = np.exp(0.5j * (yaw + np.concatenate([yaw[:1], yaw[:-1]])))
-    velocity = _velocity(track)
+    velocity = velocity_of(track)
     backwards = (velocity / facing).real < -0.8 * np.abs(velocity)
     pressed = np.where(backwards, -1, 1) * (np.abs(velocity) > 120)
-    return _walked(track, _run(facing * pressed * top_speed, 0))
+    return with_velocity(track, run(facing * pressed * top_speed, 0))
 
 
-def _run(wanted: Plane, urgency: float) -> Plane:
-    """The mean velocity in each tick that the engine's friction and acceleration allow."""
-    frame = 1 / (TICKS_PER_SECOND * _FRAMES_PER_TICK)
-    velocity, sums = 0j, []
-    for target in wanted.tolist():
-        wish = target + urgency * (target - velocity)
-        wish_speed, direction = min(abs(wish), _RUN_SPEED), cmath.rect(1, cmath.phase(wish))
-        push, travelled = _ACCELERATION * frame * wish_speed, 0j
-        for _ in range(_FRAMES_PER_TICK):
-            if speed := abs(velocity):
-                velocity *= max(0, 1 - max(speed, _STOP_SPEED) * _FRICTION * frame / speed)
-            if (lacking := wish_speed - (velocity / direction).real) > 0:
-                velocity += direction * min(lacking, push)
-            travelled += velocity
-        sums.append(travelled)
-    velocities: Plane = np.array(sums, complex) / _FRAMES_PER_TICK
-    return velocities
+def hesitant(track: Track, rng: Generator, rest_s: float, follow: float) -> Track:
+    """A casual hand: the view rests, and catches up in one sweep now and then."""
+    count = len(track.ticks)
+    starts = np.diff(spells(rng, count, 0.3, 2 * rest_s), prepend=-1) != 0
+    wanted = np.unwrap(yaw_of(track), period=360)[np.flatnonzero(starts)][np.cumsum(starts) - 1]
+    return with_yaw(track, eased(eased(wanted, follow), 0.6))
 
 
-def _path(track: Track) -> Plane:
-    x, y = (np.nan_to_num(track.samples[axis], posinf=0, neginf=0).astype(float) for axis in "xy")
-    path: Plane = x + 1j * y
-    return path
+def bumping(track: Track, rng: Generator, share: float) -> Track:
+    """Slides along a wall for that share of the time."""
+    count, velocity = len(track.ticks), velocity_of(track)
+    spell = spells(rng, count, 0.2, 1.2)
+    along = rng.choice([1, 1j], count + 1)[spell]
+    slid = along * (velocity / along).real
+    return with_velocity(track, np.where(rng.random(count + 1)[spell] < share, slid, velocity))
 
 
-def _linked(track: Track) -> NDArray[np.bool]:
-    playing = track.samples["state"] == State.PLAYING
-    linked: NDArray[np.bool] = playing & (track.samples["flags"] & TELEPORTED == 0)
-    linked[1:] &= playing[:-1] & (np.diff(track.ticks) == 1)
-    linked[1:] &= np.abs(np.diff(_path(track))) <= _LONGEST_STEP
-    linked[:1] = False
-    return linked
+def view_on_course(track: Track, ahead: float = 0, follow: float = 1) -> Track:
+    """A chase camera, or a mod that steers the view: it looks where the player goes.
+
+    That is along the last step, or with `ahead` towards the next. `follow` below 1 makes it trail.
+    """
+    velocity = velocity_of(track)
+    coming = np.concatenate([velocity[1:], velocity[-1:]])
+    return with_yaw(track, eased(course_of(velocity + ahead * (coming - velocity)), follow))
 
 
-def _velocity(track: Track) -> Plane:
-    steps: Plane = np.where(_linked(track), np.diff(_path(track), prepend=0), 0)
-    return steps * TICKS_PER_SECOND
+def riding(
+    track: Track, rng: Generator, speed: float, share: float, leg_s: float, own: float = 0
+) -> Track:
+    """On a train for that share of the time, with `own` of the player's steps on top of it."""
+    count = len(track.ticks)
+    aboard = (rng.random(count + 1) < share)[spells(rng, count, 8, 40)]
+    corners = rng.choice([-90, -45, 0, 45, 90, 180, *rng.uniform(-90, 90, 3)], count + 1)
+    heading = np.cumsum(corners)[spells(rng, count, leg_s / 2, leg_s * 1.5)]
+    velocity = velocity_of(track)
+    carried = speed * np.exp(1j * np.radians(heading)) + own * velocity
+    return _climbing(with_velocity(track, np.where(aboard, carried, velocity)), aboard, 0)
 
 
-def _yaw(track: Track) -> Floats:
-    yaw: Floats = np.nan_to_num(track.samples["yaw"].astype(float), posinf=0, neginf=0)
-    return yaw
+def on_turntable(track: Track, speed: float, degrees_per_s: float) -> Track:
+    angle = np.radians(degrees_per_s) * np.arange(len(track.ticks)) / TICKS_PER_SECOND
+    return without(with_velocity(track, speed * np.exp(1j * angle)), "z", 0)
 
 
-def _swing(track: Track) -> Floats:
-    swing: Floats = (np.diff(_yaw(track), prepend=0) + 180) % 360 - 180
-    return swing
+def on_lifts(track: Track, rng: Generator, speed: float, own: float = 0) -> Track:
+    count = len(track.ticks)
+    way = rng.choice([-1, 0, 0, 1], count + 1)[spells(rng, count, 2, 6)]
+    walked = with_velocity(track, velocity_of(track) * np.where(way, own, 1))
+    return _climbing(walked, way != 0, way * speed)
 
 
-def _facing(track: Track, yaw: Floats) -> Track:
+def swimming(track: Track, rng: Generator, share: float = 0.5, follow: float = 0.3) -> Track:
+    """Slower, with more inertia, and rising and sinking in place of jumps."""
+    swum = with_velocity(track, eased(velocity_of(track), follow) * share)
+    return _climbing(swum, True, 100 * share * drift(rng, len(track.ticks), 25))
+
+
+def never_jumping(track: Track) -> Track:
+    """Keeps the stairs, ramps and falls, and leaves out most of what goes up and comes down."""
     samples = track.samples.copy()
-    samples["yaw"] = np.where(np.isfinite(samples["yaw"]), yaw % 360, np.nan)
+    if len(samples):
+        samples["z"] = grey_opening(samples["z"], 8)
     return replace(track, samples=samples)
 
 
-def _walked(track: Track, velocity: Plane) -> Track:
-    samples, path = track.samples.copy(), np.cumsum(velocity) / TICKS_PER_SECOND
-    samples["x"], samples["y"] = path.real, path.imag
-    samples["flags"][~_linked(track)] |= TELEPORTED
+def _climbing(track: Track, when: NDArray[np.bool] | bool, speed: Floats | float) -> Track:
+    rise = np.diff(np.nan_to_num(track.samples["z"]), prepend=0) * links_of(track)
+    samples = track.samples.copy()
+    samples["z"] = np.cumsum(np.where(when, speed / TICKS_PER_SECOND, rise))
     return replace(track, samples=samples)
-
-
-def _sampled(track: Track, moments: Floats) -> Track:
-    """The track at these fractional sample numbers, one a tick."""
-    if len(track.ticks) < 2:
-        return track
-    moments = np.maximum.accumulate(np.clip(moments, 0, len(track.ticks) - 1.001))
-    before = moments.astype(np.intp)
-    linked = _linked(track)
-    share = (moments - before) * linked[before + 1]
-    samples, following = track.samples[before], track.samples[before + 1]
-    with np.errstate(invalid="ignore", over="ignore"):
-        for axis in "xyz":
-            samples[axis] += share * (following[axis] - samples[axis])
-        for angle in ("yaw", "pitch"):
-            samples[angle] += share * ((following[angle] - samples[angle] + 180) % 360 - 180)
-    run = np.cumsum(~linked)[before]
-    samples["flags"] = np.where(np.diff(run, prepend=-1) != 0, TELEPORTED, 0)
-    return replace(track, ticks=np.arange(len(samples)), samples=samples)
