@@ -79,6 +79,7 @@ def test_overload_is_counted_alerts_and_accuses_nobody(shared, tmp_path):
         players = sidecar.players()
         assert len(players) == len(tracks)
         assert np.median([player["live_s"] for player in players]) > 120
-        assert [player["name"] for player in players if player["flagged_at_s"]] == []
+        # The flood does play each track in a loop.
+        assert {each["detector"] for player in players for each in player["findings"]} <= {"loop"}
         for flooder in flooders:
             flooder.socket.close()

@@ -264,7 +264,8 @@ async def test_200_players_flagged_just_before_a_reload_get_200_cases(tmp_path):
         game = rig.plug_in()
         for slot in range(200):
             game.join(slot, f"bot{slot}", bot_samples())
-        while not rig.casework.findings_made.total():  # With no time to file any.
+        while not any(f.detector == "movement" for p in rig.engine.roster for f in p.findings):
+            # With no time to file any.
             rig.feed([arrival for _ in range(10) for arrival in rig._sent_by(game)])
         rig.reload(game)
         await rig.run(1)

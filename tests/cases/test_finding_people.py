@@ -6,6 +6,7 @@ import pytest
 from q2sentry.cases.refusals import Conflict
 from q2sentry.cases.visits import meant
 from support.game import FLAGGED_WITHIN_S, SPEEDING, Rig, bot_samples, in_event_loop, person_samples
+from support.tracks import trusting_model
 
 DAY_S = 86_400
 HOME = "203.0.113.1"
@@ -74,6 +75,7 @@ async def test_an_erased_address_is_in_no_file_while_the_sidecar_runs(tmp_path, 
 
 @in_event_loop
 async def test_a_confirmed_bot_that_comes_back_alerts_but_is_not_kicked_for_it(tmp_path):
+    trusting_model(tmp_path)
     async with Rig(tmp_path, alert_on_detectors=["movement"]) as rig:
         game = rig.plug_in()
         game.join(0, "bot", bot_samples(), address=HOME)

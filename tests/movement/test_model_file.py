@@ -11,14 +11,14 @@ from q2sentry.detectors.model_format import MAX_BYTES
 from q2sentry.detectors.movement.model_file import parse_model
 from q2sentry.errors import Q2SentryError
 from q2sentry.state_dir import StateDir
-from q2sentry.store.models import load_model, model_loader, read_model, save_model
+from q2sentry.store.models import load_model, model_loader, read_model, save_model, shipped_file
 from support.tracks import DATA, bot, judge_tracks, part, standing
 
 TINY = DATA / "v1" / "model.npz"
 
 
-def altered(path, metadata=None, **arrays):
-    with np.load(TINY) as archive:
+def altered(path, metadata=None, source=TINY, **arrays):
+    with np.load(source) as archive:
         members = dict(archive)
     described = json.loads(members["metadata"].tobytes())
     text = json.dumps(metadata(described) if metadata else described)
@@ -85,6 +85,22 @@ def test_the_shipped_paper_model_is_as_published():
 def test_a_bad_model_is_refused_with_the_cause(tmp_path, changes, complaint):
     with pytest.raises(Q2SentryError, match=complaint):
         load_model(altered(tmp_path / "x.npz", **changes))
+
+
+@pytest.mark.parametrize(
+    ("changes", "complaint"),
+    [
+        ({"metadata": lambda m: m | {"opinion": None}}, "half of its second opinion"),
+        ({"metadata": lambda m: m | {"opinion": {"flag_at": 0, "human_at": 1}}}, "everybody"),
+        ({"metadata": lambda m: m | {"short_margin": -1}}, "short_margin"),
+        ({"net_scales": lambda a: None}, "no net_scales"),
+        ({"net_first": lambda a: a[1:]}, "wrong shape"),
+        ({"net_first": lambda a: a * 2}, "absurd"),
+    ],
+)
+def test_a_bad_second_opinion_is_refused(tmp_path, changes, complaint):
+    with pytest.raises(Q2SentryError, match=complaint):
+        load_model(altered(tmp_path / "x.npz", source=shipped_file("movement"), **changes))
 
 
 def test_sizes_are_checked_before_anything_is_allocated(tmp_path):

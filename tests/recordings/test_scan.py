@@ -56,6 +56,15 @@ def test_a_bot_is_flagged_and_that_is_no_failure():
     assert 0 < record["flagged_at_s"] < record["live_s"]
 
 
+def test_it_names_its_model_and_the_one_that_serve_uses(tmp_path, monkeypatch):
+    monkeypatch.setenv("Q2SENTRY_STATE_DIR", str(tmp_path))
+    (track := tmp_path / "a.csv").write_text("t,x,y,z\n0,0,0,0\n0.1,1,0,0\n")
+    assert "the shipped model (default-" in scan(track).stdout
+    (own := tmp_path / "model.npz").write_bytes((ROOT / "tests/data/v1/model.npz").read_bytes())
+    assert f"add --model {own}" in scan(track).stdout
+    assert f"{own} (tiny-5ed90758)" in scan(track, "--model", own).stdout
+
+
 def test_bad_files_are_named_and_the_rest_is_judged(tmp_path):
     (tmp_path / "a.dm2").write_bytes(b"")
     (tmp_path / "b.zip").write_bytes(zipped({"bad.dm2": b"?", "good.mvd2": duel().bytes()}))

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from q2sentry.detectors.protocol import Play, SeatedHit, Supplies
+from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Play, SeatedHit, Supplies
 from q2sentry.events import SAMPLE
 from q2sentry.store.models import model_loader
 
@@ -32,3 +32,11 @@ def show(detector, rows=(), ticks=(), samples=None, hits=()):
 
 def parts_of(detector, row, kind):
     return [part for part in detector.evidence(row).parts if isinstance(part, kind)]
+
+
+def watch(detector, track):
+    """Shows it the whole track as row 0."""
+    for start in range(0, len(track.ticks), MOST_TICKS_AT_ONCE):
+        part = slice(start, start + MOST_TICKS_AT_ONCE)
+        show(detector, 0 * track.ticks[part], track.ticks[part], track.samples[part])
+    return detector

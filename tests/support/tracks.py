@@ -9,7 +9,7 @@ from q2sentry.detectors.movement import MovementJudge
 from q2sentry.detectors.movement.evidence import describe
 from q2sentry.events import SAMPLE, State, Track
 from q2sentry.sources.recordings import read_recording
-from q2sentry.store.models import load_model
+from q2sentry.store.models import load_model, read_model, save_model
 from support.needs import ROOT
 
 DATA = ROOT / "tests" / "data"
@@ -72,3 +72,11 @@ def evidence(judge, row):
 
 def verdict_on(track, model="default"):
     return judge_tracks(shipped(model), [track]).verdict(0)
+
+
+def trusting_model(folder):
+    """The shipped model's file without its second opinion, so that simulated people are human."""
+    model, examples = read_model("default")
+    few = {name: array[..., :1] for name, array in examples.items()}
+    save_model(replace(model, opinion=None), few, folder / "model.npz")
+    return folder / "model.npz"

@@ -7,7 +7,9 @@ from support.tracks import bot, part, simulated_person
 
 
 @pytest.fixture
-def run():
+def run(tmp_path, monkeypatch):
+    monkeypatch.setenv("Q2SENTRY_STATE_DIR", str(tmp_path / "unused"))
+
     def invoke(*arguments):
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 

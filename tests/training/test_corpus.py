@@ -4,7 +4,7 @@ import pytest
 
 from q2sentry.errors import Q2SentryError
 from q2sentry.sources.recordings import write_track
-from q2sentry.training.corpus import list_folder, list_index, read_corpus
+from q2sentry.training.corpus import LabelledFile, list_folder, list_index, read_corpus
 from q2sentry.training.sources import list_sources
 from support.tracks import standing
 
@@ -17,7 +17,7 @@ def groups(listed):
 def tree(tmp_path):
     for name in ("ann/1.csv", "ann/old/2.csv.gz", "duel__0.csv", "duel__1.csv"):
         write_track(tmp_path / name, standing(1))
-    (tmp_path / "ann" / "1.hits.jsonl.gz").write_bytes(gzip.compress(b'{"x": 1}\n'))
+    (tmp_path / "ann" / "1.hits.jsonl.gz").write_bytes(gzip.compress(b""))
     return tmp_path
 
 
@@ -68,10 +68,23 @@ def test_an_index_gives_the_facts(tree):
 
 
 @pytest.mark.parametrize(
+    "saved",
+    [
+        b"File,Label,Slot\na.dm2,bot,3\n",
+        b"file; label; slot\r\na.dm2;Bot;3\r\n;;\r\n",
+        "FILE\tLABEL\tSLOT\na.dm2\tBOT\t3\n".encode("utf-16"),
+    ],
+)
+def test_an_index_reads_the_same_however_it_was_saved(tmp_path, saved):
+    (index := tmp_path / "index.csv").write_bytes(saved)
+    assert list_index(index) == [LabelledFile(tmp_path / "a.dm2", "bot", slot="3", required=True)]
+
+
+@pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (b"", "needs the columns"),
-        (b"\xff\xfe\x00", "no CSV index"),
+        (b"", "no header with the columns file, label"),
+        (b"\xff\xfe\x00", "no header"),
         (b"file,label\n", "lists no recordings"),
         (b"file,label\na.csv,cyborg\n", "line 2: the label"),
         (b"file,label\n,bot\n", "line 2: the file"),

@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import sys
 
 import numpy as np
@@ -9,10 +11,11 @@ from q2sentry.detectors.movement import Verdict
 from q2sentry.sources.recordings import write_track
 from q2sentry.training import report, reproduction
 from q2sentry.training.corpus import LabelledTrack
-from q2sentry.training.streaming import PERTURBATIONS, Outcome, stream
+from q2sentry.training.perturbations import PERTURBATIONS
+from q2sentry.training.streaming import Outcome, stream
 from q2sentry.training.tally import rate_upper_bound, share_upper_bound, tally
 from q2sentry.training.trials import AS_RECORDED, Trial, plan_folds
-from support.tracks import bot, part, shipped, simulated_person, standing, verdict_on
+from support.tracks import DATA, bot, part, shipped, simulated_person, standing, verdict_on
 
 
 def test_no_fold_trains_on_what_it_counts():
@@ -24,12 +27,14 @@ def test_no_fold_trains_on_what_it_counts():
         for family in "xy"
         for level in "abc"
     ]
-    folds = plan_folds(entries, 100, 0)
-    assert [fold.kind for fold in folds] == ["people"] * 4 + ["known"] * 3 + ["unknown"] * 2
+    folds = plan_folds(entries, 0)
+    assert [fold.whole_family for fold in folds] == [False] * 4 + [True] * 2
     for fold in folds:
         trained = [entry for entry in entries if entry.group not in fold.held_out]
-        fact = {"people": "group", "known": "map", "unknown": "family"}[fold.kind]
-        assert not {getattr(e, fact) for e in trained} & {getattr(e, fact) for e in fold.counted}
+        assert not {e.group for e in trained} & {e.group for e in fold.counted}
+        fact = "family" if fold.whole_family else "map"
+        seen, counted = ({getattr(e, fact) for e in x if e.is_bot} for x in (trained, fold.counted))
+        assert not seen & counted
     assert sum(len(fold.counted) for fold in folds) == 8 + 6 + 6
 
 
@@ -41,22 +46,29 @@ def test_bounds_match_the_textbook():
 
 
 def test_late_and_missed_bots_count_against_the_model_and_stuck_ones_apart():
-    def trial(flagged_at_s, note=""):
-        verdict = Verdict("bot", "", 1, 900, flagged_at_s, 700, 0, True, 0)
+    def trial(flags, note="", kind="known", condition=AS_RECORDED, **more):
+        verdict = Verdict("undecided", "", 1, 900, None, 700, 0, False, 0)
         entry = LabelledTrack(standing(0), True, "bot/0", note=note)
-        return Trial("known", entry, AS_RECORDED, Outcome(verdict, 1, None), 1)
+        return Trial(kind, entry, condition, Outcome(verdict, flags), **more)
 
-    figures = tally([trial(30), trial(120), trial(125), trial(None), trial(None, "stuck")])
+    trials = [trial({"second_opinion": 30, "movement": 60}), trial({"movement": 125}), trial({})]
+    trials += [trial({}, "stuck")]
+    trials += [trial({"loop": at}, "", "part_time", "on", bot_from_s=400) for at in (100, 420)]
+    figures = tally(trials, [shipped()])
     known = figures["known_bots"]["all"]
-    assert [known[k] for k in ("share", "flagged_ever", "median_s", "p95_s")] == [0.5, 3, 120, None]
+    assert list(known["flagged_by_s"].values()) == [1, 1, 1, 2, 2]
+    assert list(known["kickable_by_s"].values()) == [0, 1, 1, 2, 2]
+    assert [known[key] for key in ("tracks", "median_s", "p95_s")] == [3, 125, None]
     assert figures["stuck_bots"]["known"]["tracks"] == 1
+    assert figures["part_time_bots"]["flagged_by_s"]["700"] == 1
 
 
 def test_streaming_gives_the_judges_verdicts():
     tracks = [bot(), standing(0), simulated_person(60)]
     outcomes = stream(shipped(), tracks)
     assert [outcome.verdict for outcome in outcomes] == list(map(verdict_on, tracks))
-    assert outcomes[2].human_at_s <= 60
+    assert outcomes[0].flags["movement"] == verdict_on(bot()).flagged_at_s
+    assert [outcome.scored for outcome in outcomes] == [True, False, True]
 
 
 def test_symmetric_kl_matches_scipy():
@@ -76,7 +88,7 @@ def test_an_index_is_evaluated_into_json_and_one_page(run, tmp_path):
     (tmp_path / "index.csv").write_text("\n".join(lines))
     result = run("evaluate", tmp_path, "--quick", "--out", tmp_path / "out")
     assert "Streaming past default" in result.stderr
-    assert "People ever flagged: 0 of 4" in result.stdout
+    assert re.search("People ever flagged +0 +0 of 4", result.stdout)
     results = json.loads((tmp_path / "out" / "results.json").read_text())
     assert list(results["models"]) == ["default", "paper"]
     assert list(results["models"]["default"]["perturbed_people"]) == list(PERTURBATIONS)
@@ -84,6 +96,20 @@ def test_an_index_is_evaluated_into_json_and_one_page(run, tmp_path):
     assert "too few human tracks are this long" in page
     assert "&lt;i&gt;" in page
     assert "<i>" not in page
+
+
+def test_the_running_model_is_named_and_the_unscored_pass_nothing(run, tmp_path):
+    for n in range(2):
+        write_track(tmp_path / "people" / f"odd{n}.csv", part(bot(), 100 * n, 100 * n + 70))
+    write_track(tmp_path / "idle" / "idle.csv", standing(100))
+    shutil.copy(DATA / "v1" / "model.npz", tmp_path)
+    common = ("--model", "default", "--state-dir", tmp_path, "--out", tmp_path)
+    said = run("evaluate", "--human", tmp_path / "people", "--human", tmp_path / "idle", *common)
+    for text in (said.stdout, (tmp_path / "report.html").read_text()):
+        assert "The running model flags 2 of 2 people. It is tiny-5ed90758." in text
+        assert "odd1.csv" in text and "count nowhere: 1." in text
+    run("evaluate", "--human", tmp_path / "idle", *common)
+    assert "✓" not in (tmp_path / "report.html").read_text()
 
 
 def test_the_papers_experiments_and_figures(run, folders, tmp_path, monkeypatch):

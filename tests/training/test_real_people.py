@@ -9,8 +9,9 @@ from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.training.corpus import list_index, read_corpus
 from q2sentry.training.fitting import fit_model
 from q2sentry.training.learning import start_from
+from q2sentry.training.perturbations import PERTURBATIONS
 from q2sentry.training.recipes import DEFAULT
-from q2sentry.training.streaming import PERTURBATIONS, stream
+from q2sentry.training.streaming import stream
 from support.tracks import part, simulated_person, standing
 
 
@@ -49,7 +50,7 @@ def test_no_stranger_is_flagged_under(condition, strangers):
 @pytest.mark.parametrize("condition", PERTURBATIONS)
 def test_each_perturbation_changes_the_track_and_copes_with_scraps(condition):
     rng, track = np.random.default_rng(0), simulated_person(200)
-    track.samples["pitch"] = 5
+    track.samples["pitch"] = track.samples["z"] = 5
     before = track.samples.tobytes()
     changed = PERTURBATIONS[condition](track, rng)
     assert changed.samples.tobytes() != before == track.samples.tobytes()

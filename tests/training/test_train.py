@@ -13,7 +13,7 @@ from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.examples import draw_examples
 from q2sentry.training.fitting import fit_model
 from q2sentry.training.recipes import DEFAULT
-from support.tracks import bot, judge_tracks, part, simulated_person, standing
+from support.tracks import bot, judge_tracks, part, shipped, simulated_person, standing
 
 
 def words(model, *tracks):
@@ -39,7 +39,9 @@ def test_a_dismissed_case_is_added_to_what_the_shipped_model_knows(run, tmp_path
     assert model.about["people"] == load_model().about["people"] + 1
     assert "secret-name" not in repr(model.about)
     assert all(array.dtype.kind in "biu" for array in examples.values())
-    assert words(state.model_file, simulated_person(200), bot("jabot")) == ["human", "bot"]
+    assert words(state.model_file, simulated_person(200), bot("jabot")) == ["undecided", "bot"]
+    assert (model.rules, model.opinion.rules) == (shipped().rules, shipped().opinion.rules)
+    assert f"scan --model {state.model_file}" in result.stdout
     assert (tmp_path / "model.previous.npz").read_bytes() == b"the earlier model"
 
 
@@ -52,10 +54,12 @@ def test_a_model_that_flags_held_out_people_is_not_installed(run, folders, tmp_p
         wanderer.samples["yaw"] = np.cumsum(np.random.default_rng(seed).normal(0, 2, 1300))
         write_track(folders / "human" / f"other{seed}" / "a.csv", wanderer)
     arguments = ("train", folders, "--from-scratch", "--state-dir", tmp_path)
-    with pytest.raises(Q2SentryError, match=r"not installed.*held-out people.*human/person0"):
+    with pytest.raises(
+        Q2SentryError, match=r"not installed:\n- it flags people .*person0/a.csv.gz"
+    ):
         run(*arguments)
     assert not StateDir(tmp_path).model_file.exists()
-    assert "warning: it flags held-out people" in run(*arguments, "--force").stdout
+    assert "warning: it flags people" in run(*arguments, "--force").stdout
     assert load_model(StateDir(tmp_path).model_file).about["people"] == 3
 
 
@@ -67,11 +71,19 @@ def test_a_bot_labelled_human_raises_the_threshold_and_is_named(tmp_path, capsys
         LabelledTrack(part(bot(), 200 * n, 200 * n + 200), True, f"bot/{n}") for n in range(3)
     ]
     entries.append(LabelledTrack(part(bot(), 600, 900), False, "human/impostor"))
-    with pytest.raises(Q2SentryError, match="Check that human/impostor is a person"):
+    with pytest.raises(Q2SentryError, match="play like bots: human/impostor"):
         jobs.train_own(
             entries, learning.StartingPoint(DEFAULT), tmp_path / "m.npz", 0, live=True, force=False
         )
-    assert "The threshold rose" in capsys.readouterr().out
+    assert "to clear human/impostor" in capsys.readouterr().out
+
+
+def test_one_odd_person_cannot_make_the_installed_model_worse(run, tmp_path):
+    write_track(tmp_path / "evening" / "regular.csv", simulated_person(130))
+    write_track(tmp_path / "evening" / "odd.csv", bot("jabot"))
+    with pytest.raises(Q2SentryError, match=r"no longer recognises.*\n.*like bots: \S*odd.csv\n"):
+        run("train", "--human", tmp_path / "evening", "--state-dir", tmp_path)
+    assert not StateDir(tmp_path).model_file.exists()
 
 
 def test_a_groups_examples_do_not_depend_on_the_others():

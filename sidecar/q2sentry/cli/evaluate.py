@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from q2sentry.cli.options import StateDirOption
 from q2sentry.cli.training_options import (
     SEED,
     AddOption,
     BotOption,
     HumanOption,
+    RecipeName,
     SeedOption,
     SourceArgument,
 )
@@ -30,16 +32,22 @@ def evaluate(
     ] = None,
     add: AddOption = None,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Five folds of people, and the paper's folds once.")
+        bool, typer.Option("--quick", help="Draw the paper's folds once, not ten times.")
     ] = False,
+    recipe: Annotated[
+        RecipeName | None, typer.Option(help="Fit only this kind of model.", show_default=False)
+    ] = None,
     seed: SeedOption = SEED,
+    state_dir: StateDirOption = None,
 ) -> None:
-    """Measure both kinds of model on held-out people and bots, and repeat the paper's experiments.
+    """Say what the running model makes of your recordings, and measure refitted ones.
 
     With no recordings given, in a checkout, it reads ../shared/corpus.
     """
     from threadpoolctl import threadpool_limits
 
+    from q2sentry.app.models import model_source
+    from q2sentry.settings import load_settings
     from q2sentry.store.models import load_model
     from q2sentry.training import evaluation, report, sources
     from q2sentry.training.learning import StartingPoint, start_from
@@ -49,6 +57,7 @@ def evaluate(
         source = sources.project_index()
     listed = sources.list_sources(source, human or [], bot or [])
     fixed = None if model is None else load_model(model)
+    running = load_model(model_source(load_settings(state_dir=state_dir)))
     report.prepare(out)
     with threadpool_limits(1):
         entries = sources.read_tracks(listed)
@@ -56,6 +65,8 @@ def evaluate(
             results = evaluation.evaluate_model(entries, fixed, seed)
         else:
             adding = sources.index_of(source) is None if add is None else add
-            bases = [start_from(n) if adding else StartingPoint(r) for n, r in RECIPES.items()]
+            names = [recipe.value] if recipe else RECIPES
+            bases = [start_from(n) if adding else StartingPoint(RECIPES[n]) for n in names]
             results = evaluation.evaluate_recipes(entries, bases, seed, quick=quick)
+        results["running"] = evaluation.as_it_runs(entries, running)
     report.write(results, out)

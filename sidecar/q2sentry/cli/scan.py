@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -76,7 +76,8 @@ def scan(
     if not as_json:
         display.print_players(recordings)
     notes = sys.stderr if as_json else sys.stdout
-    print(display.summary(recordings, unread, found.passed_over), file=notes)
+    which = [printable(_which_model(model))] if recordings else []
+    print(display.summary(recordings, unread, found.passed_over), *which, file=notes)
     if exported:
         tracks = display.counted(exported.written, "track")
         print(printable(f"Wrote {tracks} to {export}."), file=notes)
@@ -87,6 +88,22 @@ def scan(
         print(printable(f"Wrote the evidence to {report}."), file=notes)
     if unread:
         raise typer.Exit(1)
+
+
+def _which_model(source: str) -> str:
+    """`scan` takes the shipped model even where `serve` takes the admin's own, so it says which."""
+    from q2sentry.app.models import model_source
+    from q2sentry.settings import load_settings
+    from q2sentry.store.models import SHIPPED, load_model
+
+    said = f"Judged with {'the shipped model' if source in SHIPPED else source}"
+    said += f" ({load_model(source).identity})."
+    if source == "default":
+        with suppress(Q2SentryError):  # A scan needs no settings, so bad ones do not stop it.
+            if (own := model_source(load_settings())) not in (None, source):
+                return f"{said} `serve` uses another: to judge with that, add --model {own}"
+        said += " For one that you trained, add --model FILE."
+    return said
 
 
 def _announce(judged: "Judged", as_json: bool) -> None:

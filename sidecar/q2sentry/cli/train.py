@@ -1,6 +1,5 @@
 """`q2sentry train`"""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,15 +11,11 @@ from q2sentry.cli.training_options import (
     AddOption,
     BotOption,
     HumanOption,
+    RecipeName,
     SeedOption,
     SourceArgument,
 )
 from q2sentry.errors import Q2SentryError
-
-
-class RecipeName(StrEnum):
-    DEFAULT = "default"
-    PAPER = "paper"
 
 
 def train(

@@ -1,11 +1,18 @@
 """The options that `train` and `evaluate` share. Cheap to import."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 SEED = 2008
+
+
+class RecipeName(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
 
 SourceArgument = Annotated[
     Path | None,

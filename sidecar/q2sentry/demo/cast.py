@@ -22,7 +22,7 @@ BOT_NAME = "recorded-bot"
 AIMBOT_NAME = "simulated-aimbot"
 TARGET_NAMES = ("simulated-1", "simulated-2")
 FIRST_SHOT_TICK, TICKS_BETWEEN_SHOTS = 600, 45
-_TICKS = 3000
+_TICKS = 7200  # More than a window, so that going round again is not flagged as a loop.
 _ROAMING_UNITS = 900
 _COMMANDS, _FIRING_COMMAND = 30, 18
 
@@ -40,7 +40,7 @@ def recorded_bot() -> Track:
     return replace(bot, name=BOT_NAME)
 
 
-def simulated_runner(name: str, seed: int, middle: complex) -> Track:
+def simulated_runner(name: str, seed: int, middle: complex = 0j) -> Track:
     """Sweeps the view about as a hand does, leans into each turn, and stays near the others."""
     chance = np.random.default_rng(seed)
 

@@ -48,9 +48,11 @@ class ModelFormat(Generic[Settings]):
     metadata: type[Settings]
     layout: Layout
     longest: Mapping[str, int] = field(default_factory=dict)  # By axis. Bounds a verdict's cost.
+    optional: Layout = field(default_factory=dict)  # A file has all of these, or none.
 
     def encode(self, metadata: Settings, arrays: Arrays) -> bytes:
-        text = json.dumps(metadata.model_dump() | {"format": self.version}, sort_keys=True)
+        described = metadata.model_dump(exclude_none=True) | {"format": self.version}
+        text = json.dumps(described, sort_keys=True)
         members = {"metadata": np.frombuffer(text.encode(), np.uint8), **arrays}
         buffer = io.BytesIO()
         # Not numpy's savez: without time stamps, the same model is the same file.
@@ -69,14 +71,14 @@ class ModelFormat(Generic[Settings]):
                 unpacked = sum(member.file_size for member in archive.infolist())
                 require(unpacked <= MAX_BYTES, f"unpacks to more than {MAX_BYTES >> 20} MB")
                 metadata = self._metadata(_read(archive, "metadata", "|u1").tobytes())
-                arrays = {
-                    name: _read(archive, name, kind) for name, (kind, _) in self.layout.items()
-                }
+                extra = any(f"{name}.npy" in archive.namelist() for name in self.optional)
+                layout = {**self.layout, **(self.optional if extra else {})}
+                arrays = {name: _read(archive, name, kind) for name, (kind, _) in layout.items()}
         except ValidationError as error:
             raise _damaged(explain(error)[0]) from error
         except _DAMAGE as error:
             raise _damaged(str(error)) from error
-        self._check(arrays)
+        self._check(arrays, layout)
         return metadata, arrays
 
     def _metadata(self, text: bytes) -> Settings:
@@ -90,9 +92,9 @@ class ModelFormat(Generic[Settings]):
         require(version == self.version, "its format is unknown")
         return self.metadata.model_validate_json(text)
 
-    def _check(self, arrays: Arrays) -> None:
+    def _check(self, arrays: Arrays, layout: Layout) -> None:
         lengths: dict[str, int] = {}
-        for name, (_, axes) in self.layout.items():
+        for name, (_, axes) in layout.items():
             array = arrays[name]
             wanted = [
                 lengths.setdefault(axis, length) if isinstance(axis, str) else axis
@@ -103,7 +105,7 @@ class ModelFormat(Generic[Settings]):
             if array.dtype.kind == "f":
                 require((np.abs(array) < _LARGEST_VALUE).all(), f"{name} holds absurd numbers")
         for axis, longest in self.longest.items():
-            require(lengths[axis] <= longest, f"it has more than {longest} {axis}")
+            require(lengths.get(axis, 0) <= longest, f"it has more than {longest} {axis}")
 
 
 def require(condition: object, complaint: str) -> None:

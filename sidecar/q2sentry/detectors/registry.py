@@ -1,10 +1,14 @@
 """Every detector that runs, in the order in which their evidence is shown."""
 
+from dataclasses import replace
+
 from q2sentry.detectors import aim, hits, movement, sight, speed
 from q2sentry.detectors.protocol import Detector, Supplies
 
 DETECTORS: tuple[type[Detector], ...] = (
     movement.MovementDetector,
+    movement.SecondOpinionDetector,
+    movement.LoopDetector,
     aim.AimDetector,
     speed.SpeedDetector,
     sight.SightDetector,
@@ -13,4 +17,5 @@ DETECTORS: tuple[type[Detector], ...] = (
 
 
 def build_detectors(supplies: Supplies) -> list[Detector]:
+    supplies = replace(supplies)  # Nothing is shared with an earlier set.
     return [kind(supplies) for kind in DETECTORS]

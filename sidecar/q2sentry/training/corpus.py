@@ -1,14 +1,14 @@
 """Reads labelled recordings, from an index or from folders, and groups them by who played."""
 
-import csv
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from q2sentry.errors import Q2SentryError, attempting
+from q2sentry.errors import Q2SentryError
 from q2sentry.events import Track
 from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
 from q2sentry.sources.recordings.file_names import named_like_demo
+from q2sentry.tables import read_table
 
 INDEX_NAME = "index.csv"
 _LABELS = ("human", "bot")
@@ -30,7 +30,7 @@ class LabelledFile:
     required: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelledTrack:
     track: Track
     is_bot: bool
@@ -39,6 +39,7 @@ class LabelledTrack:
     game: str = "q2"
     map: str = ""
     note: str = ""
+    recording: str = ""  # Where it was read, for messages.
 
     @property
     def stuck(self) -> bool:
@@ -59,25 +60,15 @@ def by_group(entries: Iterable[LabelledTrack]) -> dict[str, list[LabelledTrack]]
 
 
 def list_index(index: Path) -> list[LabelledFile]:
-    try:
-        with attempting(f"read {index}"), index.open(encoding="utf-8-sig", newline="") as stream:
-            reader = csv.DictReader(stream, restval="")
-            if not {"file", "label"} <= set(reader.fieldnames or ()):
-                raise Q2SentryError(f"{index} is no index: it needs the columns file and label")
-            rows = [(reader.line_num, row) for row in reader]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise Q2SentryError(
-            f"{index} is no CSV index. Give recordings with --human and --bot."
-        ) from error
     listed = []
-    for line, row in rows:
-        known = ("label", "group", "family", "game", "map", "note", "slot")
-        cells = {name: row.get(name, "").strip() for name in known}
+    for line, row in read_table(index, ("file", "label")):
+        cells = {name: row.get(name, "") for name in ("group", "family", "map", "note", "slot")}
+        cells |= {name: row.get(name, "").lower() for name in ("label", "game")}
         if cells["label"] not in _LABELS:
             raise Q2SentryError(f"{index}, line {line}: the label must be human or bot")
-        if not row["file"].strip() or "\0" in row["file"]:
+        if not row["file"] or "\0" in row["file"]:
             raise Q2SentryError(f"{index}, line {line}: the file's name is missing or unusable")
-        listed.append(LabelledFile(index.parent / row["file"].strip(), **cells, required=True))
+        listed.append(LabelledFile(index.parent / row["file"], **cells, required=True))
     return listed
 
 
@@ -139,5 +130,6 @@ def _read(item: LabelledFile, corpus: Corpus) -> None:
                     item.game or "q2",
                     item.map,
                     item.note,
+                    recording.name + f", slot {track.slot}" * is_demo,
                 )
             )

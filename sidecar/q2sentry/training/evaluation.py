@@ -8,73 +8,91 @@ from q2sentry.detectors.movement import Model
 from q2sentry.errors import Q2SentryError
 from q2sentry.terminal import progress
 from q2sentry.training import reproduction
+from q2sentry.training.comparison import results_of
 from q2sentry.training.corpus import LabelledTrack
-from q2sentry.training.fitting import fit_model
 from q2sentry.training.learning import StartingPoint, gather
+from q2sentry.training.recipes import PAPER
 from q2sentry.training.tally import tally
-from q2sentry.training.trials import Fold, plan_folds, run_fold
+from q2sentry.training.trials import Fold, bots_split_by, plan_folds, run_fold
 
-_QUICK_PEOPLE_FOLDS = 5
-_MOST_PEOPLE_FOLDS = 100
 _REPEATS = 10
 
 Figures = dict[str, Any]
 
 
 def evaluate_recipes(
-    entries: Sequence[LabelledTrack], bases: Sequence[StartingPoint], seed: int, *, quick: bool
+    entries: Sequence[LabelledTrack], starts: Sequence[StartingPoint], seed: int, *, quick: bool
 ) -> Figures:
-    """Each fold gets a model of its own, threshold included, fitted without those it counts."""
-    folds = plan_folds(entries, _QUICK_PEOPLE_FOLDS if quick else _MOST_PEOPLE_FOLDS, seed)
-    models = {base.recipe.name: _cross_validate(entries, base, folds, seed) for base in bases}
-    repeats = 1 if quick else _REPEATS
-    with progress("Repeating the paper's experiments", reproduction.steps_needed(repeats)) as step:
-        paper = reproduction.reproduce(entries, repeats, seed, step)
-    return _results(entries, folds, seed, models, paper)
+    """Each fold gets a model of its own, thresholds included, fitted without those it counts."""
+    folds = plan_folds(entries, seed)
+    models = {start.recipe.name: _cross_validate(entries, start, folds, seed) for start in starts}
+    paper, repeats = None, 1 if quick else _REPEATS
+    if PAPER.name in models:
+        steps = reproduction.steps_needed(repeats)
+        with progress("Repeating the paper's experiments", steps) as step:
+            paper = reproduction.reproduce(entries, repeats, seed, step)
+    mixed = [{entry.is_bot for entry in fold.counted} for fold in folds if not fold.whole_family]
+    plan = {
+        "people": sum(False in sides for sides in mixed),
+        "known": sum(True in sides for sides in mixed),
+        "known_by": bots_split_by(entries),
+        "unknown": len(folds) - len(mixed),
+    }
+    return _heading(entries, seed) | {"folds": plan, "models": models, "paper": paper}
 
 
 def evaluate_model(entries: Sequence[LabelledTrack], model: Model, seed: int) -> Figures:
     """One model as it is. The figures are honest only if it was not trained on these recordings."""
-    folds = [
-        fold for fold in plan_folds(entries, _QUICK_PEOPLE_FOLDS, seed) if fold.kind != "unknown"
-    ]
-    figures = _stream(model.identity, folds, lambda _: model, seed)
-    return _results(entries, [], seed, {model.identity: figures}, None)
+    everybody = Fold("all", tuple(entries), frozenset())
+    models = {model.identity: _stream(model.identity, [everybody], lambda _: model, seed)}
+    return _heading(entries, seed) | {"folds": None, "models": models, "paper": None}
+
+
+def as_it_runs(entries: Sequence[LabelledTrack], model: Model) -> Figures:
+    """What the model that `serve` uses makes of these recordings, just as they are."""
+    with progress("Streaming past the running model", 1):
+        results = results_of(model, [entry for entry in entries if not entry.stuck])
+    pairs = zip(results.entries, results.outcomes, strict=True)
+    scored = {entry.group for entry, outcome in pairs if not entry.is_bot and outcome.scored}
+    flagged = results.flagged(bots=False)
+    return {
+        "model": model.identity,
+        "people": len(scored),
+        "never_scored": len({entry.group for entry in entries if not entry.is_bot} - scored),
+        "people_flagged": len({entry.group for entry in flagged}),
+        "flagged_recordings": [entry.recording or entry.group for entry in flagged],
+        "bot_tracks": sum(entry.is_bot for entry in results.entries),
+        "bot_tracks_flagged": len(results.flagged(bots=True)),
+    }
 
 
 def _cross_validate(
-    entries: Sequence[LabelledTrack], base: StartingPoint, folds: Sequence[Fold], seed: int
+    entries: Sequence[LabelledTrack], start: StartingPoint, folds: Sequence[Fold], seed: int
 ) -> Figures:
-    examples = gather(entries, base, seed)
+    training = gather(entries, start, seed)
 
     def model_for(fold: Fold) -> Model:
         try:
-            return fit_model(examples.without(fold.held_out), base.recipe, seed).model
+            return training.fit(seed, without=fold.held_out).model
         except Q2SentryError as error:
             raise Q2SentryError(f"with {fold.name} held out, {error}") from error
 
-    return _stream(base.recipe.name, folds, model_for, seed)
+    return _stream(start.recipe.name, folds, model_for, seed)
 
 
 def _stream(
     name: str, folds: Sequence[Fold], model_for: Callable[[Fold], Model], seed: int
 ) -> Figures:
-    trials = []
+    trials, models = [], []
     with progress(f"Streaming past {name}", len(folds)) as step:
         for fold in folds:
-            trials += run_fold(fold, model_for(fold), seed)
+            models.append(model_for(fold))
+            trials += run_fold(fold, models[-1], seed)
             step()
-    return tally(trials)
+    return tally(trials, models)
 
 
-def _results(
-    entries: Sequence[LabelledTrack],
-    folds: Sequence[Fold],
-    seed: int,
-    models: Figures,
-    paper: Figures | None,
-) -> Figures:
-    known = [fold for fold in folds if fold.kind == "known"]
+def _heading(entries: Sequence[LabelledTrack], seed: int) -> Figures:
     return {
         "format": 1,
         "q2sentry": __version__,
@@ -85,14 +103,4 @@ def _results(
             "bot_games": len({entry.group for entry in entries if entry.is_bot}),
             "bot_tracks": sum(entry.is_bot for entry in entries),
         },
-        "folds": {
-            "people": sum(fold.kind == "people" for fold in folds),
-            "known": len(known),
-            "known_by": "map" if known and known[0].name not in known[0].held_out else "bot game",
-            "unknown": sum(fold.kind == "unknown" for fold in folds),
-        }
-        if folds
-        else None,
-        "models": models,
-        "paper": paper,
     }

@@ -15,11 +15,9 @@ from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, cut_track
 from q2sentry.detectors.movement.features import Counts
 from q2sentry.detectors.movement.model import Model
 from q2sentry.events import State, Track
-from q2sentry.training import variations as vary
 from q2sentry.training.corpus import LabelledTrack, by_group
+from q2sentry.training.mixtures import BOT_VARIATIONS, HUMAN_VARIATIONS, Variation
 from q2sentry.training.recipes import Recipe
-
-Variation = Callable[[Track, Generator], Track]
 
 _VARIED_PER_KIND = 2
 _TRIES = 4
@@ -67,73 +65,6 @@ def _columns(model: Model) -> NDArray[np.intp]:
     return np.concatenate([np.arange(features.WIDTH)[features.SPANS[n]] for n in model.histograms])
 
 
-def _key_rate(rng: Generator) -> float:
-    """Quake 2 turns at 140°/s, or 210°/s with the run key; players also set their own."""
-    return float(rng.choice([140, 140, 210, rng.uniform(90, 300)]))
-
-
-def _keys(track: Track, rng: Generator) -> Track:
-    return vary.keyboard(track, _key_rate(rng), rng.uniform(0.4, 1), taps=rng.random() < 0.4)
-
-
-def _beginner(track: Track, rng: Generator) -> Track:
-    return vary.never_strafing(track, rng.choice([200, 300, 300]))
-
-
-def _steered(track: Track, rng: Generator) -> Track:
-    return vary.steered(track, rng.uniform(0, 1.5))
-
-
-def _off_beat(track: Track, rng: Generator, jitter_ms: float) -> Track:
-    return vary.retimed(track, rng, rng.uniform(0.95, 1.05), rng.uniform(0, jitter_ms))
-
-
-# What a poor connection or another recorder does to anybody.
-_CONDITIONS: tuple[Variation, ...] = (
-    lambda track, rng: vary.lossy(track, rng, rng.uniform(0.05, 0.3)),
-    lambda track, rng: vary.stalled(track, rng, rng.uniform(0.2, 1), rng.uniform(2, 6)),
-    lambda track, rng: _off_beat(track, rng, 40),
-    lambda track, rng: vary.framed(track, rng, rng.uniform(12, 30)),
-    lambda track, rng: vary.coarse(track, rng.uniform(1.4, 3)),
-    lambda track, rng: vary.slowed(track, share=rng.uniform(0.3, 0.7)),
-    lambda track, rng: vary.slowed(track, top_speed=rng.uniform(100, 320)),
-)
-# Other ways for a person to play. The corpus has one beginner, and few who use the keyboard.
-_STYLES: tuple[Variation, ...] = (
-    _keys,
-    _keys,
-    _beginner,
-    _steered,
-    lambda track, rng: vary.steered(track, rng.uniform(1.5, 2.5)),
-    lambda track, rng: _beginner(_keys(track, rng), rng),
-    lambda track, rng: _keys(_beginner(track, rng), rng),
-    lambda track, rng: vary.keyboard(track, _key_rate(rng), rng.uniform(0, 0.4)),
-    lambda track, rng: vary.keyboard_unaimed(track, _key_rate(rng), rng.uniform(0, 7)),
-    lambda track, rng: vary.turn_limited(track, _key_rate(rng)),
-    lambda track, rng: vary.retimed(track, rng, rng.uniform(0.35, 0.8)),
-    lambda track, rng: _beginner(vary.retimed(track, rng, rng.uniform(0.5, 0.8)), rng),
-    lambda track, rng: vary.shaky(track, rng, rng.uniform(0.5, 2)),
-    lambda track, rng: vary.spinning(track, rng, 1, rng.uniform(3, 15)),
-    lambda track, rng: vary.spinning(_beginner(track, rng), rng, 1, rng.uniform(3, 15)),
-    lambda track, rng: vary.spinning(track, rng, rng.uniform(1, 2), rng.uniform(4, 20)),
-    lambda track, rng: _beginner(vary.spinning(track, rng, rng.random(), rng.uniform(3, 12)), rng),
-)
-# Bots get the conditions of a network client too, or those would come to mean "person".
-_BOT_VARIATIONS: tuple[Variation, ...] = (
-    _steered,
-    lambda track, rng: _off_beat(_steered(track, rng), rng, 15),
-    lambda track, rng: _off_beat(track, rng, 20),
-    _CONDITIONS[0],
-)
-
-
-def _with_condition(style: Variation) -> Variation:
-    return lambda track, rng: _CONDITIONS[rng.integers(len(_CONDITIONS))](style(track, rng), rng)
-
-
-_HUMAN_VARIATIONS = (*_CONDITIONS, *_STYLES, *map(_with_condition, _STYLES))
-
-
 def draw_examples(
     entries: Sequence[LabelledTrack],
     recipe: Recipe,
@@ -145,8 +76,7 @@ def draw_examples(
     for group, members in by_group([entry for entry in entries if not entry.stuck]).items():
         rng = np.random.default_rng([seed, zlib.crc32(group.encode(errors="replace"))])
         is_bot = members[0].is_bot
-        tracks = [member.track for member in members]
-        drawn = _draw_group(tracks, recipe, rng, is_bot=is_bot)
+        drawn = _draw_group(members, recipe, rng)
         rows += [(counts, is_bot, is_varied, group) for counts, is_varied in drawn]
         step()
     return Examples(
@@ -158,25 +88,17 @@ def draw_examples(
 
 
 def _draw_group(
-    tracks: list[Track], recipe: Recipe, rng: Generator, *, is_bot: bool
+    members: Sequence[LabelledTrack], recipe: Recipe, rng: Generator
 ) -> Iterator[tuple[Counts, bool]]:
-    live = [np.flatnonzero(track.samples["state"] == State.PLAYING) for track in tracks]
-    lengths = np.array([len(places) for places in live])
-    if not lengths.any():
-        return
-    # More play earns more examples, but nobody's hours may drown out the others.
-    weight = float(np.clip(np.sqrt(lengths.sum() / 3000), 0.5, 2 if is_bot else 3))
-    plan: list[Variation | None] = [None] * round(recipe.real_per_group * weight)
+    excerpts = Excerpts(members)
+    plan: list[Variation | None] = [None] * round(recipe.real_per_group * excerpts.weight)
     if recipe.varied:
-        plan += (_BOT_VARIATIONS if is_bot else _HUMAN_VARIATIONS) * round(
-            _VARIED_PER_KIND * weight
-        )
-    odds = np.sqrt(lengths) / np.sqrt(lengths).sum()
+        variations = BOT_VARIATIONS if members[0].is_bot else HUMAN_VARIATIONS
+        plan += variations * round(_VARIED_PER_KIND * excerpts.weight)
     for variation in plan:
         for _ in range(_TRIES):
-            chosen = rng.choice(len(tracks), p=odds)
-            size = rng.choice(recipe.example_blocks) * BLOCK_SAMPLES
-            excerpt = _excerpt(tracks[chosen], live[chosen], size, rng)
+            chosen = excerpts.choose(rng)
+            excerpt = excerpts.cut(chosen, rng.choice(recipe.example_blocks), rng)
             if variation:
                 excerpt = variation(excerpt, rng)
             blocks = features.count_blocks(cut_track(excerpt.ticks, excerpt.samples))
@@ -186,8 +108,24 @@ def _draw_group(
                 break
 
 
-def _excerpt(track: Track, live: NDArray[np.intp], size: int, rng: Generator) -> Track:
-    # Two spare samples, since resampling loses the ends.
-    places = live[rng.integers(max(1, len(live) - size - 1)) :][: size + 2]
-    part = slice(places[0], places[-1] + 1)
-    return replace(track, ticks=track.ticks[part], samples=track.samples[part])
+class Excerpts:
+    """Cuts random stretches of live play out of one group's tracks."""
+
+    def __init__(self, members: Sequence[LabelledTrack]) -> None:
+        self._tracks = [member.track for member in members]
+        self._live = [np.flatnonzero(t.samples["state"] == State.PLAYING) for t in self._tracks]
+        lengths = np.array([len(places) for places in self._live])
+        self._odds = np.sqrt(lengths) / max(np.sqrt(lengths).sum(), 1)
+        # More play earns more examples, but nobody's hours may drown out the others.
+        weight = np.clip(np.sqrt(lengths.sum() / 3000), 0.5, 2 if members[0].is_bot else 3)
+        self.weight = float(weight) if lengths.any() else 0.0
+
+    def choose(self, rng: Generator) -> int:
+        return int(rng.choice(len(self._tracks), p=self._odds))
+
+    def cut(self, chosen: int, blocks: int, rng: Generator) -> Track:
+        track, live, size = self._tracks[chosen], self._live[chosen], blocks * BLOCK_SAMPLES
+        # Two spare samples, since resampling loses the ends.
+        places = live[rng.integers(max(1, len(live) - size - 1)) :][: size + 2]
+        part = slice(places[0], places[-1] + 1)
+        return replace(track, ticks=track.ticks[part], samples=track.samples[part])

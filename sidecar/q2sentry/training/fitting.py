@@ -102,6 +102,7 @@ def _fit(examples: Examples, recipe: Recipe, seed: int) -> Model:
         gamma=gamma,
         bias=float(ssvm.intercept_[0]),
         rules=recipe.rules,
+        short_margin=recipe.short_margin,
         arrays={
             "mean": mean,
             "direction": direction,

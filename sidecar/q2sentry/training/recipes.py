@@ -25,6 +25,8 @@ class Recipe:
     rules: Rules
     # `rules.flag_at` rises to clear every held-out person by this much. None keeps it fixed.
     clearance: float | None
+    short_margin: float | None  # See `Model`.
+    second_opinion: bool
 
 
 DEFAULT = Recipe(
@@ -56,6 +58,8 @@ DEFAULT = Recipe(
         guarded=True,
     ),
     clearance=0.5,
+    short_margin=0.5,
+    second_opinion=True,
 )
 
 PAPER = Recipe(
@@ -87,6 +91,8 @@ PAPER = Recipe(
         guarded=False,
     ),
     clearance=None,
+    short_margin=None,
+    second_opinion=False,
 )
 
 RECIPES = {recipe.name: recipe for recipe in (DEFAULT, PAPER)}

@@ -4,7 +4,6 @@ import base64
 import importlib.util
 import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,9 @@ import jinja2
 from q2sentry.errors import Q2SentryError, attempting
 from q2sentry.files import replacing
 from q2sentry.names import printable
+from q2sentry.terminal import print_table
+from q2sentry.training.tally import TIMES_S
+from q2sentry.training.targets import Target, conclusions, targets, title_of
 
 Figures = dict[str, Any]
 
@@ -26,10 +28,12 @@ def prepare(out: Path) -> None:
 
 
 def write(results: Figures, out: Path) -> None:
-    for name, figures in results["models"].items():
-        print(name)
-        for target, _, measured, _ in _targets(figures):
-            print(f"  {target}: {measured}")
+    titles = [title_of(results, name) for name in results["models"]]
+    rows = [[row[0].title, row[0].wanted, *map(_marked, row)] for row in _by_target(results)]
+    print_table(["", "Target", *titles], rows)
+    print()
+    for line in conclusions(results):
+        print(printable(line))
     _save(out / "results.json", json.dumps(results, indent=1, allow_nan=False))
     _save(out / "report.html", render(results))
 
@@ -43,10 +47,22 @@ def render(results: Figures) -> str:
     )
     environment.filters |= {"percent": _percent, "seconds": _seconds, "number": _number}
     environment.filters["printable"] = printable
-    targets = [list(_targets(figures)) for figures in results["models"].values()]
+    titled = {title_of(results, name): figures for name, figures in results["models"].items()}
     return environment.get_template("report.html.j2").render(
-        **results, targets=list(zip(*targets, strict=True)), images=_images(results["paper"])
+        results | {"models": titled},
+        targets=_by_target(results),
+        conclusions=conclusions(results),
+        times=[str(time) for time in TIMES_S],
+        images=_images(results["paper"]),
     )
+
+
+def _by_target(results: Figures) -> list[tuple[Target, ...]]:
+    return list(zip(*map(targets, results["models"].values()), strict=True))
+
+
+def _marked(target: Target) -> str:
+    return target.measured + " (missed)" * (target.met is False)
 
 
 def _save(path: Path, text: str) -> None:
@@ -65,63 +81,6 @@ def _seconds(time: float | None) -> str:
 
 def _number(value: float | None) -> str:
     return "–" if value is None else f"{value:.2f}"
-
-
-def _targets(figures: Figures) -> Iterator[tuple[str, str, str, bool | None]]:
-    """What is measured, its target, the figure, and whether that meets it (None: no data)."""
-    people, known = figures["people"]["all"], figures["known_bots"]["all"]
-    perturbed = {
-        name for one in figures["perturbed_people"].values() for name in one["flagged_groups"]
-    }
-    everyone, active, called = people["people"], people["active"], people["active_called_human"]
-    share, median = known["share"], known["median_s"]
-    unknown = figures["unknown_bots"]["mean_share"]
-    rows = [
-        (
-            "People ever flagged",
-            "0",
-            everyone,
-            f"{people['flagged']} of {everyone}",
-            not people["flagged"],
-        ),
-        (
-            "People flagged under any perturbation",
-            "0",
-            everyone,
-            f"{len(perturbed)} of {everyone}",
-            not perturbed,
-        ),
-        (
-            "People with 300 s of active play called human",
-            "at least 90%",
-            active,
-            f"{called} of {active}",
-            called >= 0.9 * active,
-        ),
-        (
-            "Bots of a known family flagged within 120 s",
-            "at least 99%",
-            known["tracks"],
-            f"{known['flagged_in_time']} of {known['tracks']} ({_percent(share)})",
-            (share or 0) >= 0.99,
-        ),
-        (
-            "Their median time to the flag",
-            "at most 60 s",
-            known["tracks"],
-            _seconds(median),
-            median is not None and median <= 60,
-        ),
-        (
-            "Bots of a family left out, flagged within 700 s",
-            "at least 90%",
-            unknown is not None,
-            f"{_percent(unknown)} on average",
-            (unknown or 0) >= 0.9,
-        ),
-    ]
-    for title, target, has_data, measured, met in rows:
-        yield (title, target, measured, met) if has_data else (title, target, "no data", None)
 
 
 def _images(paper: Figures | None) -> dict[str, str] | None:

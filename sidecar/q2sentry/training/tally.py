@@ -7,65 +7,64 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from q2sentry.training.trials import AS_RECORDED, Trial
+from q2sentry.detectors.movement import Model, MovementDetector
+from q2sentry.training.trials import AS_RECORDED, Kind, Trial
+from q2sentry.training.unseen_disguises import SINGLE
 
 ACTIVE_S = 300
-KNOWN_WITHIN_S = 120
-UNKNOWN_WITHIN_S = 700
+TIMES_S = (30, 60, 120, 300, 700)
 _CONFIDENCE = 0.95
 
 Figures = dict[str, Any]
 
 
-def tally(trials: Sequence[Trial]) -> Figures:
-    people = [trial for trial in trials if trial.kind == "people"]
-    recorded = [trial for trial in people if trial.condition == AS_RECORDED]
-    bots = [trial for trial in trials if trial.kind != "people"]
-    free = [trial for trial in bots if not trial.entry.stuck]
-    known = [t for t in free if t.kind == "known" and t.condition == AS_RECORDED]
-    unknown = _each(
-        [t for t in free if t.kind == "unknown"],
-        lambda t: t.entry.family,
-        lambda some: _bots(some, UNKNOWN_WITHIN_S),
-    )
-    stuck = [t for t in bots if t.entry.stuck and t.condition == AS_RECORDED]
-    thresholds = [trial.threshold for trial in trials]
+def tally(trials: Sequence[Trial], models: Sequence[Model]) -> Figures:
+    def of(kind: Kind, *, varied: bool = False, stuck: bool = False) -> list[Trial]:
+        chosen = (t for t in trials if t.kind == kind and t.entry.stuck == stuck)
+        return [t for t in chosen if (t.condition != AS_RECORDED) == varied]
+
+    def by_condition(kind: Kind, figures: Callable[[list[Trial]], Figures]) -> Figures:
+        return _each(of(kind, varied=True), lambda t: t.condition, figures)
+
+    recorded, known = of("people"), of("known")
+    single = [t for t in of("disguised", varied=True) if t.condition in SINGLE]
+    families = _each(of("unknown"), lambda t: t.entry.family, _unknown)
+    thresholds = [model.rules.flag_at for model in models]
+    opinions = [model.opinion.rules for model in models if model.opinion]
     return {
         "people": {
             "all": _people(recorded),
             "quake2": _people([t for t in recorded if t.entry.game == "q2"]),
             "sister_games": _people([t for t in recorded if t.entry.game != "q2"]),
         },
-        "perturbed_people": _each(
-            [t for t in people if t.condition != AS_RECORDED], lambda t: t.condition, _flags
-        ),
+        "perturbed_people": by_condition("people", _flags),
         "known_bots": {
-            "all": _bots(known, KNOWN_WITHIN_S),
-            "network_jitter": _bots(
-                [t for t in known if "netjitter" in t.entry.note], KNOWN_WITHIN_S
-            ),
+            "all": _bots(known),
+            "network_jitter": _bots([t for t in known if "netjitter" in t.entry.note]),
             "families": _each(
-                [t for t in known if t.entry.family],
-                lambda t: t.entry.family,
-                lambda some: _bots(some, KNOWN_WITHIN_S),
+                [t for t in known if t.entry.family], lambda t: t.entry.family, _bots
             ),
         },
-        "perturbed_bots": _each(
-            [t for t in free if t.condition != AS_RECORDED],
-            lambda t: t.condition,
-            lambda some: _bots(some, KNOWN_WITHIN_S),
-        ),
+        "perturbed_bots": by_condition("known", _bots),
         "unknown_bots": {
-            "mean_share": _mean([family["share"] for family in unknown.values()]),
-            "families": unknown,
+            "all": _unknown(of("unknown")),
+            "mean_share": float(np.mean([f["share"] for f in families.values()]))
+            if families
+            else None,
+            "families": families,
         },
+        "disguised_bots": {"single": _bots(single), "disguises": by_condition("disguised", _bots)},
+        "part_time_bots": _bots(of("part_time", varied=True)),
+        "loops": {"all": _bots(of("loop", varied=True)), "kinds": by_condition("loop", _bots)},
         "stuck_bots": {
-            "known": _bots([t for t in stuck if t.kind == "known"], KNOWN_WITHIN_S),
-            "unknown": _bots([t for t in stuck if t.kind == "unknown"], UNKNOWN_WITHIN_S),
+            "known": _bots(of("known", stuck=True)),
+            "unknown": _unknown(of("unknown", stuck=True)),
         },
         "thresholds": {
-            "lowest": min(thresholds, default=None),
-            "highest": max(thresholds, default=None),
+            "lowest": min(thresholds),
+            "highest": max(thresholds),
+            "second_opinion": _span(rules.flag_at for rules in opinions),
+            "human": _span(rules.human_at for rules in opinions),
         },
     }
 
@@ -91,8 +90,9 @@ def _each(
     return {name: figures(part) for name, part in parts.items()}
 
 
-def _mean(values: Sequence[float]) -> float | None:
-    return float(np.mean(values)) if values else None
+def _span(values: Iterable[float]) -> list[float]:
+    ordered = sorted(values)
+    return ordered[:1] + ordered[-1:]
 
 
 def _quantile(times: Sequence[float | None], share: float) -> float | None:
@@ -103,13 +103,18 @@ def _quantile(times: Sequence[float | None], share: float) -> float | None:
 
 
 def _flags(trials: Sequence[Trial]) -> Figures:
+    """Only people who were scored count: the others could not have been flagged."""
     flagged = sorted({trial.entry.group for trial in trials if trial.outcome.flagged})
     peaks = [peak for trial in trials if (peak := trial.outcome.peak_score) is not None]
+    scored = {trial.entry.group for trial in trials if trial.outcome.scored}
     return {
-        "people": len({trial.entry.group for trial in trials}),
+        "people": len(scored),
+        "never_scored": len({trial.entry.group for trial in trials} - scored),
         "flagged": len(flagged),
         "flagged_groups": flagged,
+        "flagged_by": sorted({name for trial in trials for name in trial.outcome.flags}),
         "peak_score": max(peaks, default=None),
+        "peak_total": max((trial.outcome.peak_total for trial in trials), default=None),
     }
 
 
@@ -118,28 +123,42 @@ def _people(trials: Sequence[Trial]) -> Figures:
     singles = [trial.outcome for trial in trials if trial.active_s is None]
     wholes = [trial for trial in trials if trial.active_s is not None]
     active = [trial.outcome for trial in wholes if (trial.active_s or 0) >= ACTIVE_S]
-    hours = sum(outcome.verdict.live_s for outcome in singles) / 3600
+    hours = sum(outcome.verdict.live_s for outcome in singles if outcome.scored) / 3600
     flags = max(sum(outcome.flagged for outcome in singles), figures["flagged"])
     return figures | {
         "hours": hours,
         "per_person_upper_bound": share_upper_bound(figures["flagged"], figures["people"]),
         "per_hour_upper_bound": rate_upper_bound(flags, hours),
         "active": len(active),
-        "active_called_human": sum(outcome.verdict.verdict == "human" for outcome in active),
+        "active_called_human": sum(outcome.called_human for outcome in active),
         "median_human_at_s": _quantile([trial.outcome.human_at_s for trial in wholes], 0.5),
     }
 
 
-def _bots(trials: Sequence[Trial], within_s: float) -> Figures:
-    times = [trial.outcome.verdict.flagged_at_s for trial in trials]
-    in_time = [time is not None and time <= within_s for time in times]
+def _bots(trials: Sequence[Trial], within_s: int = 120) -> Figures:
+    def after_start(trial: Trial, flags: Iterable[float]) -> float | None:
+        """A flag from before a part-time bot came on has not caught it."""
+        return min((at - trial.bot_from_s for at in flags if at > trial.bot_from_s), default=None)
+
+    def by_time(times: Sequence[float | None]) -> dict[str, int]:
+        return {str(s): sum(time is not None and time <= s for time in times) for s in TIMES_S}
+
+    times = [after_start(trial, trial.outcome.flags.values()) for trial in trials]
+    kickable = [after_start(t, [t.outcome.flags.get(MovementDetector.name, 0)]) for t in trials]
     return {
         "tracks": len(trials),
         "within_s": within_s,
-        "flagged_in_time": sum(in_time),
-        "share": _mean(in_time),
+        "flagged_in_time": (in_time := by_time(times)[str(within_s)]),
+        "share": in_time / len(trials) if trials else None,
+        "flagged_by_s": by_time(times),
+        "kickable_by_s": by_time(kickable),
         "flagged_ever": sum(time is not None for time in times),
+        "called_human": sum(trial.outcome.called_human for trial in trials),
         "median_s": _quantile(times, 0.5),
         "p95_s": _quantile(times, 0.95),
-        "missed": [t.entry.track.name for t, hit in zip(trials, in_time, strict=True) if not hit],
+        "missed": [t.entry.track.name for t, at in zip(trials, times, strict=True) if at is None],
     }
+
+
+def _unknown(trials: Sequence[Trial]) -> Figures:
+    return _bots(trials, TIMES_S[-1])

@@ -1,32 +1,51 @@
 """Streams held-out people and bots past models that never saw them."""
 
+import itertools
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.random import Generator
 
 from q2sentry.detectors.movement import Model, features
 from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.events import Track
+from q2sentry.training import motion, splicing, unseen_disguises
+from q2sentry.training import variations as vary
 from q2sentry.training.corpus import LabelledTrack, by_group
 from q2sentry.training.fitting import deal
-from q2sentry.training.streaming import BOT_PERTURBATIONS, PERTURBATIONS, Outcome, joined, stream
+from q2sentry.training.mixtures import Variation
+from q2sentry.training.perturbations import BOT_PERTURBATIONS, PERTURBATIONS
+from q2sentry.training.streaming import Outcome, stream
 
-Kind = Literal["people", "known", "unknown"]
+# `known` bots are of families that the model was trained on; `unknown` bots are not.
+Kind = Literal["people", "known", "unknown", "disguised", "part_time", "loop"]
 AS_RECORDED = "as recorded"
-_GAME_FOLDS = 5
+FOLDS = 5
+DISGUISED_S, PART_TIME_S = 300, 120
+_BEFORE_THE_BOT_S, _LEAST_BEFORE_S, _LAP_S = 480, 240, 60
+
+
+def _loop(track: Track, _: Generator) -> Track:
+    return splicing.looped(track, _LAP_S, DISGUISED_S)
+
+
+def _noisy_loop(track: Track, rng: Generator) -> Track:
+    loop = vary.shaky(_loop(track, rng), rng, 1.5)
+    return motion.with_offset(loop, np.array([1, 1j]) @ rng.normal(0, 1.5, (2, len(loop.ticks))))
+
+
+_LOOPS = {"a minute in a loop": _loop, "the same, with noise": _noisy_loop}
 
 
 @dataclass(frozen=True)
 class Fold:
-    """`known` bots are of families that the model was trained on; `unknown` bots are not."""
-
-    kind: Kind
     name: str
-    held_out: frozenset[str]  # Groups that the model must not see.
     counted: tuple[LabelledTrack, ...]
+    held_out: frozenset[str]  # Groups that the model must not see.
+    whole_family: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,70 +54,109 @@ class Trial:
     entry: LabelledTrack  # For a person's tracks in a row, the first.
     condition: str
     outcome: Outcome
-    threshold: float
-    # Set on the one stream of all that a person played.
-    active_s: float | None = None
+    active_s: float | None = None  # Set on the one stream of all that a person played.
+    bot_from_s: float = 0.0
 
 
-def plan_folds(entries: Sequence[LabelledTrack], people_folds: int | None, seed: int) -> list[Fold]:
+def plan_folds(entries: Sequence[LabelledTrack], seed: int) -> list[Fold]:
+    """Five that each hold out some people and some maps or bot games, and one for each family."""
     people, bots = [e for e in entries if not e.is_bot], [e for e in entries if e.is_bot]
 
-    def by_groups(kind: Kind, side: list[LabelledTrack], folds: int) -> list[Fold]:
-        dealt = deal([entry.group for entry in side], folds, seed)
+    def dealt(
+        side: list[LabelledTrack], key: Callable[[LabelledTrack], str]
+    ) -> list[list[LabelledTrack]]:
         return [
-            Fold(kind, groups[0], frozenset(groups), tuple(e for e in side if e.group in groups))
-            for groups in dealt
+            [e for e in side if key(e) in some] for some in deal([*map(key, side)], FOLDS, seed)
         ]
 
-    def by_value(kind: Kind, value: Callable[[LabelledTrack], str]) -> list[Fold]:
-        names = sorted({value(entry) for entry in bots})
-        if len(names) < 2 or "" in names:
-            return []
-        return [
-            Fold(
-                kind,
-                name,
-                frozenset(entry.group for entry in entries if value(entry) == name),
-                tuple(entry for entry in bots if value(entry) == name),
-            )
-            for name in names
-        ]
+    def fold(name: str, counted: list[LabelledTrack], *, whole_family: bool = False) -> Fold:
+        return Fold(name, tuple(counted), frozenset(e.group for e in counted), whole_family)
 
-    return [
-        *by_groups("people", people, people_folds or len(people)),
-        *(by_value("known", lambda entry: entry.map) or by_groups("known", bots, _GAME_FOLDS)),
-        *by_value("unknown", lambda entry: entry.family),
+    by_map = bots_split_by(entries) == "map"
+    sides = dealt(people, lambda e: e.group), dealt(bots, lambda e: e.map if by_map else e.group)
+    folds = [
+        fold(f"fold {number}", [*some, *others])
+        for number, (some, others) in enumerate(itertools.zip_longest(*sides, fillvalue=()), 1)
+    ]
+    return folds + [
+        fold(family, [entry for entry in bots if entry.family == family], whole_family=True)
+        for family in _several({entry.family for entry in bots})
     ]
 
 
+def bots_split_by(entries: Sequence[LabelledTrack]) -> str:
+    return "map" if _several({entry.map for entry in entries if entry.is_bot}) else "bot game"
+
+
+def _several(names: set[str]) -> list[str]:
+    """Nothing, unless every bot has one and there are two or more."""
+    return sorted(names) if len(names) > 1 and "" not in names else []
+
+
 def run_fold(fold: Fold, model: Model, seed: int) -> list[Trial]:
-    """Each track alone; each person's tracks in a row; and the tracks under perturbations."""
-    threshold = model.rules.flag_at
+    def trials(
+        kind: Kind,
+        entries: Sequence[LabelledTrack],
+        conditions: Mapping[str, Variation],
+        first_s: float = np.inf,
+    ) -> Iterator[Trial]:
+        # Tracks of like length go side by side.
+        entries = sorted(entries, key=lambda entry: len(entry.track.ticks))
+        cases = list(itertools.product(entries, conditions))
+        tracks = (
+            conditions[name](splicing.live_part(e.track, 0, first_s), _rng(e, name, seed))
+            for e, name in cases
+        )
+        for (entry, condition), outcome in zip(cases, stream(model, tracks), strict=True):
+            yield Trial(kind, entry, condition, outcome)
 
-    def trials(entries: Sequence[LabelledTrack], conditions: Sequence[str]) -> list[Trial]:
-        cases = [(entry, condition) for entry in entries for condition in conditions]
-        outcomes = stream(model, (_under(entry, condition, seed) for entry, condition in cases))
-        return [
-            Trial(fold.kind, entry, condition, outcome, threshold)
-            for (entry, condition), outcome in zip(cases, outcomes, strict=True)
-        ]
+    plain: dict[str, Variation] = {AS_RECORDED: lambda track, _: track}
+    people, bots = ([e for e in fold.counted if e.is_bot == side] for side in (False, True))
+    if fold.whole_family:
+        return list(trials("unknown", bots, plain))
+    free = [entry for entry in bots if not entry.stuck]
+    long_enough = [entry for entry in people if splicing.live_s(entry.track) >= _LAP_S]
+    return [
+        *trials("people", people, plain | PERTURBATIONS),
+        *_in_a_row(people, model),
+        *trials("known", bots, plain),
+        *trials(
+            "known", free, {name: PERTURBATIONS[name] for name in BOT_PERTURBATIONS}, DISGUISED_S
+        ),
+        *trials("disguised", free, unseen_disguises.SINGLE | unseen_disguises.STACKED, DISGUISED_S),
+        *trials("loop", long_enough, _LOOPS),
+        *_part_time(people, free, model),
+    ]
 
-    extra = {"people": tuple(PERTURBATIONS), "known": BOT_PERTURBATIONS, "unknown": ()}[fold.kind]
-    results = trials(fold.counted, [AS_RECORDED, *extra])
-    if fold.kind == "people":
-        people = list(by_group(fold.counted).values())
-        wholes = [joined([entry.track for entry in members]) for members in people]
-        for members, whole, outcome in zip(people, wholes, stream(model, wholes), strict=True):
-            active = _active_s(whole)
-            results.append(Trial(fold.kind, members[0], AS_RECORDED, outcome, threshold, active))
-    return results
+
+def _rng(entry: LabelledTrack, condition: str, seed: int) -> Generator:
+    label = f"{entry.track.name} {condition}".encode(errors="replace")
+    return np.random.default_rng([seed, zlib.crc32(label)])
 
 
-def _under(entry: LabelledTrack, condition: str, seed: int) -> Track:
-    if condition == AS_RECORDED:
-        return entry.track
-    rng = np.random.default_rng([seed, zlib.crc32(f"{entry.track.name} {condition}".encode())])
-    return PERTURBATIONS[condition](entry.track, rng)
+def _wholes(people: Sequence[LabelledTrack]) -> list[tuple[LabelledTrack, Track]]:
+    return [
+        (members[0], splicing.joined([entry.track for entry in members]))
+        for members in by_group(people).values()
+    ]
+
+
+def _in_a_row(people: Sequence[LabelledTrack], model: Model) -> Iterator[Trial]:
+    wholes = _wholes(people)
+    outcomes = stream(model, (whole for _, whole in wholes))
+    for (entry, whole), outcome in zip(wholes, outcomes, strict=True):
+        yield Trial("people", entry, AS_RECORDED, outcome, _active_s(whole))
+
+
+def _part_time(
+    people: Sequence[LabelledTrack], bots: Sequence[LabelledTrack], model: Model
+) -> Iterator[Trial]:
+    lengths = ((whole, splicing.live_s(whole)) for _, whole in _wholes(people))
+    hosts = [(whole, min(s, _BEFORE_THE_BOT_S)) for whole, s in lengths if s >= _LEAST_BEFORE_S]
+    cases = list(zip(bots, itertools.cycle(hosts), strict=False))
+    tracks = (splicing.part_time(host, e.track, s, PART_TIME_S) for e, (host, s) in cases)
+    for (entry, (_, before_s)), outcome in zip(cases, stream(model, tracks), strict=True):
+        yield Trial("part_time", entry, "two minutes after a person", outcome, bot_from_s=before_s)
 
 
 def _active_s(track: Track) -> float:

@@ -2,7 +2,16 @@
 
 from q2sentry.detectors.movement.detector import MovementDetector
 from q2sentry.detectors.movement.judge import MovementJudge
+from q2sentry.detectors.movement.loop import LoopDetector
 from q2sentry.detectors.movement.model import Model
+from q2sentry.detectors.movement.second_opinion import SecondOpinionDetector
 from q2sentry.detectors.movement.verdict import Verdict
 
-__all__ = ["Model", "MovementDetector", "MovementJudge", "Verdict"]
+__all__ = [
+    "LoopDetector",
+    "Model",
+    "MovementDetector",
+    "MovementJudge",
+    "SecondOpinionDetector",
+    "Verdict",
+]

@@ -39,6 +39,7 @@ class MovementDetector(Detector):
 
     def __init__(self, supplies: Supplies) -> None:
         self.judge = MovementJudge(supplies.model(self.name, parse_model))
+        supplies.shared[self.name] = self.judge
         self._visitors: dict[int, _Visitor] = {}
 
     def open(self, row: int) -> None:
@@ -117,9 +118,7 @@ class MovementDetector(Detector):
         visitor = self._visitors.setdefault(row, _Visitor())
         visitor.claim = None
         if check:
-            ticks = play.ticks[(play.rows == row) & (play.samples["state"] == State.PLAYING)]
-            after_block = self.judge.live_samples(row) % BLOCK_SAMPLES
-            tick = int(ticks[max(0, len(ticks) - 1 - after_block)])
+            tick = end_of_block(self.judge, row, play)
             reason = REASONS[Outcome.BOT]
             if check == _RECONNECTS and visitor.run:
                 reason += f", over {visitor.run.connections} short visits from one address"
@@ -154,3 +153,10 @@ class MovementDetector(Detector):
             yield from describe(model, shown().reshape(-1, CHANNELS), verdict, scores)
 
         return Evidence(parts(), lambda: unpack(shown().reshape(-1, CHANNELS)))
+
+
+def end_of_block(judge: MovementJudge, row: int, play: Play) -> int:
+    """The tick with which this batch completed the row's newest block."""
+    ticks = play.ticks[(play.rows == row) & (play.samples["state"] == State.PLAYING)]
+    after_block = judge.live_samples(row) % BLOCK_SAMPLES
+    return int(ticks[max(0, len(ticks) - 1 - after_block)])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.detectors.movement import checkpoint, features
+from q2sentry.detectors.movement import checkpoint, features, habits
 from q2sentry.detectors.movement.blocks import (
     BLOCK_SAMPLES,
     BLOCK_SECONDS,
@@ -18,8 +18,14 @@ from q2sentry.detectors.movement.blocks import (
     Packed,
     runs,
 )
-from q2sentry.detectors.movement.model import Model
+from q2sentry.detectors.movement.features import Counts
+from q2sentry.detectors.movement.laps import LOOK_BACK_BLOCKS, on_another_lap
+from q2sentry.detectors.movement.model import Assessment, Model
+from q2sentry.detectors.movement.opinion import RECENT_BLOCKS
+from q2sentry.detectors.movement.recent import RecentCounts
+from q2sentry.detectors.movement.repeats import follow_repeats
 from q2sentry.detectors.movement.verdict import (
+    POOR_FEED_LOSS,
     REASONS,
     WORDS,
     Outcome,
@@ -33,6 +39,7 @@ from q2sentry.detectors.movement.verdict import (
 from q2sentry.detectors.movement.window import Windows
 from q2sentry.events import TICKS_PER_SECOND, Rows, Samples, Ticks
 
+SHORT_BLOCKS = 12
 _ROWS_AT_ONCE = 256  # Keeps the temporary arrays in the processor's cache.
 
 
@@ -49,17 +56,23 @@ class MovementJudge:
     def __init__(self, model: Model) -> None:
         self._cutter = BlockCutter()
         self._windows = Windows()
+        self._short = RecentCounts(SHORT_BLOCKS, features.WIDTH, features.count_blocks)
+        self._habits = RecentCounts(RECENT_BLOCKS, habits.WIDTH, habits.count_habits)
+        self.scored: Rows = np.zeros(0, np.intp)  # By the last batch.
         self.swap_model(model)
 
     def swap_model(self, model: Model) -> None:
         """Windows count the histograms of every model, so the next scoring just uses this one."""
         self.model = model
         self._model_hash = zlib.crc32(model.identity.encode())
+        self._short.forget_all()
+        self._habits.forget_all()
 
     def open(self, row: int) -> None:
         """Clears the row for a new player, and frees the window that it held."""
         self._cutter.open(row)
         self._windows.open(row)
+        self._forget_recent(row)
 
     def resume(self, row: int) -> None:
         """The player is back on a new connection. A flag stays, but must be earned again."""
@@ -68,7 +81,9 @@ class MovementJudge:
         player = self._windows.players[row]
         player["fresh_from"] = player["blocks"] + (len(pending) > 0)
         player["earned_at"], player["fresh"] = 0, (Outcome.TOO_LITTLE, 0)
+        player["repeats"] = player["opinion"]["total"] = player["opinion"]["flagged"] = 0
         self._windows.fresh_counts[row] = 0
+        self._forget_recent(row)
 
     def observe(self, rows: Rows, ticks: Ticks, samples: Samples) -> tuple[list[int], list[int]]:
         """Returns the rows that were scored, and those whose word or `earned` has changed."""
@@ -76,9 +91,10 @@ class MovementJudge:
             np.asarray(rows, np.intp), np.asarray(ticks, np.int64), samples
         )
         if not len(rows):
+            self.scored = rows
             return [], []
         firsts, sizes = runs(rows)
-        owners = rows[firsts]
+        self.scored = owners = rows[firsts]
         before = self._outcomes(owners)
         for turn in range(sizes.max()):
             due = firsts[sizes > turn] + turn
@@ -122,6 +138,11 @@ class MovementJudge:
         blocks = range(int(player["fresh_from"]), int(player["blocks"]))
         return OwnPlay(blocks, Outcome(int(player["fresh"]["outcome"])))
 
+    @property
+    def states(self) -> NDArray[np.void]:
+        """Each row's `PLAYER`, for the detectors that report on `opinion` and `repeats`."""
+        return self._windows.players
+
     def blocks(self, row: int, first: int) -> Packed:
         """A copy of those in the window, from that one on."""
         return self._windows.packed(row, first).reshape(-1, BLOCK_SAMPLES, CHANNELS)
@@ -149,6 +170,11 @@ class MovementJudge:
         """Opens the row from its exports, oldest first. Ticks may then restart from anything."""
         chunks = [blobs] if isinstance(blobs, bytes) else blobs
         self._cutter.open(row, checkpoint.restore(self._windows, row, chunks))
+        self._forget_recent(row)
+
+    def _forget_recent(self, row: int) -> None:
+        self._short.forget(row)
+        self._habits.forget(row)
 
     def _outcomes(self, rows: Rows) -> NDArray[np.int64]:
         players = self._windows.players
@@ -165,27 +191,35 @@ class MovementJudge:
         loss = recent_loss(players["feed_loss"], lost_samples(blocks), age - 1)
         same_model = players["model"] == self._model_hash
 
+        fresh_blocks = age - players["fresh_from"]
+        short = self._assess_short(rows, age, newest, fresh_blocks)
+        self._follow_own_play(rows, players, blocks, (fresh_blocks > 0) & (loss <= POOR_FEED_LOSS))
+
         counts = windows.counts[rows]
         window_s = np.minimum(age, WINDOW_BLOCKS) * float(BLOCK_SECONDS)
-        scoring = Scoring(model.assess(counts), counts, newest, window_s, loss)
+        scoring = Scoring(model.assess(counts).or_higher(short), counts, newest, window_s, loss)
         players["whole"] = advance(players["whole"], scoring, model.rules, same_model=same_model)
 
         # Until an earlier connection's play has left the window, fresh play is judged apart too.
-        fresh_blocks = age - players["fresh_from"]
         mixed = (players["fresh_from"] > 0) & (fresh_blocks < WINDOW_BLOCKS)
         unmixed = advance(players["fresh"], scoring, model.rules, same_model=same_model)
         players["fresh"][~mixed] = unmixed[~mixed]
         if (apart := mixed & (fresh_blocks > 0)).any():
             windows.fresh_counts[rows[apart]] += newest[apart]
             counts, fresh_s = windows.fresh_counts[rows[apart]], fresh_blocks[apart] * BLOCK_SECONDS
-            fresh = Scoring(model.assess(counts), counts, newest[apart], fresh_s, loss[apart])
+            assessment = model.assess(counts).or_higher(short[apart])
+            fresh = Scoring(assessment, counts, newest[apart], fresh_s, loss[apart])
             players["fresh"][apart] = advance(
                 players["fresh"][apart], fresh, model.rules, same_model=same_model[apart]
             )
 
         whole, own = players["whole"]["outcome"], players["fresh"]["outcome"]
         changed_hands = (whole == Outcome.BOT) & (own == Outcome.HUMAN)
-        players["shown"] = np.where(changed_hands, Outcome.CHANGED_HANDS, whole)
+        shown = np.where(changed_hands, Outcome.CHANGED_HANDS, whole)
+        if model.opinion:  # "Human" is a claim too, and takes both opinions.
+            clear = model.opinion.clears(players["opinion"], players["shown"] == Outcome.HUMAN)
+            shown[(shown == Outcome.HUMAN) & ~clear] = Outcome.UNFAMILIAR
+        players["shown"] = shown
         flagged = players["shown"] == Outcome.BOT
         for since, holds in (
             ("flagged_at", flagged),
@@ -197,3 +231,36 @@ class MovementJudge:
         players["model"] = self._model_hash
         windows.players.put(rows, players)
         windows.scores[rows, (age - 1) % WINDOW_BLOCKS] = players["score"]
+
+    def _assess_short(
+        self, rows: Rows, ages: NDArray[np.int64], newest: Counts, fresh_blocks: NDArray[np.int64]
+    ) -> Assessment:
+        """The last minute, once this connection has played longer. Else nothing is scored."""
+        counts = np.zeros_like(newest)
+        if self.model.short_margin is not None and (due := fresh_blocks > SHORT_BLOCKS).any():
+            own_blocks = self._windows.own_blocks
+            counts[due] = self._short.push(rows[due], ages[due], newest[due], own_blocks)
+        return self.model.assess_short(counts)
+
+    def _follow_own_play(
+        self, rows: Rows, players: NDArray[np.void], blocks: Packed, sound: NDArray[np.bool]
+    ) -> None:
+        """Takes the second opinion and looks for loops, where the new block is `sound`."""
+        own_blocks, opinion = self._windows.own_blocks, self.model.opinion
+        for row in rows[~sound].tolist():
+            self._habits.forget(row)
+        rows, blocks, some = rows[sound], blocks[sound], players[sound]
+        if opinion and len(rows):
+            newest = habits.count_habits(blocks)
+            recent = self._habits.push(rows, some["blocks"], newest, own_blocks)
+            opinion.advance(
+                some["opinion"],
+                newest,
+                recent,
+                some["blocks"],
+                lambda at: on_another_lap(own_blocks(rows[at], LOOK_BACK_BLOCKS)),
+            )
+        follow_repeats(some["repeats"], blocks, some["blocks"], lambda at: own_blocks(rows[at]))
+        players[sound] = some
+        if not opinion:
+            players["opinion"] = 0

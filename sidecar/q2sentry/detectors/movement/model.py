@@ -1,7 +1,7 @@
 """A fitted model: histograms → landmark Isomap → kernel SSVM, and the rules for its scores."""
 
 import hashlib
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from q2sentry.detectors.movement.geometry import (
     gaussian_kernel,
     squared_distances,
 )
+from q2sentry.detectors.movement.opinion import Opinion
 
 # Points are whole numbers within this distance of the origin. Their squared distances are then
 # exact in float32, so the neighbours do not depend on how BLAS happens to split a batch.
@@ -52,6 +53,19 @@ class Assessment:
     to_bot: Floats
     plane: Floats
 
+    def __getitem__(self, chosen: NDArray[np.bool]) -> "Assessment":
+        return Assessment(*(values[chosen] for values in vars(self).values()))
+
+    def or_higher(self, other: "Assessment") -> "Assessment":
+        """For each window, whichever of the two is more like a bot."""
+        better = other.score > self.score
+        return Assessment(
+            np.where(better, other.score, self.score),
+            np.where(better, other.to_human, self.to_human),
+            np.where(better, other.to_bot, self.to_bot),
+            self.plane,
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -66,14 +80,23 @@ class Model:
     rules: Rules
     arrays: dict[str, NDArray[Any]]
     about: dict[str, Any] = field(default_factory=dict)
+    # Taken off the score of the short window. Without it, only the whole window is judged.
+    short_margin: float | None = None
+    opinion: Opinion | None = None
 
     @cached_property
     def identity(self) -> str:
         settings = [self.histograms, self.roots, self.scale, self.neighbours, self.humans]
         settings += [self.gamma, self.bias, astuple(self.rules)]
+        arrays = self.arrays
+        if self.short_margin is not None:
+            settings.append(self.short_margin)
+        if self.opinion:
+            settings.append(astuple(self.opinion.rules))
+            arrays = arrays | self.opinion.arrays
         digest = hashlib.sha256(repr(settings).encode())
-        for name in sorted(self.arrays):
-            digest.update(self.arrays[name].tobytes())
+        for name in sorted(arrays):
+            digest.update(arrays[name].tobytes())
         return f"{self.name}-{digest.hexdigest()[:8]}"
 
     @cached_property
@@ -91,6 +114,11 @@ class Model:
         # A short window is noisy, so it needs a plainer case to reach the same score.
         results[ready, 0] *= usable[ready] / (usable[ready] + self.rules.half_trust_s)
         return Assessment(np.round(results[:, 0], 3), results[:, 1], results[:, 2], results[:, 3:])
+
+    def assess_short(self, counts: Counts) -> Assessment:
+        """A short window is a new chance every minute to be wrong, so it must be plainer."""
+        plain = self.assess(counts)
+        return replace(plain, score=np.round(plain.score - (self.short_margin or 0), 3))
 
     def _place(self, counts: Counts) -> Floats:
         arrays = self.arrays

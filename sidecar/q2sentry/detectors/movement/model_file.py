@@ -6,8 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 from q2sentry.detectors.model_format import Arrays, Layout, Metadata, ModelFormat, Number, require
-from q2sentry.detectors.movement import features
+from q2sentry.detectors.movement import features, habits
 from q2sentry.detectors.movement.model import Model, Rules
+from q2sentry.detectors.movement.opinion import WEIGHT_STEPS, Opinion, OpinionRules
 
 _ARRAYS: Layout = {
     "mean": ("<f8", ("features",)),
@@ -27,6 +28,14 @@ _EXAMPLES: Layout = {
     "example_is_varied": ("|b1", ("examples",)),
     "example_group": ("<i4", ("examples",)),
 }
+_NETS: Layout = {
+    "net_first": ("<i2", (habits.WIDTH, "units")),
+    "net_scales": ("<f8", ("units",)),
+    "net_offsets": ("<f8", ("units",)),
+    "net_second": ("<f8", (3, "units")),
+    "net_biases": ("<f8", (3,)),
+}
+_LONGEST = {"points": 20_000, "centres": 5_000, "landmarks": 2_000, "units": 1_000}
 
 
 class _Settings(Metadata):
@@ -38,11 +47,12 @@ class _Settings(Metadata):
     gamma: Annotated[Number, Field(gt=0)]
     bias: Number
     rules: Rules
+    # The first release wrote neither of these, and passes over them.
+    short_margin: Annotated[Number, Field(ge=0)] | None = None
+    opinion: OpinionRules | None = None
 
 
-_FORMAT = ModelFormat(
-    1, _Settings, {**_ARRAYS, **_EXAMPLES}, {"points": 20_000, "centres": 5_000, "landmarks": 2_000}
-)
+_FORMAT = ModelFormat(1, _Settings, {**_ARRAYS, **_EXAMPLES}, _LONGEST, _NETS)
 
 
 def parse_model(data: bytes) -> Model:
@@ -51,14 +61,24 @@ def parse_model(data: bytes) -> Model:
 
 def parse_with_examples(data: bytes) -> tuple[Model, Arrays]:
     settings, arrays = _FORMAT.parse(data)
-    model = Model(**dict(settings), arrays={name: arrays[name] for name in _ARRAYS})
+    own, examples, nets = (
+        {name: arrays[name] for name in layout if name in arrays}
+        for layout in (_ARRAYS, _EXAMPLES, _NETS)
+    )
+    require(bool(nets) == bool(settings.opinion), "half of its second opinion is missing")
+    fields = dict(settings)
+    fields["opinion"] = settings.opinion and Opinion(settings.opinion, nets)
+    model = Model(**fields, arrays=own)
     _check(model)
-    return model, {name: arrays[name] for name in _EXAMPLES}
+    return model, examples
 
 
 def encode_model(model: Model, examples: Arrays) -> bytes:
     settings = {name: getattr(model, name) for name in _Settings.model_fields}
-    return _FORMAT.encode(_Settings.model_construct(**settings), model.arrays | examples)
+    arrays = model.arrays | examples
+    if model.opinion:
+        settings["opinion"], arrays = model.opinion.rules, arrays | model.opinion.arrays
+    return _FORMAT.encode(_Settings.model_construct(**settings), arrays)
 
 
 def _check(model: Model) -> None:
@@ -76,3 +96,7 @@ def _check(model: Model) -> None:
     require(rules.human_at <= rules.release_at <= rules.flag_at, "its thresholds are out of order")
     require(0 < rules.confirmations <= 100, "wrong number of confirmations")
     require(rules.least_s > 0 and rules.half_trust_s >= 0, "its times are negative")
+    if opinion := model.opinion:
+        require(opinion.rules.flag_at > 0, "its second opinion flags everybody")
+        weights = opinion.arrays["net_first"]
+        require(-WEIGHT_STEPS <= weights.min() <= weights.max() <= WEIGHT_STEPS, "absurd weights")

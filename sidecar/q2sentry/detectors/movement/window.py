@@ -5,12 +5,14 @@ import numpy as np
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, WINDOW_BLOCKS, Packed
 from q2sentry.detectors.movement.features import Counts
+from q2sentry.detectors.movement.opinion import OPINION
+from q2sentry.detectors.movement.repeats import REPEATS
 from q2sentry.detectors.movement.verdict import STANDING
 from q2sentry.detectors.rows import grown
 from q2sentry.events import Rows
 
 # Times are counted in blocks, and 0 means never.
-PLAYER = np.dtype(
+FIRST_PLAYER = np.dtype(
     [
         ("blocks", "<i8"),
         ("fresh_from", "<i8"),  # The blocks before this one hold an earlier connection's play.
@@ -24,6 +26,7 @@ PLAYER = np.dtype(
         ("fresh", STANDING),
     ]
 )
+PLAYER = np.dtype([*FIRST_PLAYER.descr, ("opinion", OPINION), ("repeats", REPEATS)])
 
 _BLOCK = (BLOCK_SAMPLES, CHANNELS)
 _NO_BLOCKS = np.zeros((0, *_BLOCK), np.int16)
@@ -71,6 +74,11 @@ class Windows:
         ages = self.ages(row)
         places = np.arange(max(ages.start, first_block), ages.stop) % WINDOW_BLOCKS
         return self._rings[row].take(places, axis=0).reshape(-1, CHANNELS)
+
+    def own_blocks(self, row: int, most: int = WINDOW_BLOCKS) -> Packed:
+        """The last so many, as far as the present connection played them."""
+        blocks, fresh_from, *_ = self.players.item(row)
+        return self.packed(row, max(fresh_from, blocks - most)).reshape(-1, *_BLOCK)
 
     def refill(self, row: int, packed: Packed) -> None:
         """Puts back the blocks of a row whose state has been restored."""

@@ -1,0 +1,164 @@
+"""Fits the second opinion's nets, and sets its thresholds on people whom they have not seen."""
+
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from sklearn.neural_network import MLPClassifier
+
+from q2sentry.detectors.model_format import Arrays
+from q2sentry.detectors.movement import habits, opinion
+from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, cut_track
+from q2sentry.detectors.movement.habits import Habits
+from q2sentry.detectors.movement.opinion import BOT, PERSON, WALKER, Opinion, OpinionRules
+from q2sentry.events import Track
+from q2sentry.training import mixtures
+from q2sentry.training.corpus import LabelledTrack, by_group
+from q2sentry.training.disguises import random_walker
+from q2sentry.training.examples import Examples, Excerpts
+from q2sentry.training.fitting import deal
+
+# With fewer people or bot games, the nets would learn those few by heart.
+FEWEST_GROUPS = 20
+
+_CLIP_BLOCKS = 8
+_CLIPS = {PERSON: 180, BOT: 70}  # From a group with five minutes of play.
+_MOST_CLIPS = 60_000
+_REAL_SHARE = 0.18
+_WALKER_SHARE = 0.06
+_NETS, _UNITS, _PASSES = 4, 32, 12
+_LEAST_S = 2.0
+_LOWEST_FLAG_AT = 18.0
+_CLEARANCE = 6.0
+_FREAK_SHARE = 0.005
+_UNCLEARED_SHARE = 0.01
+_LOWEST_HUMAN_AT = 3.0
+
+
+@dataclass(frozen=True)
+class Clips:
+    """Stretches of 40 s, each counted block by block."""
+
+    counts: Habits
+    label: NDArray[np.intp]
+    is_varied: NDArray[np.bool]
+    group: NDArray[np.str_]
+
+    def __getitem__(self, chosen: NDArray[np.bool]) -> Self:
+        return type(self)(*(column[chosen] for column in vars(self).values()))
+
+    def without(self, groups: Iterable[str]) -> Self:
+        return self[~np.isin(self.group, list(groups))]
+
+
+def enough_for_opinion(examples: Examples) -> bool:
+    sides = (examples.is_bot, ~examples.is_bot)
+    return all(len(set(examples.group[side])) >= FEWEST_GROUPS for side in sides)
+
+
+def draw_clips(entries: Sequence[LabelledTrack], seed: int, step: Callable[[], None]) -> Clips:
+    groups = by_group(entry for entry in entries if not entry.stuck)
+    thinning = min(1, _MOST_CLIPS / (len(groups) * _CLIPS[PERSON]))
+    rows = []
+    for group, members in groups.items():
+        rng = np.random.default_rng([seed, zlib.crc32(group.encode(errors="replace"))])
+        label = BOT if members[0].is_bot else PERSON
+        vary = mixtures.mixed_for_bot if label == BOT else mixtures.mixed_for_person
+        excerpts = Excerpts(members)
+        for _ in range(round(_CLIPS[label] * excerpts.weight * thinning)):
+            clip = excerpts.cut(excerpts.choose(rng), _CLIP_BLOCKS, rng)
+            is_varied = rng.random() > _REAL_SHARE
+            rows.append((_counted(vary(clip, rng) if is_varied else clip), label, is_varied, group))
+        step()
+    rng = np.random.default_rng(seed)
+    for _ in range(round(_WALKER_SHARE * len(rows))):
+        rows.append((_counted(random_walker(rng, _CLIP_BLOCKS * BLOCK_SAMPLES)), WALKER, True, ""))
+    return Clips(*map(np.array, zip(*rows, strict=True)))
+
+
+def _counted(track: Track) -> Habits:
+    blocks = cut_track(track.ticks, track.samples)[:_CLIP_BLOCKS]
+    counts = np.zeros((_CLIP_BLOCKS, habits.WIDTH), np.uint8)
+    counts[: len(blocks)] = habits.count_habits(blocks)
+    return counts
+
+
+def fit_opinion(clips: Clips, seed: int) -> Opinion:
+    """Each net is fitted without a quarter of the people, who then set the thresholds.
+
+    The model is the nets' mean, which is steadier than any one of them. That stays as margin.
+    """
+    rng, nets = np.random.default_rng(seed), []
+    peaks, likeness = np.zeros((2, len(clips.label)))
+    for people in deal(clips.group[clips.label == PERSON].tolist(), _NETS, seed):
+        held = np.isin(clips.group, people)
+        nets.append(_fit_net(clips, np.flatnonzero(~held), rng))
+        totals, person = Opinion(OpinionRules(np.inf, 0), nets[-1]).follow(clips.counts[held])
+        moved_s = opinion.seconds(clips.counts[held])
+        peaks[held] = totals.max(axis=1)
+        likeness[held] = (person * moved_s).sum(axis=1) / np.maximum(moved_s.sum(axis=1), 1)
+
+    people_clips = clips.label == PERSON
+    real = people_clips & ~clips.is_varied
+    # Every real clip counts. The worst few variations are freaks of stacked extremes.
+    highest = max(peaks[real].max(), np.quantile(peaks[people_clips], 1 - _FREAK_SHARE))
+    active = real & (opinion.seconds(clips.counts).sum(axis=1) >= 10)
+    rules = OpinionRules(
+        flag_at=round(max(_LOWEST_FLAG_AT, float(highest) + _CLEARANCE), 1),
+        human_at=round(
+            max(_LOWEST_HUMAN_AT, float(np.quantile(likeness[active], _UNCLEARED_SHARE))), 1
+        ),
+    )
+    return Opinion(rules, _mean_of(nets))
+
+
+def _fit_net(clips: Clips, chosen: NDArray[np.intp], rng: Generator) -> Arrays:
+    # Bots as they are count twice: those must be flagged soonest.
+    chosen = np.concatenate(
+        [chosen, chosen[(clips.label[chosen] == BOT) & ~clips.is_varied[chosen]]]
+    )
+    sample = opinion.inputs(opinion.summed(clips.counts[chosen[::4], : opinion.RECENT_BLOCKS]))
+    mean, spread = sample.mean(axis=0), sample.std(axis=0) + 0.03 * opinion.INPUT_STEPS
+    net = MLPClassifier(
+        (_UNITS,),
+        alpha=1e-3,
+        batch_size=512,
+        learning_rate_init=4e-3,
+        random_state=int(rng.integers(2**31)),
+    )
+    history = []
+    for _ in range(_PASSES):
+        size = rng.choice([2, 3, 4, 4, 4])
+        start = rng.integers(_CLIP_BLOCKS - size + 1)
+        windows = opinion.summed(clips.counts[chosen, start : start + size])
+        usable = opinion.seconds(windows) >= _LEAST_S
+        scaled = opinion.inputs(windows[usable])
+        scaled -= mean
+        scaled /= spread
+        net.partial_fit(scaled, clips.label[chosen][usable], classes=[PERSON, BOT, WALKER])
+        history.append([weights.astype(float) for weights in net.coefs_ + net.intercepts_])
+    # The mean of the later passes is steadier than the last one.
+    first, second, offsets, biases = (
+        np.mean(passes, axis=0) for passes in zip(*history[_PASSES // 2 :], strict=True)
+    )
+    first /= spread[:, None]
+    scales = np.abs(first).max(axis=0) / opinion.WEIGHT_STEPS + 1e-12
+    whole = np.rint(first / scales)
+    return {
+        "net_first": whole.astype(np.int16),
+        "net_scales": scales,
+        "net_offsets": offsets - mean @ (whole * scales),
+        "net_second": second.T,
+        "net_biases": biases,
+    }
+
+
+def _mean_of(nets: Sequence[Arrays]) -> Arrays:
+    """One wider net that gives the mean of their outputs."""
+    wide = {name: np.concatenate([net[name] for net in nets], axis=-1) for name in nets[0]}
+    biases = np.mean([net["net_biases"] for net in nets], axis=0)
+    return wide | {"net_second": wide["net_second"] / len(nets), "net_biases": biases}
