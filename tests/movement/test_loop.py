@@ -13,6 +13,7 @@ from q2sentry.training.corpus import list_index, read_corpus
 from q2sentry.training.splicing import joined, live_s, looped, practising
 from q2sentry.training.streaming import stream
 from support.detectors import make, parts_of, watch
+from support.game import Rig, in_event_loop
 from support.tracks import shipped, simulated_person, standing
 
 LOOP = looped(simulated_person(60), 60, 300)
@@ -63,6 +64,16 @@ def test_a_new_connection_is_not_compared_with_the_last():
     detector.resume(0)
     assert not watch(detector, lap).claims(0)
     assert watch(make(LoopDetector), joined([lap, lap])).claims(0)
+
+
+@in_event_loop
+async def test_a_confirmed_loop_is_not_filed_as_a_bots_way_of_moving(tmp_path):
+    async with Rig(tmp_path, alert_on_detectors=None) as rig:
+        rig.plug_in().join(0, "looper", simulated_person(20).samples)
+        await rig.run(80)
+        assert [case.detector for case in rig.cases()] == ["loop"]
+        await rig.casework.decide(1, "confirmed", "admin")
+        assert not list(tmp_path.glob("labelled/**/*.gz"))
 
 
 @pytest.fixture(scope="module")

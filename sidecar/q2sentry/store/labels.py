@@ -3,6 +3,7 @@
 from typing import Literal
 
 from q2sentry.cases.case import Case, Status
+from q2sentry.detectors.movement import LoopDetector
 from q2sentry.events import Samples, Ticks, Track
 from q2sentry.sources.recordings import write_track
 from q2sentry.state_dir import StateDir
@@ -16,7 +17,9 @@ def file_labelled_track(state: StateDir, case: Case, track: tuple[Ticks, Samples
         for status, label in _LABELS.items()
     }
     # A decision on somebody's aim or speed says nothing of who does their walking.
-    wanted = files.get(case.status) if case.kind == "movement" else None
+    # And a loop is a recording of a person: filed as a bot's, it would teach that people are bots.
+    teaches = case.kind == "movement" and case.detector != LoopDetector.name
+    wanted = files.get(case.status) if teaches else None
     if wanted and track and len(track[0]):
         write_track(wanted, Track(wanted.name, case.slot, *track))
     for file in set(files.values()) - {wanted}:
