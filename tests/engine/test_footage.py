@@ -77,7 +77,7 @@ def test_moments_minutes_apart_each_get_a_scene_and_one_too_old_says_so():
             -t % 360 for t in range(tick - 4, tick + 2)
         ]
         assert victim[tick][:2] == [tick, 200]
-    assert {2950, 3000, 3030} <= own.keys() & victim.keys()
+    assert {2970, 3000, 3050} <= own.keys() & victim.keys()
     assert replay["fire"] == [[tick, 0, "railgun", True, 1, 99] for tick in (103, 2003, 4003)]
 
 

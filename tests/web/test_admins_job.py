@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import http.server
+import re
 import signal
 import threading
 
@@ -66,7 +67,7 @@ def test_find_a_case_decide_it_and_ban_somebody_who_has_left(page, sidecar, size
     assert fits_the_screen(page)
     follow(page, "Bans")
     expect(page.locator("#bans")).to_contain_text("<b>too fast</b>")
-    expect(page.locator("#bans")).to_contain_text("days")
+    expect(page.locator("#bans")).to_contain_text(re.compile("(7 days|6 days 23 h) left"))
     assert fits_the_screen(page)
 
     with page.expect_download() as download:
@@ -83,6 +84,15 @@ def test_find_a_case_decide_it_and_ban_somebody_who_has_left(page, sidecar, size
     expect(page.locator("main")).to_contain_text(f"{address} is banned")
     assert fits_the_screen(page) and page.faults == []
     assert sidecar.act("DELETE", f"/v1/bans/{address}")[0] == 200
+
+
+def test_a_confirmed_cheat_who_comes_back_is_shown_as_such(page, sidecar):
+    [case] = sidecar.get("/v1/cases?q=speeder20")["cases"]
+    sidecar.act("POST", f"/v1/cases/{case['id']}/confirm")
+    enter(page, sidecar)
+    with live_game(sidecar, "another") as game:
+        game.join(0, case["name"], address=case["address"])
+        expect(page.locator("#players")).to_contain_text("confirmed cheat, back again")
 
 
 def test_signing_out_ends_the_session_and_a_reader_gets_no_admins_view(page, sidecar):

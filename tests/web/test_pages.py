@@ -42,8 +42,9 @@ def shows_all_the_evidence(page):
 
 
 def test_an_alerts_link_leads_through_sign_in_to_that_case_and_the_right_kick(page, tmp_path):
+    config = 'external_url = "https://example.org"\nkick.ban_minutes = 5'
     with (
-        SidecarProcess(tmp_path / "s", config='external_url = "https://example.org"') as sidecar,
+        SidecarProcess(tmp_path / "s", config=config) as sidecar,
         live_game(sidecar) as game,
     ):
         first = flag_a_bot(sidecar, game, name="first")
@@ -64,7 +65,11 @@ def test_an_alerts_link_leads_through_sign_in_to_that_case_and_the_right_kick(pa
         page.get_by_role("link", name=second["name"]).click()
         page.get_by_role("button", name="Kick").click()
         expect(page.locator("main [role=alert]")).to_contain_text("Kicked")
+        expect(page.locator("#whereabouts")).to_have_text(
+            "No kick is possible: this player has left."
+        )
         assert not sidecar.player(second["name"])["connected"]
+        assert sidecar.get("/v1/bans")["bans"] == []
 
         page.get_by_role("link", name="Admin").click()
         page.get_by_label("Address or network").fill("198.51.100.0/24")

@@ -77,9 +77,13 @@ def foremost_comparisons(exhibit: Record, detectors: Sequence[str]) -> list[Reco
 
 
 def models(exhibits: Sequence[Record]) -> list[str]:
-    parts = (part for each in exhibits for parts in each["sections"].values() for part in parts)
-    named = (part["facts"].get("Model") for part in parts if part["part"] == "facts")
-    return list(dict.fromkeys(filter(None, named)))
+    """Each with the first detector whose facts name it."""
+    named: dict[str, str] = {}
+    for name, parts in (section for each in exhibits for section in each["sections"].items()):
+        for part in parts:
+            if model := part.get("facts", {}).get("Model"):
+                named.setdefault(model, f"{model} ({title(name)})")
+    return list(named.values())
 
 
 def _support(findings: int, other_detectors: Sequence[str]) -> list[str]:
@@ -91,7 +95,7 @@ def _weigh(detectors: Sequence[str], support: list[str], doubts: list[str]) -> S
     if doubts:
         return Sureness("In doubt.", doubts + support)
     if not any(each.alerts_by_default for each in DETECTORS if each.name in detectors):
-        return Sureness("Only a hint.", ["This check is too weak to act on alone.", *support])
+        return Sureness("Only a hint.", ["Do not act on this check alone.", *support])
     if support:
         return Sureness("Backed up.", support)
     alone = (

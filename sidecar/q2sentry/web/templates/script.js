@@ -194,6 +194,8 @@ document.addEventListener("submit", (event) => {
 });
 
 if ("live" in main.dataset) {
+  // A ticket that has outlived its cookie could act, with no button to sign out.
+  if (!document.querySelector("[data-sign-out]")) localStorage.removeItem(TICKET);
   setTimeout(keepFresh, REFRESH_MS);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
 }
