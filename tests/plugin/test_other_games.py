@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from q2sentry.events import TELEPORTED, Goodbye, Heartbeat, Leave, Presence, State
+from q2sentry.events import TELEPORTED, Event, Goodbye, Heartbeat, Leave, Presence, State
 from q2sentry.sources.feed import wire
 from support.fake_game import frames
 
@@ -29,7 +29,7 @@ def test_a_table_of_api_4_that_we_do_not_know_is_not_read(start):
     game.run("think 0 16", "frame", "unload")
     sidecar.poll()
     assert sidecar.all(Heartbeat)[0].observing is False
-    assert {type(record) for record in sidecar.records} == {Heartbeat, Goodbye}
+    assert {type(record) for record in sidecar.all(Event)} == {Heartbeat, Goodbye}
 
 
 def test_an_unknown_api_is_left_alone_and_the_sidecar_is_told(start):
@@ -40,7 +40,7 @@ def test_an_unknown_api_is_left_alone_and_the_sidecar_is_told(start):
     while not (sidecar.envelopes and sidecar.envelopes[-1].nonce == sidecar.nonce):
         frames(game, sidecar)
         time.sleep(0.05)
-    assert {(r.game_api, r.observing, r.server_name) for r in sidecar.records} == {
+    assert {(r.game_api, r.observing, r.server_name) for r in sidecar.all(Event)} == {
         (2023, False, b"fake")
     }
     game.run("unload")
@@ -166,7 +166,7 @@ def test_cameras_refused_clients_and_the_demo_recorder_are_not_players(start):
     game, sidecar = start()
     game.run("sv bot 20 camera", "sv solid 20 0", "connect 0 \\name\\banned\\ip\\127.0.0.1:1")
     frames(game, sidecar, "connect 7 \\name\\[MVDSPEC]\\ip\\loopback", "begin 7", count=25)
-    assert {type(record) for record in sidecar.records} == {Heartbeat}
+    assert {type(record) for record in sidecar.all(Event)} == {Heartbeat}
 
 
 @pytest.mark.parametrize(
