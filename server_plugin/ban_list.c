@@ -6,7 +6,7 @@ enum { BAN, ALLOWED, PASS };
 enum { COUNT_AT = BAN_LIST_ID, LAST_END_AT = COUNT_AT + 4, ENTRIES_AT = LAST_END_AT + 8 };
 /* Entries are sorted by their key: kind, prefix length and address. */
 enum { KEY_SIZE = 18, END_AT = KEY_SIZE, TEXT_AT = END_AT + 8, ENTRY_SIZE = TEXT_AT + 4 };
-enum { ADDRESS_BITS = 128 };
+enum { ADDRESS_BITS = 128, IPV4_PREFIX = 96 };
 
 bool ban_list_is_whole(const ban_list_t *list) {
     mac_key_t key = mac_prepare((uint8_t[WIRE_KEY]){0});
@@ -60,7 +60,9 @@ bool ban_list_any_in_force(const ban_list_t *list, uint64_t now) {
 const char *ban_list_notice(const ban_list_t *list, const uint8_t address[16], uint64_t now) {
     const char *notice = NULL;
     uint64_t latest_end = now;
-    for (int prefix = 0; prefix <= ADDRESS_BITS; prefix++) {
+    /* An IPv6 network holds no IPv4 address, or a ban on ::/64 would cover them all. */
+    bool ipv4 = !memcmp(address, (uint8_t[12]){[10] = 0xff, [11] = 0xff}, 12);
+    for (int prefix = ipv4 ? IPV4_PREFIX : 0; prefix <= ADDRESS_BITS; prefix++) {
         range_t allowed = find(list, ALLOWED, prefix, address);
         range_t bans = find(list, BAN, prefix, address);
         if (allowed.first < allowed.end)

@@ -144,6 +144,20 @@ async def test_an_ipv6_ban_covers_the_subscribers_network(tmp_path):
         assert banned(rig) == {}
 
 
+@in_event_loop
+async def test_an_ipv6_network_holds_no_ipv4_player(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game = await household(rig)
+        preview = await rig.sidecar.banning.preview("::1")
+        assert (preview["address"], preview["visits"], preview["would_kick"]) == ("::/64", [], [])
+        await ban(rig, "::1")
+        await rig.sidecar.access.allow("::/0", "", "admin", confirm=True)
+        assert not rig.record("cheat")["allowlisted"]
+        await rig.sidecar.access.disallow("::/0", "admin")
+        await rig.play_out(2)
+        assert len(game.seats) == 3
+
+
 @pytest.mark.parametrize("network", ["0.0.0.0/0", "198.51.100.7/2", "::/0", "::ffff:0:0/96"])
 @in_event_loop
 async def test_a_wide_network_must_be_confirmed(tmp_path, network):

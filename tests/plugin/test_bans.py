@@ -60,6 +60,7 @@ def test_ends_allowances_and_passes(start):
         entry("203.0.113.7", text=b"for good"),
         entry("192.0.2.1", ends_at=now - 1),
         entry("2001:db8::/64"),
+        entry("::/64"),
         entry("203.0.113.128/25", Kind.ALLOWED),
         entry("203.0.113.7", Kind.PASS, text=b"housemate"),
     ]

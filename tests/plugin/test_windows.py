@@ -76,7 +76,9 @@ def test_it_saves_each_list_of_bans_and_refuses_by_the_last(ready):
     for notice in (b"first", b"second"):
         game.start()
         frames(game, sidecar, count=2)
-        packed = ban_list.pack([ban_list.Entry(ban_list.Kind.BAN, 0, 0, ban_list.NEVER, notice)])
+        packed = ban_list.pack(
+            [ban_list.Entry(ban_list.Kind.BAN, 96, 0xFFFF << 32, ban_list.NEVER, notice)]
+        )
         sidecar.send(wire.BanListPart(packed[:16], len(packed), 0, packed))
         frames(game, sidecar, count=2)
         game.run("unload")

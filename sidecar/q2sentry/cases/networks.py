@@ -72,9 +72,16 @@ def number(address: str) -> int:
     return span(parse_network(address))[0]
 
 
+def _widest_prefix(first: int) -> int:
+    """An IPv6 network holds no IPv4 address, or a ban on ::1, and so on ::/64, would cover all."""
+    return 96 if first >> 32 == _IPV4_MAPPED >> 32 else 0
+
+
 def holds(network: Network, address: str) -> bool:
-    first, prefix = span(network)
-    return bool(address) and (first ^ number(address)) >> (128 - prefix) == 0
+    if not address:
+        return False
+    (first, prefix), own = span(network), number(address)
+    return prefix >= _widest_prefix(own) and (first ^ own) >> (128 - prefix) == 0
 
 
 class NetworkMap(Generic[Entry]):
@@ -111,5 +118,6 @@ class NetworkMap(Generic[Entry]):
         if not what or not self._entries:
             return []
         first, own = (number(what), 128) if isinstance(what, str) else span(what)
-        keys = ((first >> (128 - p) << (128 - p), p) for p in self._prefixes if p <= own)
+        widest = _widest_prefix(first)
+        keys = ((first >> (128 - p) << (128 - p), p) for p in self._prefixes if widest <= p <= own)
         return [self._entries[key] for key in keys if key in self._entries]

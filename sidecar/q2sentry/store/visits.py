@@ -38,10 +38,11 @@ def search(
         "player_id = :id": player_id,
         "lower(name) = lower(:name)": name,
         "instr(lower(name), lower(:part))": name_part,
-        "address BETWEEN :first AND :last": network,
+        "address BETWEEN :first AND :last AND (substr(address, 1, 12) = :mapped) = :ipv4": network,
     }
     if network:
         first = span(network)[0]
+        values |= {"mapped": _packed("0.0.0.0")[:12], "ipv4": network.version == 4}
         values |= {"first": first.to_bytes(16)}
         values |= {"last": (first + network.num_addresses - 1).to_bytes(16)}
     found = "FROM visits WHERE " + " OR ".join(t for t, given in tests.items() if given is not None)
