@@ -5,6 +5,7 @@ import http.client
 import http.server
 import re
 import signal
+import sqlite3
 import threading
 
 import pytest
@@ -93,6 +94,20 @@ def test_a_confirmed_cheat_who_comes_back_is_shown_as_such(page, sidecar):
     with live_game(sidecar, "another") as game:
         game.join(0, case["name"], address=case["address"])
         expect(page.locator("#players")).to_contain_text("confirmed cheat, back again")
+
+
+def test_somebody_long_gone_still_has_a_page(page, tmp_path):
+    with SidecarProcess(tmp_path / "s", config=CONFIG) as sidecar:
+        with live_game(sidecar) as game:
+            game.join(0, "passer-by")
+            gone = wait_for(lambda: sidecar.player("passer-by"))["id"]
+        sidecar.stop()
+        with contextlib.closing(sqlite3.connect(sidecar.state.database_file)) as database, database:
+            database.execute("DELETE FROM players")  # As ten minutes would.
+        enter(page, sidecar.start(), f"players/{gone}")
+        expect(page.locator("main")).to_contain_text("no longer kept")
+        follow(page, "Ban…")
+        expect(page.locator("h1")).to_have_text("Ban 203.0.113.1")
 
 
 def test_signing_out_ends_the_session_and_a_reader_gets_no_admins_view(page, sidecar):

@@ -93,7 +93,7 @@ def test_saved_evidence_answers_an_appeal_and_holds_no_address(page, saved, tmp_
         "Replay",
         "All measurements",
     ]
-    expect(page.locator(".comparison:visible")).to_contain_text("3 s, above the 0 to 1.1 s")
+    expect(page.locator(".comparison:visible")).to_contain_text("3 s, above people's 0 to 1.1 s")
     record = page.locator("#record").inner_text()
     assert re.search(r"Confirmed by Ann \(browser\), 2027-.*Model\s+default-\w{8}", record, re.S)
     assert not re.search(r"\d+\.\d+\.\d+\.\d+", html)
