@@ -87,8 +87,8 @@ async def _show(
     for case, exhibits, _ in saved:
         print(f"\n   {case.name}: http://{http}/cases/{case.id}\n   {case.reason.capitalize()}.")
         for part in foremost_comparisons(exhibits[0], [case.detector]):
-            people = f"people: {part['low']:.3g} to {part['high']:.3g}"
-            print(f"   - {part['title']}: {part['value']:.3g} {part['unit']} ({people})")
+            people = f"people: {part['low']:.1f} to {part['high']:.1f}"
+            print(f"   - {part['title']}: {part['value']:.1f} {part['unit']} ({people})")
     try:
         with attempting(f"save a copy as {report}"), replacing(report) as file:
             file.write(render_cases(saved).encode())
