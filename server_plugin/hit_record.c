@@ -10,7 +10,7 @@ enum {
     MAX_BEFORE = 60,
     MAX_AFTER = 40,
     QUIET_TICKS = 4,
-    HELD_QUIET_TICKS = 10,
+    HELD_QUIET_TICKS = 5,
 };
 
 _Static_assert(FIXED_SIZE + WEAPON_NAME_SIZE + (MAX_BEFORE + 1 + MAX_AFTER) * COMMAND_SIZE <=

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from q2sentry.sources.recordings.errors import NotARecordingError, RecordingError
+from q2sentry.sources.recordings.fights import is_fight
 from q2sentry.sources.recordings.file_names import named_like_hits, twin_names
 from q2sentry.sources.recordings.formats import identify
 from q2sentry.sources.recordings.unpacking import unpack
@@ -18,7 +19,8 @@ class FoundFiles:
 
 
 def find_recordings(paths: Iterable[Path]) -> FoundFiles:
-    """Each file once, folders in sorted order. A track stands for the hits beside it too.
+    """Each file once, folders in sorted order. A track stands for the hits beside it too,
+    and a fight folder for its tables.
 
     A path that was named, or that looks broken, is kept: reading it then says what is wrong.
     """
@@ -33,7 +35,7 @@ def find_recordings(paths: Iterable[Path]) -> FoundFiles:
             if real in seen:
                 continue
             seen.add(real)
-            if hits or real in named or may_be_recording(file):
+            if hits or real in named or is_fight(file) or may_be_recording(file):
                 files.append(file)
             else:
                 passed_over += 1
@@ -55,7 +57,9 @@ def _walk(path: Path, entered: set[str]) -> Iterator[Path]:
     except OSError:  # A file, or a folder that cannot be listed.
         yield path
         return
-    if (real := os.path.realpath(path)) not in entered:
+    if is_fight(path):
+        yield path
+    elif (real := os.path.realpath(path)) not in entered:
         entered.add(real)
         for entry in entries:
             if not entry.match(".*.part"):  # Drafts that a killed writer left.

@@ -9,6 +9,7 @@ from q2sentry.events import Track
 from q2sentry.names import printable
 from q2sentry.sources.recordings.demos import DemoFormat, read_demo
 from q2sentry.sources.recordings.errors import LimitError, NotARecordingError, RecordingError
+from q2sentry.sources.recordings.fights import is_fight, read_fight
 from q2sentry.sources.recordings.file_names import (
     less_extensions,
     named_like_hits,
@@ -50,6 +51,9 @@ def read_each(path: Path) -> Iterator[Recording | RecordingError]:
 
     A track and the hits beside it are one recording. If either is bad, the other still counts.
     """
+    if is_fight(path):
+        yield _read_fight(path)
+        return
     files = with_twin(path)
     waiting: dict[str, Recording] = {}  # For their twins.
     for file in files:
@@ -63,6 +67,16 @@ def read_each(path: Path) -> Iterator[Recording | RecordingError]:
             elif waiting.setdefault(result.name, result) is not result:  # A zip may repeat a name.
                 yield _unless_empty(result)
     yield from map(_unless_empty, waiting.values())
+
+
+def _read_fight(folder: Path) -> Recording | RecordingError:
+    warnings: list[str] = []
+    try:
+        track = read_fight(folder, warnings)
+    except RecordingError as error:
+        return _named(str(folder), error)
+    named = [printable(f"{folder}: {line}") for line in warnings]
+    return Recording(str(folder), track.name, [track], named)
 
 
 def _read_file(path: Path, has_twin: bool) -> Iterator[tuple[Recording | RecordingError, bool]]:

@@ -1,0 +1,139 @@
+"""Reads the three tables of a fight folder."""
+
+import csv
+import io
+import os
+import sys
+from collections.abc import Callable, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.events import HitKind, State
+from q2sentry.sources.recordings.errors import RecordingError
+from q2sentry.sources.recordings.limits import Budget
+from q2sentry.sources.recordings.unpacking import Content, unpack
+from q2sentry.tables import Header, as_text, find_header
+
+Table = dict[str, NDArray[Any]]  # By column, in the order of `t`.
+
+_LARGEST = 1e8  # Three years in seconds, which still leaves ticks and milliseconds exact.
+_ROWS_AT_ONCE = 20_000
+_LONGEST_LINE = 1 << 16
+
+
+class _Column(NamedTuple):
+    read: Callable[[str], object]  # Raises ValueError or KeyError.
+    expected: str
+    optional: bool = False
+
+
+def _number(cell: str) -> float:
+    if not abs(value := float(cell.replace(",", "."))) < _LARGEST:
+        raise ValueError
+    return value
+
+
+def _one_of(values: Mapping[str, int]) -> Callable[[str], int]:
+    return lambda cell: values[cell.strip().lower().replace(",", ".").removesuffix(".0")]
+
+
+_NUMBER = _Column(_number, "a number")
+_NAME = _Column(lambda cell: cell.strip()[:63], "a name")
+_PLACE = dict.fromkeys("txyz", _NUMBER)
+_COLUMNS = {
+    "view": {
+        **_PLACE,
+        "yaw": _NUMBER,
+        "pitch": _NUMBER,
+        "attack": _Column(_one_of({"": 0, "0": 0, "1": 1}), "0, 1 or empty", optional=True),
+        "state": _Column(_one_of({str(each.value): each for each in State}), "0, 1 or 2"),
+    },
+    "others": {**_PLACE, "who": _NUMBER},
+    "hits": {
+        "t": _NUMBER,
+        "victim": _NUMBER,
+        "weapon": _NAME,
+        "kind": _Column(
+            _one_of({each.name.lower(): each for each in HitKind}), "instant, projectile or splash"
+        ),
+        "damage": _Column(lambda cell: _number(cell.strip() or "0"), "a number", optional=True),
+    },
+}
+
+
+class Fight(NamedTuple):
+    view: Table
+    others: Table
+    hits: Table
+
+
+def is_fight(path: Path) -> bool:
+    """Two of the tables will do, so that the lack of the third is reported."""
+    return sum(_file_of(path, name) is not None for name in _COLUMNS) >= 2
+
+
+def read_tables(folder: Path, warnings: list[str]) -> Fight:
+    return Fight(*(_read_table(folder, name, warnings) for name in Fight._fields))
+
+
+def _file_of(folder: Path, name: str) -> Path | None:
+    files = (folder / f"{name}.csv.gz", folder / f"{name}.csv")
+    return next(filter(os.path.isfile, files), None)
+
+
+def _read_table(folder: Path, name: str, warnings: list[str]) -> Table:
+    if (file := _file_of(folder, name)) is None:
+        raise RecordingError(f"is a fight folder without {name}.csv.gz")
+    try:
+        for member in unpack(file):
+            if isinstance(member.content, RecordingError):
+                raise member.content
+            table = _parse(member.content, member.budget, _COLUMNS[name])
+            if member.content.cut_short:
+                warnings.append(f"{file.name} is cut short; read {len(table['t']):,} rows of it")
+            order = np.argsort(table["t"], kind="stable")
+            return {column: values[order] for column, values in table.items()}
+        raise RecordingError("is an empty archive")
+    except (RecordingError, csv.Error) as error:
+        raise RecordingError(f"{file.name}: {error}") from error
+
+
+def _parse(content: Content, budget: Budget, columns: Mapping[str, _Column]) -> Table:
+    text = as_text(io.BufferedReader(content))
+    lines = iter(lambda: text.readline(_LONGEST_LINE), "")
+    required = [name for name, column in columns.items() if not column.optional]
+    header = find_header(lines, required)
+    if header is None or header.lacking:
+        raise RecordingError(f"has no header with the columns {', '.join(required)}")
+    whole = (line for line in lines if line.endswith("\n") or not content.cut_short)
+    rows = enumerate(header.split(whole), header.line + 1)
+    parts = [_convert([], header, columns)]
+    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
+        budget.spend_samples(len(chunk))
+        parts.append(
+            _convert([each for each in chunk if "".join(each[1]).strip()], header, columns)
+        )
+    return {name: np.concatenate([part[name] for part in parts]) for name in columns}
+
+
+def _convert(
+    rows: list[tuple[int, list[str]]], header: Header, columns: Mapping[str, _Column]
+) -> Table:
+    table = {}
+    for name, column in columns.items():
+        at = header.names.index(name) if name in header.names else sys.maxsize
+        values = []
+        for line, row in rows:
+            cell = row[at] if at < len(row) else ""
+            try:
+                values.append(column.read(cell))
+            except (ValueError, KeyError):
+                raise RecordingError(
+                    f"line {line}: {name} is {cell[:30]!r}, but must be {column.expected}"
+                ) from None
+        table[name] = np.array(values, str if column is _NAME else float)
+    return table
