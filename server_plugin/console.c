@@ -13,10 +13,11 @@ enum { LINK_DOWN_AFTER_MS = 5000 };
 static void report_player(const player_t *player, bool link_up) {
     static const char *const verdicts[] = {"undecided", "human", "bot"};
     const char *note = player->mod_bot ? "  the server's own" : "";
+    const char *findings = player->judged.findings;
     /* An old verdict would make a dead sidecar look healthy. */
     if (link_up && player->judged.known && player->judged.verdict < 3)
-        say("%4d  %-9s  %7" PRIu32 " s%s\n", player->slot, verdicts[player->judged.verdict],
-            player->judged.live_seconds, note);
+        say("%4d  %-9s  %7" PRIu32 " s%s%s%s\n", player->slot, verdicts[player->judged.verdict],
+            player->judged.live_seconds, note, *findings ? "  FOUND " : "", findings);
     else
         say("%4d  %-9s  %9s%s\n", player->slot, "unknown", "-", note);
 }

@@ -29,6 +29,7 @@ typedef struct {
         bool known;
         uint8_t verdict;
         uint32_t live_seconds;
+        text_t findings;
     } judged;
     text_t address, name;
 } player_t;

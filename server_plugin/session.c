@@ -33,6 +33,7 @@ static void take_verdicts(const uint8_t *at, size_t size) {
             player->judged.known = true;
             player->judged.verdict = at[4];
             player->judged.live_seconds = get_u32(at + 5);
+            player->judged.findings[0] = '\0'; /* Those that still stand follow. */
         }
     }
     if (size)
@@ -53,9 +54,24 @@ static void take_kick(const uint8_t *body, size_t size) {
     kicks_request(&request, session.tick);
 }
 
+static void take_findings(const uint8_t *at, size_t size) {
+    if (size < 5 || at[4] > WIRE_MAX_TEXT || size < 5u + at[4]) {
+        drops_count(DROP_BAD_RECORD);
+        return;
+    }
+    player_t *player = player_of_connection(get_u32(at));
+    if (!player)
+        return;
+    for (int i = 0; i < at[4]; i++)
+        player->judged.findings[i] = at[5 + i] >= ' ' && at[5 + i] <= '~' ? (char)at[5 + i] : '?';
+    player->judged.findings[at[4]] = '\0';
+}
+
 static void on_record(uint8_t type, const uint8_t *body, size_t size) {
     if (type == RECORD_VERDICTS) {
         take_verdicts(body, size);
+    } else if (type == RECORD_FINDINGS) {
+        take_findings(body, size);
     } else if (type == RECORD_KICK && size >= KICK_SIZE) {
         take_kick(body, size);
     } else if (type == RECORD_BAN_LIST) {

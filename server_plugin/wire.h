@@ -36,6 +36,7 @@ enum {
     RECORD_VERDICTS = 130,
     RECORD_BAN_LIST = 131,
     RECORD_RECORD_DEMO = 132,
+    RECORD_FINDINGS = 133,
 };
 
 static inline uint8_t *put_u8(uint8_t *at, uint8_t value) {

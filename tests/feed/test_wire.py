@@ -31,6 +31,7 @@ records = st.one_of(
     st.builds(wire.BanListPart, list_id, u32, u32, text),
     st.builds(wire.RecordDemo, u64, u32, u16),
     st.builds(wire.Demo, u64, text),
+    st.builds(wire.Findings, u32, st.binary(max_size=wire.MAX_TEXT)),
     st.builds(
         wire.Verdicts, st.lists(st.tuples(u32, st.integers(0, 2), u32), max_size=9).map(tuple)
     ),

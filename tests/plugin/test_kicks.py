@@ -204,13 +204,18 @@ def test_sv_q2sentry_shows_the_link_and_the_verdicts(lab):
     for name in ("a", "b", "c", "d"):
         server.join(name)
     sidecar.send(wire.Verdicts(((1, 2, 712), (2, 1, 700), (3, 0, 12), (77, 2, 1))))
+    sidecar.send(wire.Findings(2, b"aim: snap\n%s"))
+    sidecar.send(wire.Findings(77, b"speed"))
     server.step()
     report = server.console("sv q2sentry").splitlines()
     assert report[:2] == [f'q2sentry: server "lab", sidecar {sidecar.address}', "link: up"]
     assert [line.split() for line in report[4:]] == [
         ["0", "bot", "712", "s"],
-        ["1", "human", "700", "s"],
+        ["1", "human", "700", "s", "FOUND", "aim:", "snap?%s"],
         ["2", "undecided", "12", "s"],
         ["3", "unknown", "-"],
     ]
+    sidecar.send(wire.Verdicts(((2, 1, 705),)))
+    server.step()
+    assert "FOUND" not in server.console("sv q2sentry")
     assert "Svcmd_Test_f" in server.console("sv test")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from weakref import WeakKeyDictionary
 
-from q2sentry.engine import Engine, Server
+from q2sentry.engine import Engine, Finding, Server
 from q2sentry.engine.records import verdicts
 from q2sentry.events import Event
 from q2sentry.sources.feed import wire
@@ -71,9 +71,24 @@ class Feed:
         ]
         step = wire.VERDICTS_PER_RECORD
         chunks = [tuple(entries[start : start + step]) for start in range(0, len(entries), step)]
-        self.send(server.game, map(wire.Verdicts, chunks))
+        found = [
+            wire.Findings(player.connection[1], _summary(player.standing).encode())
+            for player in players
+            if player.standing
+        ]
+        self.send(server.game, [*map(wire.Verdicts, chunks), *found])
 
     def send(self, game: int, records: Iterable[wire.Record]) -> None:
         link = self.receiver.links.get(game)
         if link and link.established:
             self.receiver.reply(link, records)
+
+
+def _summary(findings: Iterable[Finding]) -> str:
+    """Such as "aim: snap, lock; speed"."""
+    checks: dict[str, list[str]] = {}
+    for finding in findings:
+        checks.setdefault(finding.detector, []).append(finding.check)
+    return "; ".join(
+        name if own == [name] else f"{name}: {', '.join(own)}" for name, own in checks.items()
+    )

@@ -43,6 +43,7 @@ _BAN_LIST = struct.Struct("<16sII")
 _RECORD_DEMO = struct.Struct("<QIH")
 _DEMO = struct.Struct("<QB")
 _VERDICT = struct.Struct("<IBI")
+_FINDINGS = struct.Struct("<IB")
 
 SAMPLES_PER_RECORD = (MAX_BODY - _RECORD.size - _U32.size) // SAMPLE.itemsize
 BAN_LIST_PART = MAX_BODY - _RECORD.size - _BAN_LIST.size
@@ -64,6 +65,7 @@ class Type(IntEnum):
     VERDICTS = 130
     BAN_LIST = 131
     RECORD_DEMO = 132
+    FINDINGS = 133
 
 
 class KickOutcome(IntEnum):
@@ -126,8 +128,13 @@ class Verdicts(NamedTuple):
     entries: tuple[tuple[int, int, int], ...]  # Connection, index in VERDICT_WORDS, live seconds.
 
 
+class Findings(NamedTuple):
+    connection: int
+    summary: bytes
+
+
 _Enforcement = BansHeld | BanListPart | RecordDemo | Demo
-Record = Event | _Enforcement | KickResult | PluginDrops | Hello | Kick | Verdicts
+Record = Event | _Enforcement | KickResult | PluginDrops | Hello | Kick | Verdicts | Findings
 
 
 def decode(body: bytes) -> list[Record]:
@@ -248,6 +255,7 @@ _DECODERS: dict[int, Callable[[bytes], Record]] = {
     Type.RECORD_DEMO: lambda payload: RecordDemo(*_RECORD_DEMO.unpack_from(payload)),
     Type.DEMO: lambda payload: Demo(*_with_text(_DEMO, payload)),
     Type.VERDICTS: lambda payload: Verdicts(tuple(_VERDICT.iter_unpack(payload))),
+    Type.FINDINGS: lambda payload: Findings(*_with_text(_FINDINGS, payload)),
 }
 
 
@@ -289,6 +297,8 @@ def _payload(record: Record) -> tuple[int, bytes]:
             return Type.DEMO, _U64.pack(record.case_id) + _texts(record.file_name)
         case Verdicts():
             return Type.VERDICTS, b"".join(_VERDICT.pack(*entry) for entry in record.entries)
+        case Findings():
+            return Type.FINDINGS, _U32.pack(record.connection) + _texts(record.summary)
         case Hit():
             return HIT, encode_hit(record)
         case Shot():
