@@ -64,7 +64,7 @@ def _detector(name: str) -> str:
 DetectorName = Annotated[str, AfterValidator(_detector)]
 HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
-Check = Literal["snap", "snap_return", "trigger", "speed"]
+Check = Literal["snap", "snap_return", "lock", "trigger", "outlier", "speed"]
 Nu = Annotated[float, Field(gt=0, lt=1)]
 
 

@@ -6,6 +6,7 @@ import sys
 
 from q2lab import Arena, spawn_point
 from support import shooters
+from support.fights import hits_of, real_fight
 from support.lab import real_server
 from support.shooters import INFINITE_AMMO, SPAWN_FARTHEST, Shooter, arm
 from support.sidecar import SidecarProcess, wait_for
@@ -44,6 +45,32 @@ def test_findings_are_shown_and_recorded_but_neither_judge_nor_kick(tmp_path):
     lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
     found = {each["name"]: {f["check"] for f in each["aim"]} for each in map(json.loads, lines)}
     assert "snap_return" in found["cheat"] and found["fair"] == set()
+
+
+def test_a_real_persons_commands_are_clear_and_with_an_assist_open_a_case(tmp_path):
+    hits = [hit for hit in hits_of(real_fight("f013")) if hit.weapon == "shotgun" and hit.shot > 15]
+    corners = [spawn_point(x, y) for x in (-130, 130) for y in (-130, 130)]
+    close = Arena(half_width=170, entities=corners)  # So that most shots hit.
+    with (
+        SidecarProcess(tmp_path / "state") as sidecar,
+        real_server(sidecar.state, sidecar.listen, arena=close, cvars=CVARS) as server,
+    ):
+        target, cheat, fair = (server.join(name) for name in ("target", "cheat", "fair"))
+        wait_for(lambda: server.step() or sidecar.player("fair"))
+        target.command("give health 30000")
+        for client in (cheat, fair):
+            arm(client, "shotgun")
+        server.step(15)
+        cheat.pilot = Shooter(shooters.replaying(hits, pull_ms=80), target)
+        fair.pilot = Shooter(shooters.replaying(hits), target)
+        server.step(1000)
+
+        wait_for(lambda: sidecar.player("fair")["examined"]["aim"]["state"] == "clear")
+        case = wait_for(lambda: sidecar.player("cheat")["case"])
+        assert sidecar.player("fair")["findings"] == []
+        assert "lock" in {finding["check"] for finding in sidecar.player("cheat")["findings"]}
+        assert sidecar.get(f"/v1/cases/{case}")["kind"] == "aim" and cheat.in_game
+        wait_for(lambda: server.step() or "FOUND aim: " in server.console("sv q2sentry"))
 
 
 def test_posted_contexts_survive_a_restart(tmp_path):

@@ -85,6 +85,10 @@ def test_a_moving_target_is_no_cover(check, script):
     assert check in findings_about(script, "shotgun", target_pilot=pacing())
 
 
+def test_a_snap_split_over_three_commands_is_a_snap():
+    assert "snap" in findings_about(shooters.split_snap, "machinegun", frames=300)
+
+
 @pytest.mark.parametrize("clock", [1.25, 3])
 def test_a_fast_clock_trips_the_speed_check(clock):
     assert findings_about(shooters.by_hand, clock=clock, frames=400) == {"speed"}
@@ -93,6 +97,8 @@ def test_a_fast_clock_trips_the_speed_check(clock):
 INNOCENTS = {
     "by hand": (shooters.by_hand, {"weapon": "railgun"}),
     "half-turn bind": (shooters.half_turn_bind, {}),
+    "quarter-turn bind": (shooters.quarter_turn_bind, {"weapon": "shotgun", "frames": 300}),
+    "centerview": (shooters.centerview, {"weapon": "railgun", "frames": 400}),
     "very high sensitivity": (shooters.high_sensitivity, {"weapon": "machinegun"}),
     "trembling mouse": (shooters.trembling, {}),
     "timed clicks": (shooters.timed_clicks, {}),

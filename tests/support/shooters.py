@@ -8,7 +8,11 @@ import itertools
 import math
 import random
 
+import numpy as np
+
 from q2lab import ATTACK, Command
+from q2sentry import events
+from q2sentry.detectors.aim.spans import errors, turns
 
 EYE_HEIGHT, CENTRE_HEIGHT = 22, 4
 NO_FALLING, SPAWN_FARTHEST, FORCE_RESPAWN, INFINITE_AMMO = 8, 512, 1024, 8192  # dmflags
@@ -120,6 +124,19 @@ def snapping(me):
         yield from me.rest(250, fire=True, tremor=0)
 
 
+def split_snap(me):
+    """Takes three commands over it, so that no single one does the whole turn."""
+    while True:
+        yield from me.look_away()
+        yield from me.rest(me.random.uniform(900, 1500))
+        for left in (3, 2, 1):
+            yaw, pitch = me.on_target()
+            me.yaw += wrapped(yaw - me.yaw) / left
+            me.pitch += (pitch - me.pitch) / left
+            yield me.command()
+        yield from me.rest(250, fire=True, tremor=0)
+
+
 def zbot(me):
     while True:
         yield from me.look_away()
@@ -215,6 +232,28 @@ def half_turn_bind(me):
         yield from me.rest(300, tremor=0)
 
 
+def quarter_turn_bind(me):
+    """With the target square to the side: turns 90° over one to three commands, and fires."""
+    while True:
+        yaw, pitch = me.on_target()
+        yield from me.flick(yaw + 90 + me.random.gauss(0, 0.5), pitch, 200)
+        yield from me.rest(700)
+        for step in me.random.choice(([90], [45, 45], [30, 30, 30])):
+            me.yaw -= step
+            yield me.command()
+        yield from me.rest(100, fire=True)
+
+
+def centerview(me):
+    """Looks down, levels the view with one key, and fires at somebody level with them."""
+    while True:
+        yield from me.flick(me.on_target()[0], me.pitch + me.random.choice((6, 30, 60)), 200)
+        yield from me.rest(700)
+        me.pitch = -me.client.state.delta_angles[0]
+        yield from me.rest(me.random.choice((0, 30, 100)))
+        yield from me.rest(100, fire=True)
+
+
 def teleporting(pad):
     """Walks onto a teleporter, which turns the view onto the target, and fires on arrival."""
 
@@ -240,3 +279,28 @@ def respawning(me):
             yield from me.rest(50, fire=True)
             yield from me.rest(50)
         yield from me.rest(700, fire=True)
+
+
+def replaying(hits, pull_ms=None):
+    """A real person's commands around each hit, turned so that the shot misses the target's middle
+    by as much as theirs did. With `pull_ms`, an assist draws the view to the target on top."""
+
+    def script(me):
+        for hit in itertools.cycle(hits):
+            scale = hit.distance / math.dist(me.client.state.origin, me.target.state.origin)
+            hand = np.cumsum(turns(hit.commands), dtype=complex)
+            hand -= hand[hit.shot] + errors(hit.commands)[hit.shot] * scale
+            first = complex(*me.on_target()) + hand[0]
+            yield from me.flick(first.real, first.imag, 300)
+            yield from me.rest(500)
+            target, pulled = complex(*me.on_target()), 0
+            for (msec, flags), own in zip(
+                hit.commands[["msec", "flags"]].tolist(), hand, strict=True
+            ):
+                if pull_ms:
+                    pulled -= (own + pulled) * (1 - math.exp(-msec / pull_ms))
+                view = target + own + pulled
+                me.yaw, me.pitch = view.real, view.imag
+                yield Command(msec, me.yaw, me.pitch, buttons=ATTACK * (flags & events.ATTACK))
+
+    return script

@@ -50,9 +50,13 @@ def evaluate(
     from q2sentry.settings import load_settings
     from q2sentry.store.models import load_model
     from q2sentry.training import evaluation, report, sources
+    from q2sentry.training.aim import jobs as aim
     from q2sentry.training.learning import StartingPoint, start_from
     from q2sentry.training.recipes import RECIPES
 
+    if fights := aim.read_fights(source, human or [], bot or []):
+        report.prepare(out)
+        return aim.evaluate(fights, out, seed, adding=bool(add), as_shipped=bool(model))
     if not (source or human or bot):
         source = sources.project_index()
     listed = sources.list_sources(source, human or [], bot or [])
@@ -70,3 +74,4 @@ def evaluate(
             results = evaluation.evaluate_recipes(entries, bases, seed, quick=quick)
         results["running"] = evaluation.as_it_runs(entries, running)
     report.write(results, out)
+    return aim.evaluate(entries, out, seed, adding=True, as_shipped=bool(model))

@@ -1,5 +1,6 @@
 """Finds, reads and writes model files."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import cast
@@ -13,6 +14,8 @@ from q2sentry.errors import Q2SentryError, attempting
 from q2sentry.files import replacing
 from q2sentry.state_dir import StateDir
 
+log = logging.getLogger(__name__)
+
 SHIPPED = ("default", "paper")
 
 
@@ -22,8 +25,12 @@ def model_loader(state: StateDir | None = None, **given: object) -> ModelLoader:
     def load(name: str, parse: Callable[[bytes], Parsed]) -> Parsed:
         if name in given:
             return cast(Parsed, given[name])
-        own = state and own_file(state, name)
-        return read_file(own if own and own.exists() else shipped_file(name), parse)
+        if state and (own := own_file(state, name)).exists():
+            try:
+                return read_file(own, parse)
+            except Q2SentryError as error:
+                log.error("using the shipped %s model, because: %s", name, error)
+        return read_file(shipped_file(name), parse)
 
     return load
 

@@ -1,0 +1,43 @@
+"""Lays the tests' assists over whole real fights, and judges each person by a model without them.
+
+It takes about ten minutes, so `run.py` leaves it out. models/aim.md has the results.
+"""
+
+import sys
+from pathlib import Path
+
+from q2sentry.cli.training_options import SEED
+from q2sentry.sources.recordings.fights.track import track_of
+from q2sentry.training.aim import fitting, jobs
+from q2sentry.training.aim.evaluation import LEAST_INSTANT_HITS, findings_about
+from q2sentry.training.aim.streams import Stream
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support.fights import ASSISTS, CONDITIONS, Overlay, real_fight
+
+
+def main() -> None:
+    people = [entry for entry in jobs.project_fights() if not entry.is_bot]
+    streams = {entry.track.name: Stream.of(entry.group, entry.track) for entry in people}
+    report(streams, fitting.fit(fitting.vary(list(streams.values()), SEED), SEED))
+
+
+def report(streams: dict[str, Stream], fitted: fitting.Fitted) -> None:
+    def found(name: str, fight) -> bool:
+        stream = Stream.of(streams[name].person, track_of(fight, name, []))
+        return bool(findings_about(stream, fitted.without[stream.person]))
+
+    for title, change in CONDITIONS.items():
+        flagged = sum(found(name, change(real_fight(name))) for name in streams)
+        print(f"people, {title}: {flagged} of {len(streams)}", flush=True)
+    busy = [name for name, each in streams.items() if each.instant_hits >= LEAST_INSTANT_HITS]
+    overlays = {name: Overlay(real_fight(name)) for name in busy}
+    for title, (check, lay) in ASSISTS.items():
+        hosts = [name for name in busy if check != "trigger" or streams[name].shows_trigger]
+        print(
+            f"{title}: {sum(found(n, lay(overlays[n])) for n in hosts)} of {len(hosts)}", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""Puts a shooter's suspicions into words, and beside people."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from q2sentry.detectors.aim.model import AimModel
+from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
+from q2sentry.detectors.aim.signs import SIGNS
+from q2sentry.detectors.aim.traits import DIRECTIONS, TRAITS
+from q2sentry.detectors.evidence import Comparison, Moments, Part, Sentence
+from q2sentry.events import TICKS_PER_SECOND
+
+_TRAITS_SHOWN = 2
+_HITS_TO_COMPARE = 4
+
+
+def parts(model: AimModel, shooter: Shooter) -> Iterator[Part]:
+    strongest: dict[str, tuple[str, Suspicion]] = {}  # By check.
+    for name, suspicion in sorted(shooter.suspicions.items(), key=lambda each: -each[1].count):
+        if suspicion.claimed_at:
+            strongest.setdefault(SIGNS[name].check, (name, suspicion))
+    for name, suspicion in strongest.values():
+        sign = SIGNS[name]
+        yield Sentence(f"T{suspicion.summary(sign)[1:]}. {sign.meaning}")
+    for check, claim in shooter.claims.items():
+        if check not in strongest:  # The first release made it, and kept no more than this.
+            yield Sentence(f"T{claim.reason[1:]}.")
+
+    for name, suspicion in list(strongest.values())[:1]:
+        # The trigger says nothing about the hand, which may well be a person's.
+        hand = any(each != "trigger" for each in strongest)
+        if name != "outlier":
+            yield _share(model, name, suspicion)
+        if hand:
+            yield from _traits(model, shooter, _TRAITS_SHOWN + (name == "outlier"))
+    if not shooter.claims and shooter.aimed >= RECENT_HITS:
+        yield from _traits(model, shooter, _TRAITS_SHOWN)
+
+    moments = {
+        tick: example
+        for _, suspicion in reversed(strongest.values())
+        for tick, example in zip(suspicion.moments[::-1], suspicion.examples[::-1], strict=False)
+    }
+    if moments:
+        yield Moments([(tick / TICKS_PER_SECOND, moments[tick]) for tick in sorted(moments)])
+
+
+def _share(model: AimModel, name: str, suspicion: Suspicion) -> Comparison:
+    return Comparison(
+        f"Hits in which {SIGNS[name].what}",
+        round(100 * suspicion.share),
+        0,
+        round(100 * model.shares[name]),
+        "%",
+        f"Of the last {min(suspicion.judged, RECENT_HITS)} that could show it. People's range "
+        f"reaches to the luckiest {RECENT_HITS} hits in a row of anybody known.",
+    )
+
+
+def _traits(model: AimModel, shooter: Shooter, count: int) -> Iterator[Comparison]:
+    """Those in which the shooter is furthest ahead of people."""
+    if shooter.aimed < _HITS_TO_COMPARE:
+        return
+    traits, expected = np.array([shooter.traits, shooter.expected])
+    ranges = expected + model.people.usual
+    ahead = ((traits - ranges) * DIRECTIONS).min(axis=0) / model.people.spread
+    for number in np.argsort(-ahead)[:count].tolist():
+        trait = list(TRAITS.values())[number]
+        logs = np.array([traits[number], *ranges[:, number]]).clip(max=20)
+        value, low, high = (np.exp(logs) - trait.finest).clip(0).round(1).tolist()
+        caption = f"{trait.caption} People's range is for shots as hard as these, with such a gun."
+        yield Comparison(trait.title, value, low, high, trait.unit, caption)

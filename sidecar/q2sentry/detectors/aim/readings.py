@@ -1,0 +1,90 @@
+"""Everything that can be said of a batch of hits without a model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from q2sentry.detectors.aim.binds import uses_bind
+from q2sentry.detectors.aim.jumps import LEAST_SNAP_DEG, return_points, snap_points
+from q2sentry.detectors.aim.measures import aim_measures, last_press, trigger_measures
+from q2sentry.detectors.aim.spans import Columns, Floats, Mask, Spans, at, change, earlier, reach
+from q2sentry.detectors.aim.traits import difficulty, traits
+from q2sentry.events import DISTURBED, ON_EARLIER_TARGET, ON_TARGET, Hit, HitKind
+
+# Commands longer than this hide when the trigger was pressed. A demo's frames are.
+COARSE_MS = 60
+_HITS_AT_ONCE = 256  # Their arrays then stay in the processor's cache.
+_LEAST_MOTION = 0.5  # In the victim's half widths.
+
+
+class Readings(NamedTuple):
+    """Each has a row for each hit."""
+
+    usable: Mask  # The player alone moved the view, and no bind did.
+    aimed: Mask  # And it is an instant hit for which the hand had something to do.
+    chased: Mask  # And the victim moved across the screen.
+    pressed: Mask  # It is usable, and shows when the trigger went down.
+    coarse: Mask
+    points: Floats  # From the two rules on jumps.
+    aim: Floats
+    trigger: Floats
+    traits: Floats
+    difficulty: Floats
+    # For the wording: the sharpest turn towards the victim, its length, and the miss at the shot.
+    turn_deg: Floats
+    turn_ms: Floats
+    miss_deg: Floats
+    delay_ms: Floats  # From meeting the victim to the press. Negative where that came first.
+
+
+def read(hits: Sequence[Hit]) -> Readings:
+    """There must be at least one hit, and each must have commands."""
+    order = np.argsort([len(hit.commands) for hit in hits], kind="stable")
+    batches = np.array_split(order, -(-len(order) // _HITS_AT_ONCE))
+    parts = [_read([hits[each] for each in batch.tolist()]) for batch in batches]
+    back = np.argsort(order)
+    return Readings(*(np.concatenate(columns)[back] for columns in zip(*parts, strict=True)))
+
+
+def _read(hits: Sequence[Hit]) -> Readings:
+    spans = Spans(hits)
+    kinds = np.array([hit.kind for hit in hits])
+    disturbed = (spans.flagged(DISTURBED) & spans.valid & spans.to_shot).any(axis=1)
+    usable = spans.valid[:, spans.shot - 2] & ~disturbed & ~uses_bind(spans)
+    view, victim = (
+        reach(steps * spans.stepped) > _LEAST_MOTION * spans.half_width
+        for steps in (spans.turn, spans.turn + change(spans.error))
+    )
+    aimed = usable & (kinds == HitKind.INSTANT) & (view | victim)
+    coarse = spans.usual_msec > COARSE_MS
+    press = last_press(spans)
+    # A press that comes with a jump is the aimbot's, or a bind's.
+    jumped = np.maximum(*(abs(at(spans.turn, press - back)) for back in (0, 1))) >= LEAST_SNAP_DEG
+    towards = (spans.jolt * earlier(spans.error).conj()).real / (abs(earlier(spans.error)) + 1e-3)
+    turn = np.where(spans.stepped & spans.to_shot, towards, -np.inf).argmax(axis=1)
+    delays = (_delay(spans, press, bit) for bit in (ON_TARGET, ON_EARLIER_TARGET))
+    return Readings(
+        usable=usable,
+        aimed=aimed,
+        chased=aimed & victim,
+        pressed=usable & (kinds != HitKind.SPLASH) & (press > 0) & ~coarse & ~jumped,
+        coarse=coarse,
+        points=np.column_stack([snap_points(spans), return_points(spans)]),
+        aim=aim_measures(spans),
+        trigger=trigger_measures(spans),
+        traits=traits(spans),
+        difficulty=difficulty(spans, hits),
+        turn_deg=abs(at(spans.turn, turn)),
+        turn_ms=at(spans.msec, turn),
+        miss_deg=np.minimum(
+            *(abs(e[:, spans.shot].real) for e in (spans.error, spans.drawn_error))
+        ),
+        delay_ms=np.nan_to_num(np.fmin(*delays), nan=-COARSE_MS),
+    )
+
+
+def _delay(spans: Spans, press: Columns, bit: int) -> Floats:
+    off = ~spans.flagged(bit) & (spans.columns <= press[:, None])
+    meeting = np.minimum((off * spans.columns).max(axis=1) + 1, press)
+    return np.where(at(off, press), np.nan, at(spans.ms, press) - at(spans.ms, meeting))

@@ -1,0 +1,87 @@
+"""Adds hits to their shooters' suspicions. The detector and training both go through here."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from q2sentry.detectors.aim.model import AimModel
+from q2sentry.detectors.aim.readings import Readings
+from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
+from q2sentry.detectors.aim.signs import SIGNS
+from q2sentry.detectors.aim.spans import Floats
+from q2sentry.detectors.aim.traits import DIRECTIONS
+from q2sentry.events import Hit
+
+# Hits closer than this share their commands: a slug through two players, or a burst.
+_APART_TICKS = 4
+# Anybody can be steady on a victim who stands still, so that is not compared with fights.
+_LEAST_CHASED = 0.8
+_STRAY_POINTS = 1
+_SAME_DELAY_MS, _CHANGED_DELAY_SHARE = 5, 2 / 3
+_TRIGGER = list(SIGNS).index("trigger")
+
+
+def is_new(shooter: Shooter, hit: Hit) -> bool:
+    """Whether the hit shows commands that no earlier one did. Call it once for each hit."""
+    last = shooter.last_tick
+    if not len(hit.commands) or (last is not None and abs(hit.tick - last) < _APART_TICKS):
+        return False
+    shooter.last_tick = hit.tick
+    return True
+
+
+def follow_traits(shooters: Sequence[Shooter], readings: Readings, expectation: Floats) -> Floats:
+    """Returns the shooter's lead after each hit, or NaN where it cannot be compared yet."""
+    expected = (readings.difficulty @ expectation).tolist()
+    traits, chased = readings.traits.tolist(), readings.chased.tolist()
+    ready, averages = [], []
+    for number in np.flatnonzero(readings.aimed).tolist():
+        shooter = shooters[number]
+        shooter.add_aimed(traits[number], expected[number], chased[number])
+        if shooter.aimed >= RECENT_HITS and shooter.chased >= _LEAST_CHASED:
+            ready.append(number)
+            averages.append((shooter.traits, shooter.expected))
+    leads = np.full(readings.traits.shape, np.nan)
+    if ready:
+        leads[ready] = np.subtract(*np.array(averages).swapaxes(0, 1)) * DIRECTIONS
+    return leads
+
+
+def score(
+    model: AimModel, shooters: Sequence[Shooter], hits: Sequence[Hit], readings: Readings
+) -> Iterator[tuple[int, str, Suspicion]]:
+    """Yields the hit's number, the sign and its suspicion, for each telling hit."""
+    leads = follow_traits(shooters, readings, model.people.expectation)
+    outside = np.sign(model.people.strangeness(leads).round(3) - model.people.boundary)
+    rows = np.column_stack([model.points(readings), outside]).tolist()
+    pressed, coarse = readings.pressed.tolist(), (readings.aimed & readings.coarse).tolist()
+    delays = readings.delay_ms.tolist()
+    for number, (shooter, hit, row) in enumerate(zip(shooters, hits, rows, strict=True)):
+        shooter.hits += 1
+        if pressed[number]:
+            row[_TRIGGER] = _trigger_points(row[_TRIGGER], shooter, hit, delays[number])
+        shooter.stray_presses = hit.stray_presses
+        shooter.pressed += pressed[number]
+        shooter.coarse += coarse[number]
+        for (name, sign), points in zip(SIGNS.items(), row, strict=True):
+            if math.isnan(points):
+                continue
+            if (suspicion := shooter.suspicions.get(name)) is None:
+                suspicion = shooter.suspicions[name] = Suspicion()
+            if suspicion.add(sign, points, hit.tick):
+                suspicion.note(f"{hit.weapon}: {_example(sign.example, readings, number)}")
+                yield number, name, suspicion
+
+
+def _trigger_points(points: float, shooter: Shooter, hit: Hit, delay_ms: float) -> float:
+    """What one hit cannot show: timed clicks scatter, and the early ones miss as stray presses."""
+    if points > 0 and abs(delay_ms - shooter.delay_ms) > _SAME_DELAY_MS:
+        points *= _CHANGED_DELAY_SHARE
+    shooter.delay_ms = delay_ms
+    return points - _STRAY_POINTS * (hit.stray_presses > shooter.stray_presses)
+
+
+def _example(template: str, readings: Readings, number: int) -> str:
+    fields = ("turn_deg", "turn_ms", "miss_deg", "delay_ms")
+    return template.format(**{name: max(getattr(readings, name)[number], 0) for name in fields})

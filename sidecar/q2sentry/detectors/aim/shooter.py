@@ -1,0 +1,96 @@
+"""What is kept of one player's hits."""
+
+from dataclasses import dataclass, field
+
+from q2sentry.detectors.aim.signs import Sign
+from q2sentry.detectors.aim.traits import TRAITS
+from q2sentry.detectors.protocol import Claim
+from q2sentry.events import TICKS_PER_SECOND
+
+RECENT_HITS = 20
+# A rule's suspicion fades by one point in this time, so an evening's lucky shots never add up.
+_FADE_TICKS = 90 * TICKS_PER_SECOND
+_TELLING_POINTS = 0.5  # A hit with this many is counted, and shown as an example.
+_EXAMPLES = 5
+
+
+@dataclass(slots=True)
+class Suspicion:
+    """A running total of one sign's points. It stops at 0, so honest play saves up nothing."""
+
+    level: float = 0.0
+    tick: int = 0
+    count: int = 0  # Telling hits since the level was last 0, or for good once it made a claim,
+    since_tick: int = 0  # and the tick of the first.
+    examples: list[str] = field(default_factory=list)
+    moments: list[int] = field(default_factory=list)
+    recent: int = 0  # A bit for each of the last hits, set where it was telling.
+    judged: int = 0
+    claimed_at: int = 0  # The count that made a claim.
+
+    def add(self, sign: Sign, points: float, tick: int) -> bool:
+        """Says whether the hit was a telling one."""
+        if sign.limit:
+            self.level -= max(tick - self.tick, 0) / _FADE_TICKS
+        self.tick = tick
+        if self.level <= 0:
+            self.level = 0.0
+            if self.count and not self.claimed_at:
+                self.count, self.examples, self.moments = 0, [], []
+        self.level = max(self.level + points, 0.0)
+        telling = points >= _TELLING_POINTS
+        self.judged += 1
+        self.recent = (self.recent << 1 | telling) % (1 << RECENT_HITS)
+        return telling
+
+    def note(self, example: str) -> None:
+        if not self.count:
+            self.since_tick = self.tick
+        self.count += 1
+        self.examples = [*self.examples, example][-_EXAMPLES:]
+        self.moments = [*self.moments, self.tick][-_EXAMPLES:]
+
+    @property
+    def share(self) -> float:
+        return self.recent.bit_count() / min(max(self.judged, 1), RECENT_HITS)
+
+    def summary(self, sign: Sign) -> str:
+        seconds = (max(self.moments, default=self.tick) - self.since_tick) / TICKS_PER_SECOND
+        return f"{sign.what}, for {self.count} hits in {seconds:.0f} s"
+
+
+def _no_traits() -> list[float]:
+    return [0.0] * len(TRAITS)
+
+
+@dataclass(slots=True)
+class Shooter:
+    claims: dict[str, Claim] = field(default_factory=dict)  # By check.
+    suspicions: dict[str, Suspicion] = field(default_factory=dict)  # By sign.
+    last_tick: int | None = None  # Of the last hit that was read.
+    stray_presses: int = 0  # At that hit.
+    delay_ms: float = 0.0  # Of the last press.
+    hits: int = 0  # With commands.
+    aimed: int = 0  # These three count the hits of which `Readings` says so.
+    pressed: int = 0
+    coarse: int = 0
+    # Running averages over the aimed hits: the player's traits, people's on the same shots, and
+    # the share of moving victims.
+    traits: list[float] = field(default_factory=_no_traits)
+    expected: list[float] = field(default_factory=_no_traits)
+    chased: float = 0.0
+
+    def add_aimed(self, traits: list[float], expected: list[float], chased: bool) -> None:
+        self.aimed += 1
+        share = 1 / min(self.aimed, RECENT_HITS)
+        self.traits = [
+            old + share * (new - old) for old, new in zip(self.traits, traits, strict=True)
+        ]
+        self.expected = [
+            old + share * (new - old) for old, new in zip(self.expected, expected, strict=True)
+        ]
+        self.chased += share * (chased - self.chased)
+
+    def __post_init__(self) -> None:
+        if not len(self.traits) == len(self.expected) == len(TRAITS):
+            raise ValueError("it has the wrong number of traits")

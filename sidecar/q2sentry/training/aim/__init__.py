@@ -1,0 +1,1 @@
+"""Learns and measures the aim model. models/aim.md describes both."""

@@ -1,0 +1,117 @@
+"""Measures the aim detector on people whom its model has not seen, with and without assists."""
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from q2sentry.detectors.aim import AimDetector
+from q2sentry.detectors.aim.model import AimModel
+from q2sentry.detectors.protocol import Supplies
+from q2sentry.engine import Finding
+from q2sentry.events import SAMPLE, HitKind, ReportedHit, Track
+from q2sentry.offline import Playthrough
+from q2sentry.store.models import model_loader
+from q2sentry.terminal import print_table, progress
+from q2sentry.training.aim.assists import ASSISTS
+from q2sentry.training.aim.conditions import in_a_demo, on_a_server
+from q2sentry.training.aim.fitting import AS_RECORDED, Varied
+from q2sentry.training.aim.reshaping import Change, in_turn
+from q2sentry.training.aim.streams import Stream
+from q2sentry.training.tally import rate_upper_bound
+
+Figures = dict[str, Any]
+
+LEAST_INSTANT_HITS = 60
+# What comes before the assist, and what after it.
+_SOURCES: dict[str, tuple[tuple[Change, ...], tuple[Change, ...]]] = {
+    AS_RECORDED: ((), ()),
+    "on a 10 Hz server": ((on_a_server,), ()),
+    "in a 10 Hz demo": ((), (in_a_demo,)),
+}
+
+
+def findings_about(stream: Stream, model: AimModel) -> Sequence[Finding]:
+    """The hits all follow one frame, so the engine judges them as one batch."""
+    game = Playthrough([AimDetector(Supplies(model_loader(aim=model)))], 1)
+    hits = [ReportedHit(0, hit) for hit in stream.hits]
+    [player] = game.play([Track("", 0, np.empty(0, np.int64), np.empty(0, SAMPLE), hits=hits)])
+    return player.findings
+
+
+def measure(
+    varied: Sequence[Varied],
+    models: Mapping[str, AimModel],
+    bots: Sequence[Stream],
+    whole: AimModel,
+    seed: int,
+) -> Figures:
+    """`models` has one for each person. `whole` judges the bots, since none is ever learnt from."""
+    streams = [each[AS_RECORDED] for each in varied]
+    hours = sum(stream.hours for stream in streams)
+    flagged = {
+        condition: sorted(
+            {s.person for each in varied if findings_about(s := each[condition], models[s.person])}
+        )
+        for condition in varied[0]
+    }
+    assists: Figures = {}
+    random = np.random.default_rng(seed)
+    with progress("Trying assists on people's aim", len(ASSISTS)) as step:
+        for name, assist in ASSISTS.items():
+            hosts = [
+                stream
+                for stream in streams
+                if stream.instant_hits >= LEAST_INSTANT_HITS
+                and (stream.shows_trigger or "trigger" not in name)
+            ]
+            assists[name] = {}
+            for source, (before, after) in _SOURCES.items():
+                change = in_turn(*before, assist, *after)
+                assisted = [host.changed(change, random, [HitKind.INSTANT]) for host in hosts]
+                assists[name][source] = _found([(s, models[s.person]) for s in assisted])
+            step()
+    return {
+        "people": len({stream.person for stream in streams}),
+        "hours": round(hours, 2),
+        "instant_hits": sum(stream.instant_hits for stream in streams),
+        "flagged_people": flagged,
+        "findings_per_hour_at_most": rate_upper_bound(len(flagged[AS_RECORDED]), hours),
+        "assists": assists,
+        "bots": _found([(stream, whole) for stream in bots]),
+        "limits": dict(whole.limits),
+    }
+
+
+def _found(trials: Sequence[tuple[Stream, AimModel]]) -> Figures:
+    needed = []
+    for stream, model in trials:
+        if findings := findings_about(stream, model):
+            tick = min(finding.moments[-1] for finding in findings)
+            needed.append(sum(h.tick <= tick and h.kind is HitKind.INSTANT for h in stream.hits))
+    hits = median(needed) if needed else None
+    return {"of": len(trials), "found": len(needed), "median_hits": hits}
+
+
+def show(figures: Figures) -> None:
+    people, bound = figures["people"], figures["findings_per_hour_at_most"]
+    print_table(
+        ("Condition", "People with a finding"),
+        ((name, f"{len(each)} of {people}") for name, each in figures["flagged_people"].items()),
+        f"Aim: {people} people, {figures['hours']} hours, {figures['instant_hits']:,} instant hits",
+    )
+    if bound is not None:
+        print(f"That allows at most {bound:.2f} false findings an hour of play (95% confidence).")
+    print_table(
+        ("Simulated assist", *_SOURCES),
+        ((name, *map(_cell, each.values())) for name, each in figures["assists"].items()),
+        f"Found, in recordings with {LEAST_INSTANT_HITS} instant hits or more",
+    )
+    if figures["bots"]["of"]:
+        print(f"\nBots found by their aim: {_cell(figures['bots'])}")
+
+
+def _cell(found: Figures) -> str:
+    after = f", after {found['median_hits']:.0f} hits" if found["median_hits"] else ""
+    return f"{found['found']} of {found['of']}{after}"

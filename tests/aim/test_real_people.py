@@ -1,0 +1,105 @@
+"""The shipped model on real play. It learnt from these fights; see models/aim.md for the rest."""
+
+import csv
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from q2sentry.cli import app
+from q2sentry.detectors.aim import AimDetector
+from q2sentry.detectors.evidence import Comparison, Moments, Sentence
+from q2sentry.sources.recordings import read_recording
+from support.detectors import make, parts_of, show
+from support.fights import ASSISTS, CONDITIONS, Overlay, hits_of, real_fight, write_fight
+from support.needs import SHARED, missing
+
+# A client's own commands with the shotgun, and a server's samples with the lightning gun.
+PEOPLE = ("f013", "f015")
+
+
+def judged(hits, batch=10_000):
+    detector = make(AimDetector)
+    for start in range(0, len(hits), batch):
+        show(detector, hits=[(0, hit) for hit in hits[start : start + batch]])
+    return detector
+
+
+def checks(hits):
+    return {claim.check for claim in judged(hits).claims(0)}
+
+
+def demo_tracks(name):
+    return read_recording(SHARED / name).tracks if SHARED.is_dir() else missing("../shared")
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+@pytest.mark.parametrize("name", PEOPLE)
+def test_people_are_clear(name, condition):
+    detector = judged(hits_of(CONDITIONS[condition](real_fight(name))))
+    assert not detector.claims(0) and detector.examine(0).state == "clear"
+
+
+@pytest.mark.parametrize(
+    "assist",
+    ["snap", "snap over 2 commands, at the head", "silent aim", "pull of 80 ms", "instant trigger"],
+)
+@pytest.mark.parametrize("name", PEOPLE)
+def test_the_same_people_with_an_assist_are_found(name, assist):
+    check, lay = ASSISTS[assist]
+    assert check in checks(hits_of(lay(Overlay(real_fight(name)))))
+
+
+def test_a_real_bot_that_no_model_saw_is_an_outlier():
+    assert "outlier" in checks(hits_of(real_fight("f053")))
+
+
+def test_a_source_without_the_trigger_says_so():
+    assert (
+        "a triggerbot was not looked for" in judged(hits_of(real_fight("f001"))).examine(0).reason
+    )
+
+
+def test_batching_changes_nothing():
+    hits = hits_of(Overlay(real_fight("f015")).pull(0.08))
+    whole, pieces = judged(hits), judged(hits, batch=3)
+    assert whole.claims(0) == pieces.claims(0) != []
+    assert whole.evidence(0) == pieces.evidence(0)
+
+
+def test_the_evidence_sets_the_player_outside_of_people():
+    detector = judged(hits_of(Overlay(real_fight("f013")).snap()))
+    assert "jerked onto the target" in parts_of(detector, 0, Sentence)[0].text
+    comparisons = parts_of(detector, 0, Comparison)
+    assert len(comparisons) == 3
+    assert not any(each.low <= each.value <= each.high for each in comparisons)
+    [moments] = parts_of(detector, 0, Moments)
+    assert all(text.startswith("shotgun: turned") for _, text in moments.moments)
+
+
+def test_scan_finds_an_assist_in_a_fight_folder(tmp_path):
+    folder = write_fight(Overlay(fight := real_fight("f015")).silent(), tmp_path / "suspect")
+    result = CliRunner().invoke(app, ["scan", "--json", str(folder)], catch_exceptions=False)
+    record = json.loads(result.stdout)
+    assert record["examined"]["aim"]["state"] == "found" and record["verdict"] != "bot"
+    [finding] = [each for each in record["findings"] if each["check"] == "snap_return"]
+    assert all(abs(fight.hits["t"] - moment).min() < 0.11 for moment in finding["moments"])
+
+
+def test_people_in_a_real_match_have_no_finding_and_are_not_cleared_of_a_triggerbot():
+    tracks = demo_tracks("demos/action_teamplay_asylum_2022-03-17.mvd2.gz")
+    detectors = [judged([each.hit for each in track.hits]) for track in tracks if track.hits]
+    assert len(detectors) >= 15 and not any(detector.claims(0) for detector in detectors)
+    for state, reason in (detector.examine(0) for detector in detectors):
+        assert state == "undecided" and ("too coarse" in reason or "needed" in reason)
+
+
+@pytest.mark.parametrize("game", ["game1.mvd2.gz", "game2.mvd2.gz", "game3.mvd2.gz"])
+def test_staged_snaps_and_locks_are_found(game):
+    tracks = demo_tracks(f"staged/{game}")
+    with (SHARED / "staged/truth.csv").open() as file:
+        roles = {
+            int(row["slot"]): row["role"] for row in csv.DictReader(file) if row["file"] == game
+        }
+    found = {roles[each.slot] for each in tracks if checks([hit for _, hit in each.hits])}
+    assert found >= {"snap", "lock"} & set(roles.values())
