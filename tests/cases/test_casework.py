@@ -41,7 +41,8 @@ async def test_evidence_outlasts_the_player_and_the_sidecar(tmp_path):
         await rig.run(700)
         await rig.restart()
         assert not list(rig.engine.roster)
-        first, later = await rig.casework.exhibits(rig.case(case.id))
+        first, *rest = await rig.casework.exhibits(rig.case(case.id))
+        [later] = [each for each in rest if each["later"]]
         assert first["player"]["live_s"] - first["finding"]["live_s"] < 1
         assert later["player"]["live_s"] == live_s
         assert load_model().identity in str(first["sections"]["movement"])
@@ -54,7 +55,7 @@ async def test_evidence_outlasts_the_player_and_the_sidecar(tmp_path):
 @in_event_loop
 async def test_evidence_grows_until_the_admin_has_decided_on_it(tmp_path):
     async def seen_s():
-        return (await rig.casework.exhibits(case))[-1]["player"]["live_s"]
+        return max(each["player"]["live_s"] for each in await rig.casework.exhibits(case))
 
     async with Rig(tmp_path) as rig:
         _, case = await flagged_bot(rig)
@@ -202,7 +203,7 @@ async def test_a_housemates_own_finding_does_not_hand_them_the_bots_case(tmp_pat
         game, case = await flagged_bot(rig)
         game.join(0, "bot", speeding(person_samples()), address=case.address)
         await rig.run(20)
-        assert [each.detector for each in rig.cases()] == ["movement", "speed"]
+        assert [each.topic for each in rig.cases()] == ["movement", "speed"]
         with pytest.raises(Conflict, match="has not been flagged on their own play"):
             rig.accused(case)
         assert rig.accused(rig.cases()[1]).connected
@@ -221,7 +222,7 @@ async def test_a_dismissal_silences_only_its_own_detector(tmp_path):
         await rig.run(FLAGGED_WITHIN_S)
         record = rig.record("cheat")
         assert (record["alerting"], record["dismissed"], record["case"]) == (True, False, 2)
-        assert [f.detector for f in rig.casework.alerts(rig.player("cheat"))] == ["movement"]
+        assert {f.topic for f in rig.casework.alerts(rig.player("cheat"))} == {"movement"}
 
 
 @pytest.mark.parametrize("reconnects", [False, True])
@@ -269,10 +270,10 @@ async def test_200_players_flagged_just_before_a_reload_get_200_cases(tmp_path):
             rig.feed([arrival for _ in range(10) for arrival in rig._sent_by(game)])
         rig.reload(game)
         await rig.run(1)
-        cases = [case for case in rig.cases() if case.detector == "movement"]
+        cases = rig.cases()
         assert len({case.name for case in cases}) == len(cases) == 200
         [exhibit] = await rig.casework.exhibits(cases[-1])
-        assert exhibit["player"]["earned"]
+        assert exhibit["player"]["verdict"] == "bot"
 
 
 @in_event_loop
@@ -309,3 +310,16 @@ async def test_at_the_limit_only_the_evidence_of_dismissed_cases_goes(tmp_path):
         assert rig.record("old1")["dismissed"]
         assert "limits.cases" in str(rig.sidecar.problems())
         assert "erased the evidence" in await rig.actions()
+
+
+@in_event_loop
+async def test_a_bot_has_one_case_and_one_dismissal_silences_every_movement_check(tmp_path):
+    async with Rig(tmp_path) as rig:
+        rig.plug_in().join(0, "bot", bot_samples())
+        while not rig.cases():
+            await rig.run(1)
+        await rig.casework.decide(1, "dismissed", "admin")
+        await rig.run(60)
+        [case] = rig.cases()
+        assert case.detectors == {"second_opinion", "movement"}
+        assert not rig.record("bot")["alerting"]

@@ -61,7 +61,8 @@ async def test_an_automatic_kick_waits_for_a_sustained_flag_and_the_ban_holds(tm
         await rig.play_out(FLAGGED_WITHIN_S + 70)
         record = rig.record("bot")
         assert not record["connected"]
-        assert 60 <= record["live_s"] - rig.case(1).findings[0].live_s < 65
+        [flag] = [each for each in record["findings"] if each["detector"] == "movement"]
+        assert 60 <= record["live_s"] - flag["live_s"] < 65
         assert await rig.actions() == ["opened", "banned", "kicked"]
 
         await rig.restart()

@@ -202,7 +202,9 @@ NAMES = {
 @pytest.mark.parametrize("which", range(3))
 @in_event_loop
 async def test_a_bot_that_keeps_reconnecting_alerts_but_is_never_kicked(tmp_path, which, names):
-    async with Rig(tmp_path, kick={"automatic": True, "sustained_s": 5}) as rig:
+    # The second opinion is quick enough to flag most single visits, and would hide this check.
+    kick = {"automatic": True, "sustained_s": 5}
+    async with Rig(tmp_path, kick=kick, alert_on_detectors=["movement"]) as rig:
         game = rig.plug_in()
         assert await hop(rig, game, bot_samples(which), NAMES[names](), seconds=240) == 1
         [case] = [case for case in rig.cases() if case.detector == "movement"]

@@ -68,7 +68,7 @@ def test_a_new_connection_is_not_compared_with_the_last():
 
 @in_event_loop
 async def test_a_confirmed_loop_is_not_filed_as_a_bots_way_of_moving(tmp_path):
-    async with Rig(tmp_path, alert_on_detectors=None) as rig:
+    async with Rig(tmp_path) as rig:
         rig.plug_in().join(0, "looper", simulated_person(20).samples)
         await rig.run(80)
         assert [case.detector for case in rig.cases()] == ["loop"]

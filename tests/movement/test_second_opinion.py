@@ -105,7 +105,7 @@ def test_the_nets_answer_does_not_depend_on_the_batch():
 
 @in_event_loop
 async def test_it_alerts_and_sets_the_verdict_but_does_not_kick(tmp_path):
-    async with Rig(tmp_path, alert_on_detectors=None, kick={"automatic": True}) as rig:
+    async with Rig(tmp_path, kick={"automatic": True}) as rig:
         plugin = rig.plug_in()
         plugin.join(
             0, "bot", np.concatenate([bot_samples()[600:900], np.repeat(bot_samples()[899], 3000)])

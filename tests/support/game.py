@@ -15,7 +15,7 @@ from q2sentry.settings import Settings
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import Sender, frames
 from q2sentry.sources.recordings import read_recording
-from support.sidecar import BOT_TRACKS, alerting
+from support.sidecar import BOT_TRACKS
 from support.tracks import simulated_person
 
 KEY = bytes(range(32))
@@ -164,7 +164,6 @@ class Rig:
     """`async with Rig(folder, kick={"automatic": True}) as rig:`"""
 
     def __init__(self, folder, **settings):
-        settings.setdefault("alert_on_detectors", alerting())
         self.settings = Settings(state_dir=folder, **settings)
         self.clock = TurnedClock()
         self.plugins = []

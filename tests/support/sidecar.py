@@ -12,18 +12,11 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from q2sentry.detectors import registry
 from q2sentry.state_dir import StateDir
 
 BOT_TRACKS = sorted((Path(__file__).parents[1] / "data" / "bots").glob("*.csv.gz"))
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def alerting():
-    """Tests count on one case for each bot, so its other flags raise none unless a test asks."""
-    names = (kind.name for kind in registry.DETECTORS if kind.alerts_by_default)
-    return [name for name in names if name not in ("second_opinion", "loop")]
 
 
 def wait_for(condition, timeout=60, what=None):
@@ -50,8 +43,6 @@ class SidecarProcess:
         self.process = None
         self._command = command or [sys.executable, "-m", "q2sentry"]
         self._popen = popen
-        if "alert_on_detectors" not in config:
-            config = f"alert_on_detectors = {json.dumps(alerting())}\n{config}"
         self._log = self.state.path.with_name(f"{self.state.path.name}.log")
         self._log.parent.mkdir(parents=True, exist_ok=True)
         file = self._log.with_suffix(".toml")

@@ -103,11 +103,11 @@ class Casework(Observer):
 
     def foremost_case(self, player: Player) -> Case | None:
         """The one that a link from the player should lead to."""
-        alerting = {finding.detector for finding in self.alerts(player)}
+        alerting = {finding.topic for finding in self.alerts(player)}
         return max(
             self.cases_of(player).values(),
             key=lambda case: (
-                case.detector in alerting,
+                case.topic in alerting,
                 case.status != "dismissed",
                 case.kind == "movement",
                 case.id,
@@ -259,16 +259,16 @@ class Casework(Observer):
     async def _refresh(self, player: Player) -> None:
         self._to_refresh.pop(player, None)
         self._refreshed_at[player] = self._clock.now()
-        cases, exhibits = self.cases_of(player), {}
+        cases, exhibits = self.cases_of(player), []
         # Every exhibit before the first await, while the row is still this player's.
         for finding in player.standing:
-            case = cases.get(finding.detector)
+            case = cases.get(finding.topic)
             wanted = (
                 case and case.status == "open" and case.has_evidence and finding in case.findings
             )
             if case and wanted and (later := later_exhibit(self._engine, player, finding)):
-                exhibits[case.id] = _pack(LATER, later, self._clock.wall())
-        for case_id, packed in exhibits.items():
+                exhibits.append((case.id, _pack(LATER, later, self._clock.wall())))
+        for case_id, packed in exhibits:  # Of a case's several, the store keeps the fullest.
             await self._save(self.book[case_id], packed)
 
     async def _bring_up_to_date(self, case: Case) -> None:

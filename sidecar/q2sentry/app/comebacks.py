@@ -25,12 +25,13 @@ class Comebacks(Observer):
         return case if case.player_id != player.id or player.visits > 1 else None
 
     def alert(self, player: Player) -> Case | None:
-        """It ends when the same detector clears their play: this may be somebody else there."""
+        """It ends when the same detectors clear their play: this may be somebody else there."""
         if not player.connected or not (case := self.case_of(player)):
             return None
-        cleared = any(
-            detector.name == case.detector and detector.examine(player.row).state == "clear"
+        cleared = all(
+            detector.examine(player.row).state == "clear"
             for detector in self._engine.detectors
+            if detector.name in case.detectors
         )
         return None if cleared else case
 

@@ -28,7 +28,7 @@ class CaseBook:
     def __init__(self, cases: Iterable[Case] = (), last_id: int = 0) -> None:
         self.by_id: dict[int, Case] = {}
         self.last_id = last_id  # Of erased cases too, so that an old link never opens another.
-        self._by_player: dict[str, dict[str, int]] = {}  # And then by detector.
+        self._by_player: dict[str, dict[str, int]] = {}  # And then by topic.
         self._decided: dict[str, set[int]] = {}  # By address.
         for case in cases:
             self.put(case)
@@ -45,14 +45,14 @@ class CaseBook:
         self.by_id[case.id] = case
         self.last_id = max(self.last_id, case.id)
         for player_id in {case.player_id, *(finding.player_id for finding in case.findings)}:
-            self._by_player.setdefault(player_id, {})[case.detector] = case.id
+            self._by_player.setdefault(player_id, {})[case.topic] = case.id
         if case.status != "open" and case.address:
             self._decided.setdefault(case.address, set()).add(case.id)
         else:
             self._decided.get(case.address, set()).discard(case.id)
 
     def cases_of(self, player_id: str, address: str, name: str) -> dict[str, Case]:
-        """By detector. A dismissal also covers later visitors with that address and name."""
+        """By topic. A dismissal also covers later visitors with that address and name."""
         decided = self._last_decided(address, name)
         dismissals = {key: case for key, case in decided.items() if case.status == "dismissed"}
         return dismissals | self._own(player_id)
@@ -83,7 +83,7 @@ class CaseBook:
             case
             for case in self
             if status in (None, case.status)
-            and detector in (None, case.detector)
+            and detector in (None, *case.detectors)
             and server in (None, case.server)
             and (
                 lower in case.name.lower()
@@ -96,7 +96,7 @@ class CaseBook:
     def with_finding(self, finding: Finding, suspect: Suspect, now: float) -> Case:
         """The case that the finding joins or opens. The book changes only with `put`."""
         cases = self.cases_of(finding.player_id, suspect.address, suspect.name)
-        if known := cases.get(finding.detector):
+        if known := cases.get(finding.topic):
             return replace(known, findings=(*known.findings, finding))
         return Case(
             id=self.last_id + 1,
@@ -119,13 +119,13 @@ class CaseBook:
 
     def _own(self, player_id: str) -> dict[str, Case]:
         own = self._by_player.get(player_id, {})
-        return {detector: self.by_id[case_id] for detector, case_id in own.items()}
+        return {topic: self.by_id[case_id] for topic, case_id in own.items()}
 
     def _last_decided(self, address: str, name: str) -> dict[str, Case]:
-        """By detector: where two decisions on one address and name differ, the later holds."""
+        """By topic: where two decisions on one address and name differ, the later holds."""
         there = (self.by_id[case_id] for case_id in self._decided.get(address, ()))
         in_order = sorted(there, key=lambda case: (case.decided_at or 0, case.id))
-        return {case.detector: case for case in in_order if case.name == name}
+        return {case.topic: case for case in in_order if case.name == name}
 
 
 def accused(case: Case, players: Mapping[str, Player]) -> Player:

@@ -1,10 +1,11 @@
-"""One person's findings from one detector, and the admin's decision."""
+"""One person's findings on one topic, and the admin's decision."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from q2sentry.detectors.protocol import Subject
 from q2sentry.engine import Finding
+from q2sentry.engine.finding import topic_of
 
 Status = Literal["open", "confirmed", "dismissed"]
 
@@ -23,10 +24,18 @@ class Case:
     status: Status = "open"
     decided_at: float | None = None
     decided_by: str | None = None
-    detector: str = "movement"
+    detector: str = "movement"  # That of its first finding.
     has_evidence: bool = True
     demo: str | None = None  # The file that the game server recorded, in its `demos` folder.
     findings: tuple[Finding, ...] = ()  # None for a case that the first release opened.
+
+    @property
+    def topic(self) -> str:
+        return topic_of(self.detector, self.kind)
+
+    @property
+    def detectors(self) -> set[str]:
+        return {self.detector, *(finding.detector for finding in self.findings)}
 
     def as_record(self, *, with_address: bool) -> dict[str, Any]:
         """Without the player's address, the admin's is left out too."""

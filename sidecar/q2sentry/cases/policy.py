@@ -59,14 +59,12 @@ class Policy:
         )
 
     def alerts(self, player: Player, cases: Mapping[str, Case]) -> list[Finding]:
-        """Takes the player's cases by detector. A dismissal silences only its own detector."""
+        """Takes the player's cases by topic. A dismissal silences only its own topic."""
         dismissed = {name for name, case in cases.items() if case.status == "dismissed"}
         return [
             finding
             for finding in player.standing
-            if player.connected
-            and finding.detector not in dismissed
-            and self.reports(player, finding)
+            if player.connected and finding.topic not in dismissed and self.reports(player, finding)
         ]
 
     def grounds(self, player: Player, cases: Mapping[str, Case]) -> list[Finding]:

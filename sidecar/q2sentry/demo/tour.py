@@ -109,7 +109,7 @@ async def _both_cases(started: Running, game: _Game, playing: asyncio.Task[None]
     for _ in range(10 * _PATIENCE_S):
         if (await asyncio.wait([playing], timeout=0.1))[0]:
             playing.result()
-        cases = {(case.name, case.detector): case for case in started.sidecar.casework.book}
+        cases = {(case.name, case.topic): case for case in started.sidecar.casework.book}
         if cases.keys() >= set(wanted) and game.ticks >= 10 * _PLAY_S:
             game.hurrying = False
             return [cases[each] for each in wanted]

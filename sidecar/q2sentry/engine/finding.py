@@ -9,6 +9,11 @@ from q2sentry.events import TICKS_PER_SECOND
 Connection = tuple[int, int]  # The game's id, and its number for the connection.
 
 
+def topic_of(detector: str, subject: Subject) -> str:
+    """What a case is about. All checks on movement ask whether this is a bot, so they share one."""
+    return subject if subject == "movement" else detector
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     id: str
@@ -23,6 +28,10 @@ class Finding:
     tick: int
     moments: tuple[int, ...]
     examples: tuple[str, ...]
+
+    @property
+    def topic(self) -> str:
+        return topic_of(self.detector, self.subject)
 
     def earned_by(self, connection: Connection) -> bool:
         return self.own and self.connection == connection

@@ -18,7 +18,7 @@ def file_labelled_track(state: StateDir, case: Case, track: tuple[Ticks, Samples
     }
     # A decision on somebody's aim or speed says nothing of who does their walking.
     # And a loop is a recording of a person: filed as a bot's, it would teach that people are bots.
-    teaches = case.kind == "movement" and case.detector != LoopDetector.name
+    teaches = case.kind == "movement" and LoopDetector.name not in case.detectors
     wanted = files.get(case.status) if teaches else None
     if wanted and track and len(track[0]):
         write_track(wanted, Track(wanted.name, case.slot, *track))

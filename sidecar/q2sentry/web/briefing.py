@@ -34,11 +34,12 @@ def sureness_of_case(case: Case, exhibits: Sequence[Record], now: Record | None)
     """`now` is the player's record, while they are on a connection that earned a finding."""
     records = [*(each["player"] for each in exhibits), *([now] if now else [])]
     others = dict.fromkeys(name for record in records for name in found_by(record))
-    support = _support(len(case.findings), [name for name in others if name != case.detector])
+    repeats = sum(finding.detector == case.detector for finding in case.findings)
+    support = _support(repeats, [name for name in others if name != case.detector])
     if any(each.get("later") for each in exhibits):
         support.insert(0, "Their later play bears it out.")
     doubts = []
-    if now and case.detector not in now["standing"]:
+    if now and not case.detectors & set(now["standing"]):
         doubts.append(_LAPSED)
     if case.findings and not any(finding.own for finding in case.findings):
         doubts.append("It rests on several short visits from one address, maybe by several people.")

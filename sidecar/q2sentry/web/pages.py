@@ -77,7 +77,7 @@ class Pages:
             cases=cases,
             pager=pager(request, query.offset, total),
             open_cases=sum(case.status == "open" for case in book),
-            detectors=sorted({case.detector for case in book}),
+            detectors=sorted({name for case in book for name in case.detectors}),
             servers=sorted({case.server for case in book}),
         )
 
