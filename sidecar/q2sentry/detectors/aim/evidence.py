@@ -9,6 +9,7 @@ from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
 from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.aim.traits import DIRECTIONS, TRAITS
 from q2sentry.detectors.evidence import Comparison, Moments, Part, Sentence
+from q2sentry.detectors.protocol import Claim
 from q2sentry.events import TICKS_PER_SECOND
 
 _TRAITS_SHOWN = 2
@@ -22,7 +23,7 @@ def parts(model: AimModel, shooter: Shooter) -> Iterator[Part]:
             strongest.setdefault(SIGNS[name].check, (name, suspicion))
     for name, suspicion in strongest.values():
         sign = SIGNS[name]
-        yield Sentence(f"T{suspicion.summary(sign)[1:]}. {sign.meaning}")
+        yield Sentence(f"So far, {suspicion.summary(sign)}. {sign.meaning}")
     for check, claim in shooter.claims.items():
         if check not in strongest:  # The first release made it, and kept no more than this.
             yield Sentence(f"T{claim.reason[1:]}.")
@@ -37,10 +38,12 @@ def parts(model: AimModel, shooter: Shooter) -> Iterator[Part]:
     if not shooter.claims and shooter.aimed >= RECENT_HITS:
         yield from _traits(model, shooter, _TRAITS_SHOWN)
 
+    shown: list[Claim | Suspicion] = [*shooter.claims.values()]
+    shown += [suspicion for _, suspicion in reversed(strongest.values())]
     moments = {
         tick: example
-        for _, suspicion in reversed(strongest.values())
-        for tick, example in zip(suspicion.moments[::-1], suspicion.examples[::-1], strict=False)
+        for each in shown
+        for tick, example in zip(each.moments[::-1], each.examples[::-1], strict=False)
     }
     if moments:
         yield Moments([(tick / TICKS_PER_SECOND, moments[tick]) for tick in sorted(moments)])

@@ -1,5 +1,6 @@
 """A few plain things about each hit, to set a player beside people. No cheat went into them."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from q2sentry.detectors.aim.spans import TICK_MS, Floats, Spans, at, mean, reach
 from q2sentry.events import Hit
 
 # Guns that are held down and steered, in baseq2, Action and the sister games.
-_STEERED = ("machinegun", "chaingun", "lightning", "mp5", "m4")
+_STEERED = re.compile("machinegun|chaingun|lightning|mp5|m4", re.IGNORECASE)
 _MOMENT_MS = 50
 _LEAST_SLIP_DEG = 0.15
 
@@ -108,7 +109,7 @@ def traits(spans: Spans) -> Floats:
 
 def difficulty(spans: Spans, hits: Sequence[Hit]) -> Floats:
     """What people's traits depend on: the gun, the victim's size and speed, the turn, the rate."""
-    steered = np.array([any(name in hit.weapon.lower() for name in _STEERED) for hit in hits])
+    steered = np.array([_STEERED.search(hit.weapon) is not None for hit in hits])
     crossing = np.array([hit.crossing_deg_s for hit in hits]).clip(5, 500)
     msec = np.log(spans.usual_msec.clip(8, TICK_MS))
     turn = np.log(reach(spans.turn * (spans.stepped & spans.to_shot)) + 5)
