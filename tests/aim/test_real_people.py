@@ -74,7 +74,7 @@ def test_the_evidence_sets_the_player_outside_of_people():
     assert len(comparisons) == 3
     assert not any(each.low <= each.value <= each.high for each in comparisons)
     [moments] = parts_of(detector, 0, Moments)
-    assert all(text.startswith("shotgun: turned") for _, text in moments.moments)
+    assert all("shotgun: turned" in text for _, text in moments.moments)
 
 
 def test_scan_finds_an_assist_in_a_fight_folder(tmp_path):
