@@ -72,7 +72,7 @@ def test_idling_holds_a_flag_and_other_play_ends_it():
 
 
 def test_evidence_holds_the_bots_play_and_not_the_persons_before_it():
-    track = joined([simulated_person(100), part(bot(), 0, 40)])
+    track = joined([simulated_person(100), part(bot(), 60, 100)])
     detector = watch(make(SecondOpinionDetector), track)
     [series] = parts_of(detector, 0, Series)
     assert series.points[-1][1] == detector.state(0)["total"] >= series.limit
