@@ -5,12 +5,14 @@ import statistics
 import baselines
 from detection import Detection
 from live_load import measure
+from q2sentry.app.run import tune_interpreter
 
 # A multiple of the checkpoint and scrape periods, so that each run pays its fair share of both.
 _SECONDS = 50
 
 
 def run() -> dict[str, float]:
+    tune_interpreter()  # For the baselines too.
     # By turns, so that a machine whose speed drifts treats both alike.
     detection = Detection(servers=625)
     turns = [

@@ -64,6 +64,8 @@ async def serve(settings: Settings, face: Face) -> None:
 
 def tune_interpreter() -> None:
     gc.freeze()  # Spares each full collection a walk through every imported module.
+    # A batch makes thousands of objects that end with it. Collecting meanwhile only ages them.
+    gc.set_threshold(50_000, 20)
     # The loop gives up the GIL at each datagram, and must not wait long for a worker to return it.
     sys.setswitchinterval(0.0005)
 
