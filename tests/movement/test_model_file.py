@@ -138,7 +138,7 @@ def test_random_damage_is_refused_or_harmless(tmp_path_factory, data):
         assert identity == load_model(TINY).identity
 
 
-def test_the_loader_prefers_a_given_model_then_the_admins_then_the_shipped_one(tmp_path):
+def test_the_loader_prefers_a_given_model_then_the_admins_then_the_shipped_one(tmp_path, caplog):
     state = StateDir(tmp_path)
     assert model_loader(state)("movement", parse_model).identity == load_model().identity
     assert model_loader(state)("paper", parse_model).name == "paper"
@@ -146,5 +146,5 @@ def test_the_loader_prefers_a_given_model_then_the_admins_then_the_shipped_one(t
     (tmp_path / "paper.npz").write_text("no model")
     assert model_loader(state)("movement", parse_model).name == "tiny"
     assert model_loader(state, movement="given")("movement", parse_model) == "given"
-    with pytest.raises(Q2SentryError, match=f"{tmp_path}/paper.npz.*damaged"):
-        model_loader(state)("paper", parse_model)
+    assert model_loader(state)("paper", parse_model).name == "paper"
+    assert f"{tmp_path}/paper.npz" in caplog.text and "damaged" in caplog.text

@@ -42,7 +42,8 @@ def test_1100_half_requests_keep_nobody_out_and_leave_the_log_short(tmp_path):
                 stack.enter_context(socket.create_connection(Endpoint.parse(sidecar.http)))
             )
             clients[-1].sendall(HALF_A_BODY if number % 2 else HALF_A_HEAD)
-        assert sidecar.get("/healthz") == {"status": "ok"}
+            if number % 50 == 49:  # This also keeps the kernel's queue from making us wait.
+                assert sidecar.get("/healthz") == {"status": "ok"}
         wait_for(lambda: sum(map(is_open, clients)) <= connections.MOST_CONNECTIONS + 1)
         assert len(sidecar.log.splitlines()) < 10
 
