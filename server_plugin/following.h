@@ -1,4 +1,4 @@
-/* What each crosshair is doing, as docs/sight.md defines it. For demos, the sidecar's
+/* What each crosshair is doing, as docs/detectors.md defines it. For demos, the sidecar's
  * sources/maps/following.py does the same. */
 #ifndef Q2SENTRY_FOLLOWING_H
 #define Q2SENTRY_FOLLOWING_H

@@ -1,4 +1,4 @@
-/* The HIT record of docs/wire-hits.md. */
+/* The HIT record of docs/wire.md. */
 #ifndef Q2SENTRY_HIT_RECORD_H
 #define Q2SENTRY_HIT_RECORD_H
 

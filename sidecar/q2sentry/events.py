@@ -27,7 +27,7 @@ KILLED = 2  # Has just died, and another player scored. Only a plugin says so, a
 
 
 class Sight(IntEnum):
-    """What the crosshair is doing, as two more bits of `flags`. docs/sight.md defines them."""
+    """What the crosshair is doing, as two more bits of `flags`. docs/detectors.md defines them."""
 
     UNKNOWN = 0  # The source knows no walls, or there is no enemy in play.
     ELSEWHERE = 1
@@ -104,7 +104,7 @@ class HitKind(IntEnum):
 
 @dataclass(frozen=True, eq=False, slots=True, kw_only=True)
 class Hit:
-    """docs/wire-hits.md defines the fields. Raises ValueError for one that is out of range."""
+    """docs/wire.md defines the fields. Raises ValueError for one that is out of range."""
 
     tick: int
     attacker: int

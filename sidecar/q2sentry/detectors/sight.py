@@ -1,7 +1,7 @@
 """Finds players whose crosshair follows enemies behind walls far more than people's does.
 
 The source says for each sample what the crosshair is doing (`events.Sight`), so this needs no map.
-docs/sight.md has the measure, and the people that its limit rests on.
+docs/detectors.md has the measure, and the people that its limit rests on.
 """
 
 from collections.abc import Sequence

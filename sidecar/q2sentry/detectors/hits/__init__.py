@@ -1,4 +1,4 @@
-"""Rates hits with a one-class SVM per context. docs/hits.md describes the method."""
+"""Rates hits with a one-class SVM per context. docs/detectors.md describes the method."""
 
 from q2sentry.detectors.hits.boundary import Grade, Rating
 from q2sentry.detectors.hits.detector import HitDetector

@@ -133,7 +133,7 @@ class HitDetector(Detector):
         return {"hits": self.summary(row), "weapons": weapons | self.shots.weapons(row)}
 
     def summary(self, row: int) -> dict[str, Any]:
-        """docs/hits.md defines the fields."""
+        """docs/api.md defines the fields."""
         player = self._players.get(row, _UNSEEN)
         return _summarise(player, self._servers.get(player.server, {}))
 

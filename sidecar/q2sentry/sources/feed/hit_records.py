@@ -1,4 +1,4 @@
-"""The HIT record of docs/wire-hits.md."""
+"""The HIT record of docs/wire.md."""
 
 import struct
 

@@ -1,4 +1,4 @@
-"""Finds a demo's map, and says with it what each crosshair is doing. See docs/sight.md."""
+"""Finds a demo's map, and says with it what each crosshair is doing. See docs/detectors.md."""
 
 from q2sentry.sources.maps.demos import with_sight
 from q2sentry.sources.maps.folder import MapFolder

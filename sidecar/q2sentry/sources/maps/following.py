@@ -1,6 +1,6 @@
 """Says for each sample of a demo what the crosshair is doing.
 
-server_plugin/following.c does the same live, and docs/sight.md defines it for both.
+server_plugin/following.c does the same live, and docs/detectors.md defines it for both.
 """
 
 import math

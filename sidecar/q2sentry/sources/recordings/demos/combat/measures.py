@@ -1,4 +1,4 @@
-"""Describes a wound as the hit that the plugin would have sent. See docs/wire-hits.md."""
+"""Describes a wound as the hit that the plugin would have sent. See docs/wire.md."""
 
 from collections.abc import Container
 
