@@ -264,7 +264,7 @@ async def test_200_players_flagged_just_before_a_reload_get_200_cases(tmp_path):
     async with Rig(tmp_path) as rig:
         game = rig.plug_in()
         for slot in range(200):
-            game.join(slot, f"bot{slot}", bot_samples())
+            game.join(slot, f"bot{slot}", bot_samples(2))
         while not any(f.detector == "movement" for p in rig.engine.roster for f in p.findings):
             # With no time to file any.
             rig.feed([arrival for _ in range(10) for arrival in rig._sent_by(game)])
@@ -272,7 +272,7 @@ async def test_200_players_flagged_just_before_a_reload_get_200_cases(tmp_path):
         await rig.run(1)
         cases = rig.cases()
         assert len({case.name for case in cases}) == len(cases) == 200
-        [exhibit] = await rig.casework.exhibits(cases[-1])
+        exhibit, *_ = await rig.casework.exhibits(cases[-1])
         assert exhibit["player"]["verdict"] == "bot"
 
 

@@ -27,6 +27,7 @@ _GATHER_S = 0.1
 # A replay waits for answers before it sends more.
 _GATHER_FOR_REPLAY_S = 0.005
 _DATAGRAMS_AT_ONCE = 1024
+_BUSY_DATAGRAMS = 200  # In one batch.
 # A crash loses the play since the last checkpoint, and that must stay under a minute.
 CHECKPOINT_EVERY_S = 50.0
 PURGE_EVERY_S = 600.0
@@ -127,8 +128,9 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
                     cpu_s = time.process_time()
                     if not await sidecar.casework.file_some():
                         break
-                    # However many are flagged at once, most of the core stays with the feed.
-                    await asyncio.sleep(min(1.0, 4 * (time.process_time() - cpu_s)))
+                    # However many are flagged at once, a busy feed keeps most of the core.
+                    rest = 4 * min(1, sidecar.queued_datagrams / _BUSY_DATAGRAMS)
+                    await asyncio.sleep(min(1.0, rest * (time.process_time() - cpu_s)))
 
     chores: list[Coroutine[None, None, None]] = [
         repeat(1.0, sidecar.each_second),
