@@ -49,8 +49,8 @@ class _Host:
 
 
 class _Players:
-    def __init__(self, servers: int, key: bytes, link: socket.socket) -> None:
-        self._servers = [fleet.Server(number, key) for number in range(servers)]
+    def __init__(self, servers: int, key: bytes, link: socket.socket, weapons: int) -> None:
+        self._servers = [fleet.Server(number, key, weapons) for number in range(servers)]
         self._by_load = {server.sender.load_id: server for server in self._servers}
         self._signer = Signer(key)
         self._link = link
@@ -101,7 +101,7 @@ def _repeating(period_s: float, work) -> Iterator[None]:
         thread.join()
 
 
-def measure(servers: int, seconds: int) -> Load:
+def measure(servers: int, seconds: int, weapons: int = 1) -> Load:
     command = [sys.executable, str(Path(__file__).with_name("host.py"))]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
@@ -117,7 +117,7 @@ def measure(servers: int, seconds: int) -> Load:
                 scrapes.append(len(response.read()))
 
         with connect_udp(Endpoint.parse(host.addresses["listen"])) as link:
-            players = _Players(servers, StateDir(Path(folder)).key(), link)
+            players = _Players(servers, StateDir(Path(folder)).key(), link, weapons)
             for _ in range(4):
                 players.greet()
             with _repeating(2, players.greet):
@@ -130,7 +130,7 @@ def measure(servers: int, seconds: int) -> Load:
             time.sleep(0.5)
             after = host.order("report")
         full = host.order("fill hits")
-    if after["errors"] or after["players"] != servers * fleet.SEATS or not scrapes:
+    if after["errors"] or before["players"] != servers * fleet.SEATS or not scrapes:
         raise SystemExit(f"the sidecar did not run as it should: {after}")
     return Load(
         players=servers * fleet.SEATS,

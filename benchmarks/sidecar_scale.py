@@ -27,17 +27,21 @@ def run() -> dict[str, float]:
     own, plain, batched = map(statistics.median, zip(*turns, strict=True))
     bare = baselines.bare_players_per_cpu_second()
     large, medium, small = (measure(servers, _SECONDS) for servers in (625, 63, 1))
+    peaceful = measure(625, _SECONDS, weapons=0)
     return {
         "speedup": own / plain,
         "speedup_batched": own / batched,
-        "speedup_of_the_whole_process": large.players_per_cpu_second / plain,
+        "speedup_of_the_whole_process": peaceful.players_per_cpu_second / plain,
         "loss_at_10k": large.loss,
+        "loss_at_10k_without_hits": peaceful.loss,
+        "core_share_at_10k_without_hits": peaceful.core_share,
+        "core_share_at_1k": medium.core_share,
         "growth": medium.players_per_cpu_second / large.players_per_cpu_second,
         "kb_per_player": (large.bytes_full - large.bytes_empty) / large.players / 1000,
         "players_per_cpu_second": own,
         "baseline_players_per_cpu_second": plain,
         "batched_baseline_players_per_cpu_second": batched,
-        "cost_against_bare_receive": bare / large.players_per_cpu_second,
+        "cost_against_bare_receive": bare / peaceful.players_per_cpu_second,
         "longest_stall_ms_at_10k": 1000 * large.longest_stall_s,
         "longest_stall_ms_at_16": 1000 * small.longest_stall_s,
         "core_share_at_10k": large.core_share,

@@ -72,7 +72,8 @@ def test_a_flag_reaches_the_webhook_resolves_and_fills_the_dashboard(tmp_path):
             wait_for(lambda expression=expression: query(address, expression), what=expression)
         exported = {series["metric"]["__name__"] for series in query(address, '{job="q2sentry"}')}
         named = {word for rule in RULES for word in re.findall(r"q2sentry_\w+", rule["expr"])}
-        assert named - exported == {"q2sentry_player_aim_findings"}  # Nobody here has one.
+        # Nobody here has an aim finding, and the server is not blind.
+        assert named - exported == {"q2sentry_player_aim_findings", "q2sentry_server_blind"}
 
         game.leave(3)
         wait_for(lambda: any(a["fingerprint"] == alert["fingerprint"] for a in alerts("resolved")))
