@@ -30,6 +30,7 @@ WINDOW_TICKS = 7000
 TICKS_BETWEEN_HITS = 30
 WEAPONS = ("railgun", "rocket_launcher", "chaingun", "super_shotgun", "machinegun", "hyperblaster")
 _SERVERS_PER_BOT = 25
+_STAGGER_TICKS = 50
 _COMMANDS, _SHOT = 32, 19  # What a plugin sends of a client at 60 frames a second.
 
 
@@ -87,27 +88,32 @@ def has_bot(server: int) -> bool:
 
 def head_start(server: int) -> int:
     """Ticks played before the measurement: a full window, and enough to stagger the verdicts."""
-    return WINDOW_TICKS + server % 50
+    return WINDOW_TICKS + server % _STAGGER_TICKS
 
 
-@functools.lru_cache(maxsize=2)
-def _full_window(model: Model, *, with_bot: bool, ticks: int) -> list[bytes]:
-    frames = np.resize(FRAMES[with_bot], (ticks, SEATS))
-    judge = MovementJudge(model)
+@functools.cache
+def _full_windows(model: Model, ends: frozenset[int], *, with_bot: bool) -> dict[int, list[bytes]]:
+    """Each seat's window, for each of those head starts."""
+    judge, frames, windows, start = MovementJudge(model), FRAMES[with_bot], {}, 0
     for seat in range(SEATS):
         judge.open(seat)
-    judge.observe(np.tile(np.arange(SEATS), ticks), np.arange(ticks).repeat(SEATS), frames.ravel())
-    return [judge.export_row(seat) for seat in range(SEATS)]
+    for end in sorted(ends):
+        ticks = np.arange(start, end)
+        rows = np.tile(np.arange(SEATS), len(ticks))
+        judge.observe(rows, ticks.repeat(SEATS), frames[ticks % len(frames)].ravel())
+        windows[end], start = [judge.export_row(seat) for seat in range(SEATS)], end
+    return windows
 
 
 def fill_windows(engine: Engine) -> Iterator[Player]:
     """Gives each player, as it is yielded, the window that their head start would have left."""
     movement = engine.detector(MovementDetector)
-    for server in sorted(engine.servers, key=lambda server: head_start(int(server.name))):
+    ends = frozenset(head_start(int(server.name)) for server in engine.servers)
+    for server in list(engine.servers):
         number = int(server.name)
-        saved = _full_window(
-            movement.judge.model, with_bot=has_bot(number), ticks=head_start(number)
-        )
+        saved = _full_windows(movement.judge.model, ends, with_bot=has_bot(number))[
+            head_start(number)
+        ]
         for player in server.players():
             movement.restore(player.row, None, [saved[player.slot]])
             engine.review(player)
