@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from q2sentry.engine import Engine, Finding, Server
 from q2sentry.engine.records import verdicts
-from q2sentry.events import Event
+from q2sentry.events import Event, Frame
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.link import Link
@@ -27,7 +27,7 @@ class Feed:
         for link, records in self.receiver.receive(arrivals, now):
             events: list[Event] = []
             for record in records:
-                if isinstance(record, Event):
+                if type(record) is Frame or isinstance(record, Event):  # The first is quicker.
                     events.append(record)
                 elif isinstance(record, wire.KickResult):
                     self.on_kick_result(link.load_id, record)
