@@ -1,42 +1,71 @@
-"""Feeds mutated demos, tracks and archives to the readers.
+"""Targets for recordings: any file or archive, the hits in demos, and fight folders."""
 
-    python tests/fuzz/fuzz_recordings.py [--seconds N] [--seed N] [REAL_FILE...]
-
-It stops at the first stray exception, Python warning, hang or memory blow-up, and keeps that input.
-"""
-
-import argparse
 import gzip
 import io
 import json
-import random
-import resource
-import signal
-import sys
-import tempfile
-import time
-import warnings
+import re
 import zipfile
-from collections import Counter
-from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
+from fuzz.targets import Target, mutate
 from q2sentry.events import COMMAND, Hit, ReportedHit
+from q2sentry.sources.maps.bsp import read_walls
+from q2sentry.sources.maps.following import mark_sights
 from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
 from q2sentry.sources.recordings.hit_lines import hit_record
 from support.demo_writer import VARIANTS, Dm2Writer, duel, shoot_out
+from support.walls import ROOM
 
-CPU_SECONDS_EACH = 10
-MEMORY_BYTES = 1 << 30
-SEED_BYTES = 24_000
-_TOKENS = [b"\0", b"\xff", b"\x80", b"\xff\xff\xff\x7f", bytes(4), b"\x0c", b"\x14", b"\x03"]
-_TOKENS += [b",", b";", b'"', b"\n", b"\r", b"-", b".", b"nan", b"inf", b"e30", b"e-300", b"9" * 9]
+_WALLS = read_walls(ROOM)
+_TABLES = ("view", "others", "hits")
+_BETWEEN_TABLES = b"\f"
+_CELLS = [b"", b"0", b"-0", b"1", b"2", b"90", b"-180", b"99999999", b"-99999999", b"1e-320"]
+_CELLS += [b"nan", b"1e8", b"0.0004", b'"1,5"', b"splash", b"\xff", b"\0", b" "]
 
 
-def made_up_seeds():
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, method)
+    return buffer.getvalue()
+
+
+def _check_track(track):
+    assert len(track.ticks) == len(track.samples)
+    assert len(track.ticks) or track.hits
+    assert (np.diff(track.ticks) > 0).all()
+    assert all(np.isfinite(track.samples[axis]).all() for axis in "xyz")
+    assert track.name.isprintable()
+    for reported in track.hits:
+        json.dumps(hit_record(reported), allow_nan=False)
+        hit = reported.hit
+        assert max(abs(hit.x), abs(hit.y)) <= 1 and 0 <= hit.damage <= 0xFFFF
+        assert hit.weapon and hit.weapon.isprintable()
+        assert hit.shot < len(hit.commands) or not len(hit.commands)
+
+
+def _read(path):
+    """The file's recordings. Raises if a promise is broken."""
+    results = list(read_each(path))
+    assert results
+    recordings = [each for each in results if not isinstance(each, RecordingError)]
+    assert all(str(each).isprintable() for each in results if isinstance(each, RecordingError))
+    for recording in recordings:
+        assert all(line.isprintable() for line in recording.warnings)
+        for track in recording.tracks:
+            _check_track(track)
+    return recordings
+
+
+def _with_hits(recordings):
+    if not recordings:
+        return "refused"
+    return "hits" if any(track.hits for each in recordings for track in each.tracks) else "no hits"
+
+
+def _made_up_files():
     demos = [duel(duel(make(), 12), 6).bytes() for make in VARIANTS.values()]
     demos.append(duel(Dm2Writer(), 60, rate=40).bytes())
     demos += [shoot_out(make()).bytes() for make in VARIANTS.values()]
@@ -50,39 +79,8 @@ def made_up_seeds():
     return [*demos, *texts, twins, table.replace(",", "\t").encode("utf-16")]
 
 
-def mutate(data, chance):
-    data = bytearray(data)
-    for _ in range(chance.choice((1, 1, 1, 2, 4, 16))):
-        at, size = chance.randrange(len(data) + 1), chance.choice((1, 2, 4, 30, 300))
-        source = chance.randrange(len(data) + 1)
-        token = chance.choice(_TOKENS)
-        # Most changes keep the length, or few inputs would get past the block framing.
-        match chance.randrange(10):
-            case 0:
-                del data[at : at + size]
-            case 1:
-                data[at:at] = token * chance.choice((1, 1, 500))
-            case 2:
-                del data[at:]
-            case 3:
-                data[at : at + size] = data[source : source + size]
-            case 4 | 5:
-                data[at : at + len(token)] = token
-            case _ if at < len(data):
-                data[at] ^= chance.choice((1 << chance.randrange(8), chance.randrange(256)))
-    return bytes(data)
-
-
-def zipped(members, method=zipfile.ZIP_DEFLATED):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(zipfile.ZipInfo(name), data, method)
-    return buffer.getvalue()
-
-
-def next_input(seeds, chance):
-    data = mutate(chance.choice(seeds), chance)
+def _mutate_and_pack(data, chance):
+    data = mutate(data, chance)
     while chance.random() < 0.15:
         if chance.random() < 0.5:
             data = gzip.compress(data, 1, mtime=0)
@@ -92,58 +90,109 @@ def next_input(seeds, chance):
     return data
 
 
-def check(path):
-    """Returns how each recording in the file fared. Raises if a promise is broken."""
-    outcomes = []
-    with warnings.catch_warnings(action="error"):
-        find_recordings([path.parent])
-        for result in read_each(path):
-            if isinstance(result, RecordingError):
-                assert str(result).isprintable()
-                outcomes.append("refused")
-                continue
-            for track in result.tracks:
-                assert len(track.ticks) == len(track.samples)
-                assert len(track.ticks) or track.hits
-                assert (np.diff(track.ticks) > 0).all()
-                assert all(np.isfinite(track.samples[axis]).all() for axis in "xyz")
-                assert track.name.isprintable()
-            outcomes.append("read with a warning" if result.warnings else "read")
-    assert outcomes
-    return outcomes
+def _check_file(data, folder):
+    (folder / "input").write_bytes(data)
+    find_recordings([folder])
+    if not (recordings := _read(folder / "input")):
+        return "refused"
+    return "read with a warning" if any(each.warnings for each in recordings) else "read"
 
 
-def _hang(*_):
-    raise SystemExit(f"an input took more than {CPU_SECONDS_EACH} CPU-seconds")
+def _blocks(demo):
+    """A demo's magic, the width of a block's length, and its blocks."""
+    magic, width = (b"MVD2", 2) if demo.startswith(b"MVD2") else (b"", 4)
+    stream, blocks = io.BytesIO(demo[len(magic) :]), []
+    while 0 < (size := int.from_bytes(stream.read(width), "little")) < 1 << 16:
+        blocks.append(stream.read(size))
+    return magic, width, blocks
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=600, help="CPU time to spend")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("files", nargs="*", type=Path)
-    options = parser.parse_args()
-    seeds = made_up_seeds()
-    for file in options.files:
-        with (gzip.open if file.suffix == ".gz" else open)(file, "rb") as stream:
-            seeds.append(stream.read(SEED_BYTES))
-
-    signal.signal(signal.SIGVTALRM, _hang)
-    chance, tally, slowest, inputs = random.Random(options.seed), Counter(), 0.0, 0
-    path = Path(tempfile.mkdtemp(prefix="q2sentry-fuzz-")) / "input"
-    print(f"An input that fails stays in {path}", flush=True)
-    while (start := time.process_time()) < options.seconds:
-        path.write_bytes(next_input(seeds, chance))
-        signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_EACH)
-        tally.update(check(path))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        assert peak < MEMORY_BYTES
-        slowest, inputs = max(slowest, time.process_time() - start), inputs + 1
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    path.unlink()
-    path.parent.rmdir()
-    print(f"{inputs} inputs: {dict(tally)}; slowest {slowest:.2f} s; peak {peak >> 20} MiB")
+def _framed(magic, width, blocks):
+    return magic + b"".join(len(b[:0xFFFF]).to_bytes(width, "little") + b[:0xFFFF] for b in blocks)
 
 
-if __name__ == "__main__":
-    main()
+def _made_up_shoot_outs():
+    writers = [make() for make in VARIANTS.values()] + [VARIANTS["mvd2-2010"]()]
+    writers[-1].mod = b"action"
+    return [shoot_out(writer).bytes() for writer in writers]
+
+
+def _real_shoot_outs(shared):
+    """A demo's opening, and then a few seconds from its middle."""
+    seeds = []
+    for file in sorted([*shared.glob("staged/game*"), *shared.glob("demos/*.mvd2*")]):
+        data = file.read_bytes()
+        magic, width, blocks = _blocks(gzip.decompress(data) if file.suffix == ".gz" else data)
+        for start in range(1, len(blocks), len(blocks) // 6 + 1) if magic else [1]:
+            seeds.append(_framed(magic, width, blocks[:1] + blocks[start : start + 40]))
+    return seeds
+
+
+def _mutate_block(demo, chance):
+    """Lengths are put right, so that the change reaches the messages."""
+    magic, width, blocks = _blocks(demo)
+    if not blocks:
+        return mutate(demo, chance)
+    at, other = chance.randrange(len(blocks)), chance.choice(blocks)
+    if chance.random() < 0.6:
+        blocks[at] = mutate(blocks[at], chance)
+    else:
+        blocks[at : at + 1] = chance.choice(
+            ([], [other], [blocks[at], other], [blocks[at] + other])
+        )
+    return _framed(magic, width, blocks)
+
+
+def _check_demo(data, folder):
+    (folder / "input").write_bytes(data)
+    recordings = _read(folder / "input")
+    for recording in recordings:
+        mark_sights([track for track in recording.tracks if track.frame_ticks is not None], _WALLS)
+    return _with_hits(recordings)
+
+
+def _made_up_fights():
+    view = "".join(f"{i / 50},0,0,22,{i},0,{int(i % 9 > 6)},0\n" for i in range(30))
+    others = "".join(f"{i / 20},{who},300,{i * 9},0\n" for i in range(12) for who in (1, 2))
+    tables = [
+        "t,x,y,z,yaw,pitch,attack,state\n" + view,
+        "t,who,x,y,z\n" + others,
+        "t,victim,weapon,kind,damage\n0.14,1,rail,instant,100\n0.5,2,rocket,splash,\n",
+    ]
+    fight = _BETWEEN_TABLES.join(table.encode() for table in tables)
+    return [fight, fight.replace(b",", b";").replace(b".", b",")]
+
+
+def _real_fights(shared):
+    """The second around each folder's first hit."""
+    seeds = []
+    for folder in sorted(shared.glob("fights/f*"))[::4]:
+        tables = [gzip.decompress((folder / f"{n}.csv.gz").read_bytes()).split() for n in _TABLES]
+        hit = float(tables[-1][1].partition(b",")[0])
+        near = [
+            [header, *(row for row in rows if abs(float(row.partition(b",")[0]) - hit) < 0.5), b""]
+            for header, *rows in tables
+        ]
+        seeds.append(_BETWEEN_TABLES.join(b"\n".join(rows) for rows in near))
+    return seeds
+
+
+def _mutate_cells(data, chance):
+    if chance.random() < 0.2:
+        return mutate(data, chance)
+    parts = re.split(rb"([,;\n\f])", data)
+    for _ in range(chance.choice((1, 1, 2, 4))):
+        new = chance.choice(_CELLS if chance.random() < 0.6 else parts[::2])
+        parts[chance.randrange(0, len(parts), 2)] = new
+    return b"".join(parts)
+
+
+def _check_fight(data, folder):
+    for name, table in zip(_TABLES, [*data.split(_BETWEEN_TABLES), b"", b""], strict=False):
+        (folder / f"{name}.csv").write_bytes(table)
+    return _with_hits(_read(folder))
+
+
+FILES = Target(_check_file, _made_up_files, mutate=_mutate_and_pack)
+DEMO_HITS = Target(_check_demo, _made_up_shoot_outs, _real_shoot_outs, _mutate_block)
+FIGHTS = Target(_check_fight, _made_up_fights, _real_fights, _mutate_cells)

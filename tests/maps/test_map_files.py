@@ -1,14 +1,12 @@
 """Finding a map, reading it and tracing through it."""
 
 import csv
-import random
 import struct
-from collections import Counter
 
 import numpy as np
 import pytest
 
-from fuzz.fuzz_maps import check, next_input
+from fuzz.fuzz_maps import MAPS, PAKS
 from q2lab import Arena
 from q2sentry.errors import Q2SentryError
 from q2sentry.sources.maps import MapFolder
@@ -161,13 +159,10 @@ def test_a_bad_archive_is_named_and_spoils_no_other(tmp_path, complaint):
     assert maps.walls("room", checksum(ROOM)).block(*LINES).any()
 
 
-def test_mutated_files_are_traced_or_refused(tmp_path):
-    chance, outcomes = random.Random(0), Counter()
-    for _ in range(600):
-        name, data, wanted = next_input([ROOM], chance)
-        (tmp_path / name).write_bytes(data)
-        outcomes[check(tmp_path / name, wanted)] += 1
-    assert min(outcomes["traced"], outcomes["refused"]) > 100
+@pytest.mark.parametrize("target", [MAPS, PAKS], ids=["maps", "paks"])
+def test_mutated_files_are_traced_or_refused(tmp_path, target):
+    outcomes = target.outcomes(300, tmp_path)
+    assert min(outcomes["traced"], outcomes["refused"]) > 50
 
 
 def test_real_maps_have_the_checksums_that_their_servers_gave():

@@ -2,11 +2,10 @@
 
 import gzip
 import os
-import random
 
 import pytest
 
-from fuzz.fuzz_recordings import check, made_up_seeds, next_input, zipped
+from fuzz.fuzz_recordings import DEMO_HITS, FIGHTS, FILES, zipped
 from q2sentry.sources.recordings import (
     RecordingError,
     find_recordings,
@@ -139,8 +138,10 @@ def test_a_named_path_is_never_passed_over(tmp_path):
 
 
 def test_mutated_files_are_read_or_refused(tmp_path):
-    seeds, chance, outcomes = made_up_seeds(), random.Random(0), set()
-    for _ in range(1000):
-        outcomes.update(check(saved(tmp_path, "input", next_input(seeds, chance))))
+    assert set(FILES.outcomes(1000, tmp_path)) == {"read", "read with a warning", "refused"}
 
-    assert outcomes == {"read", "read with a warning", "refused"}
+
+@pytest.mark.parametrize("target", [DEMO_HITS, FIGHTS], ids=["demos", "fights"])
+def test_mutated_hits_are_read_or_refused(tmp_path, target):
+    outcomes = target.outcomes(100, tmp_path)
+    assert min(outcomes["hits"], outcomes["refused"]) > 10

@@ -1,12 +1,16 @@
-/* Fuzzes what the plugin does with the sidecar's datagrams. Link it with the plugin's sources.
- * Most inputs are signed with the right key, or they would never get past the MAC.
+/* Fuzzes what the plugin does with the sidecar's datagrams and with a saved list of bans. Link it
+ * with the plugin's sources. Most inputs are signed with the right key, or they would never get
+ * past the MAC.
  *
  * Usage: fuzz_commands FOLDER_WITH_ZERO_KEY SINK_ADDRESS SEED RUNS
- * With -DLIBFUZZER -fsanitize=fuzzer, the first two are in FUZZ_FOLDER and FUZZ_SINK. */
+ * tests/fuzz/run_plugin.py runs it under libFuzzer instead. */
 #include <assert.h>
+#include <sanitizer/asan_interface.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "ban_list.h"
 #include "bans.h"
 #include "console.h"
 #include "drops.h"
@@ -35,21 +39,35 @@ static cvar_t *check_trigger(const char *name, const char *value) {
 
 static void check_command(const char *text) {
     static const char start[] = "\n$q2sentry_kick_";
+    int end = 0;
+    sscanf(text, "\nmvdrecord q2sentry-case%*[0-9]-%*[0-9].mvd2%n", &end);
+    if ((end && !strcmp(text + end, "\n")) || !strcmp(text, "\nmvdstop\n"))
+        return;
     assert(!strncmp(text, start, strlen(start)));
     assert(!strcmp(text + strlen(start) + strspn(text + strlen(start), "0123456789"), "\n"));
     kicks_queued++;
 }
 
-static void discard(edict_t *to, int level, const char *format, ...) {}
+/* It formats the text, so that one without an end shows. */
+static void discard(edict_t *to, int level, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    assert(vsnprintf(NULL, 0, format, arguments) < 2 * PATH_SIZE);
+    va_end(arguments);
+}
 
-static cvar_t *no_cvar(const char *name, const char *value, int flags) { return NULL; }
+/* Those of a q2pro that can record demos. */
+static cvar_t *find_cvar(const char *name, const char *value, int flags) {
+    static cvar_t folder = {.string = settings.folder}, on = {.string = "1"};
+    return !strcmp(name, "fs_gamedir") ? &folder : !strcmp(name, "sv_mvd_enable") ? &on : NULL;
+}
 
 static void start(const char *folder, const char *sink) {
     char problem[PROBLEM_SIZE];
     snprintf(settings.folder, sizeof settings.folder, "%s", folder);
     snprintf(settings.to, sizeof settings.to, "%s", sink);
     engine = (game_import_t){.cprintf = discard,
-                             .cvar = no_cvar,
+                             .cvar = find_cvar,
                              .cvar_forceset = check_trigger,
                              .AddCommandString = check_command};
     game_start(&exports);
@@ -64,13 +82,57 @@ static void start(const char *folder, const char *sink) {
     }
 }
 
+static void try_to_connect(void) {
+    static const char *const addresses[] = {"127.0.0.1:1", "203.0.113.7:1", "[2001:db8::1]:1"};
+    for (size_t i = 0; i < sizeof addresses / sizeof *addresses; i++) {
+        char userinfo[MAX_USERINFO];
+        snprintf(userinfo, sizeof userinfo, "\\name\\x\\ip\\%s", addresses[i]);
+        const char *notice = bans_refusal(userinfo);
+        if (notice)
+            userinfo_refuse(userinfo, notice);
+    }
+}
+
+/* The plugin's own lists have room to spare, so a read past the end would not show there. */
+static void search_fenced(ban_list_t *list) {
+    static const uint8_t addresses[][16] = {{[10] = 0xff, 0xff, 203, 0, 113, 7},
+                                            {0x20, 0x01, 0x0d, 0xb8, [15] = 1}};
+    enum { FENCE = 4096 };
+    ASAN_POISON_MEMORY_REGION(list->bytes + list->size, FENCE);
+    ban_list_is_whole(list);
+    ban_list_any_in_force(list, 1);
+    for (size_t i = 0; i < sizeof addresses / sizeof *addresses; i++) {
+        const char *notice = ban_list_notice(list, addresses[i], 1);
+        assert(!notice || strlen(notice) < list->size);
+        ban_list_passes(list, addresses[i], "x");
+    }
+    ASAN_UNPOISON_MEMORY_REGION(list->bytes + list->size, FENCE);
+}
+
+/* An id that starts with an even byte is replaced by the right one. */
+static void take_saved_bans(const uint8_t *input, size_t size) {
+    static ban_list_t list;
+    memcpy(list.bytes, input, list.size = size);
+    if (size > BAN_LIST_ID && input[0] % 2 == 0)
+        mac_sign(&key, list.bytes + BAN_LIST_ID, size - BAN_LIST_ID, list.bytes);
+    search_fenced(&list);
+
+    char path[PATH_SIZE + 32];
+    snprintf(path, sizeof path, "%s/.q2sentry.bans", settings.folder);
+    bans_close();
+    remove(path);
+    FILE *file = fopen(path, "wb");
+    fwrite(list.bytes, 1, size, file);
+    fclose(file);
+    bans_open();
+    try_to_connect();
+}
+
 /* The first byte chooses how much of a good envelope the rest is given. */
-int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
+static void take_datagram(const uint8_t *input, size_t size) {
     static uint64_t sequence, nonce = 1;
-    if (!entities)
-        start(getenv("FUZZ_FOLDER"), getenv("FUZZ_SINK"));
     if (size == 0)
-        return 0;
+        return;
     uint8_t mode = *input++;
     size--;
     bool raw = mode % 16 == 0, hello = !raw && mode & 16;
@@ -94,12 +156,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     if (mode % 16 == 1) {
         session_frame_end();
         console_report();
-        bans_refusal("\\name\\x\\ip\\127.0.0.1:1");
+        try_to_connect();
     }
-    return 0;
 }
 
-#ifndef LIBFUZZER
+#ifdef LIBFUZZER /* The function to fuzz. */
+int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
+    (void)take_datagram, (void)take_saved_bans;
+    if (!entities)
+        start(getenv("FUZZ_FOLDER"), getenv("FUZZ_SINK"));
+    LIBFUZZER(input, size);
+    return 0;
+}
+#else
 /* Small numbers make plausible slots and connections. */
 static uint8_t some_byte(void) {
     return (uint8_t)(rand() % 8 ? (rand() % 3 ? 0 : rand() % 5) : rand());
@@ -108,7 +177,7 @@ static uint8_t some_byte(void) {
 static size_t invent(uint8_t *input, size_t room) {
     uint8_t *at = put_u8(input, (uint8_t)rand());
     while (rand() % 8 && at + 400 < input + room) {
-        uint8_t type = (uint8_t)(rand() % 8 ? RECORD_HELLO + rand() % 5 : rand());
+        uint8_t type = (uint8_t)(rand() % 8 ? RECORD_HELLO + rand() % 6 : rand());
         uint16_t size = (uint16_t)(rand() % 2 ? 14 : rand() % (rand() % 8 ? 20 : 390));
         at = put_u16(put_u8(at, type), rand() % 32 ? size : (uint16_t)rand());
         while (size--)
@@ -124,7 +193,7 @@ int main(int argc, char **argv) {
     srand((unsigned)atoi(argv[3]));
     uint8_t input[1800];
     for (long runs = atol(argv[4]); runs > 0; runs--)
-        LLVMFuzzerTestOneInput(input, invent(input, sizeof input));
+        (runs % 100 ? take_datagram : take_saved_bans)(input, invent(input, sizeof input));
     printf("%lu %lu\n", kicks_queued, (unsigned long)drops_total(DROP_REFUSED));
     session_close();
     return 0;

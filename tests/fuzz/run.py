@@ -1,0 +1,77 @@
+"""Fuzzes one parser with atheris, for ten minutes and in 1 GiB.
+
+    pip install atheris
+    python tests/fuzz/run.py TARGET FOLDER [LIBFUZZER_FLAG...]
+
+It stops at the first stray exception, Python warning, hang or memory blow-up, and keeps that input
+in FOLDER. The corpus stays there too, so a second run carries on from the first.
+"""
+
+import argparse
+import logging
+import pkgutil
+import random
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import atheris
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from support.needs import SHARED
+
+TARGETS = {
+    "maps": "fuzz_maps:MAPS",
+    "paks": "fuzz_maps:PAKS",
+    "files": "fuzz_recordings:FILES",
+    "demo-hits": "fuzz_recordings:DEMO_HITS",
+    "fights": "fuzz_recordings:FIGHTS",
+    "ban-files": "fuzz_ban_files:BAN_FILES",
+    "wire": "fuzz_wire:WIRE",
+}
+CPU_SECONDS_EACH = 10
+MEMORY_MIB = 1024
+
+
+def _hang(*_):
+    raise SystemExit(f"an input took more than {CPU_SECONDS_EACH} CPU-seconds")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("target", choices=TARGETS)
+    parser.add_argument("folder", type=Path)
+    options, flags = parser.parse_known_args()
+    with atheris.instrument_imports(include=["q2sentry"]):
+        target = pkgutil.resolve_name(f"fuzz.{TARGETS[options.target]}")
+    corpus, scratch = options.folder / "corpus", options.folder / "scratch"
+    for folder in (corpus, scratch):
+        folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(target.made_up() + target.real(SHARED)):
+        (corpus / f"seed-{number}").write_bytes(seed)
+
+    def mutate(data, longest, seed):
+        """libFuzzer knows which values the parser compared, and the target knows the format."""
+        chance = random.Random(seed)
+        if chance.random() < 0.4:
+            return atheris.Mutate(data, longest)
+        return target.mutate(data, chance)[:longest]
+
+    def run(data):
+        # In CPU time, since libFuzzer's own limit would blame an input for a busy machine.
+        signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_EACH)
+        target.run(data, scratch)
+
+    logging.disable()
+    signal.signal(signal.SIGVTALRM, _hang)
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_MIB << 20, MEMORY_MIB << 20))
+    defaults = ["-max_total_time=600", f"-rss_limit_mb={MEMORY_MIB}", f"-max_len={target.longest}"]
+    defaults += ["-print_final_stats=1", f"-artifact_prefix={options.folder}/"]
+    atheris.Setup([sys.argv[0], *defaults, *flags, str(corpus)], run, custom_mutator=mutate)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
