@@ -1,10 +1,11 @@
 """What the plugin adds to a frame of the real q2ded while 32 players fight.
 
-Its wrappers run inside the mod's own calls, so they cannot be timed apart. Instead the same seeded
-game is played in lockstep with and without the plugin, behind a stopwatch. Each frame counts with
-its best time of a few plays, which leaves out what other processes took.
+stopwatch.c stands on both sides of the plugin, and times its own share and the stopwatch's within
+one run. The same seeded game is played a few times, and each frame counts with its median, which
+leaves out the moments when another process had the core.
 """
 
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -54,21 +55,19 @@ class Sidecar:
                 self.socket.sendto(self._signer.seal(Direction.FROM_SIDECAR, hello), plugin)
 
 
-def play(q2ded: Path, builds: Path, *, watched: bool) -> tuple[NDArray[np.float64], int]:
-    """Each frame's nanoseconds in the game library, and the number of hits reported."""
+def play(q2ded: Path, builds: Path) -> tuple[NDArray[np.float64], int]:
+    """The stopwatch's row for each frame, and the number of hits reported."""
     state = StateDir(builds / "state")
     sidecar = Sidecar(state.key(create=True))
     cvars = {"maxclients": PLAYERS, "cheats": 1}
     with sidecar.socket, LabServer(q2ded, arena=Arena(half_width=600), cvars=cvars) as server:
-        library = server.real_library
-        if watched:
-            to = f"127.0.0.1:{sidecar.socket.getsockname()[1]}"
-            built = builds / "plugin.so"
-            done = install(server.game_dir, state, real_library=library, to=to, built=built)
-            library = done.plugins[0].rename(server.game_dir / "plugin.so")
-        (server.game_dir / "game.so").write_bytes((builds / "stopwatch.so").read_bytes())
-        times = server.home / "times"
-        server.start({"STOPWATCH_LIBRARY": str(library), "STOPWATCH_OUTPUT": str(times)})
+        stopwatch = Path(shutil.copy(builds / "stopwatch.so", server.home))
+        to, built = f"127.0.0.1:{sidecar.socket.getsockname()[1]}", builds / "plugin.so"
+        done = install(server.game_dir, state, real_library=stopwatch, to=to, built=built)
+        plugin, times = done.plugins[0].rename(server.game_dir / "plugin.so"), server.home / "times"
+        done.plugins[0].symlink_to(stopwatch)
+        paths = {"PLUGIN": plugin, "MOD": server.real_library, "OUTPUT": times}
+        server.start({f"STOPWATCH_{name}": str(path) for name, path in paths.items()})
         server.after_frame = sidecar.poll
         for seed in range(PLAYERS):
             server.join(f"fighter {seed}", Brawler(server.clients, seed))
@@ -89,14 +88,14 @@ def run() -> dict[str, float]:
         source = Path(__file__).with_name("stopwatch.c")
         flags = ["-O2", "-Wall", "-Werror", "-shared", "-fPIC", f"-I{bundled('server_plugin')}"]
         subprocess.run(["cc", *flags, "-o", builds / "stopwatch.so", source, "-ldl"], check=True)
-        plays = [play(q2ded, builds, watched=bool(turn % 2)) for turn in range(2 * PLAYS)]
-    plain, watched = (np.min([times for times, _ in plays[side::2]], axis=0) for side in (0, 1))
-    added = watched - plain
+        plays = [play(q2ded, builds) for _ in range(PLAYS)]
+    plugin, stopwatch, mod = np.transpose([times for times, _ in plays], (2, 0, 1))
+    added = np.median(plugin - stopwatch, axis=0)
     return {
         "plugin_frame_share": float(added.mean() / FRAME_NS),
         "plugin_frame_share_p99": float(np.quantile(added, 0.99) / FRAME_NS),
-        "plugin_to_mod_time": float(added.mean() / plain.mean()),
-        "plugin_hits_per_frame": plays[1][1] / FRAMES,
+        "plugin_to_mod_time": float(added.mean() / np.median(mod - stopwatch, axis=0).mean()),
+        "plugin_hits_per_frame": plays[0][1] / FRAMES,
     }
 
 
