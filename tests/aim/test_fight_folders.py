@@ -96,6 +96,24 @@ def test_a_bad_table_is_named_with_its_fault(folder, name, old, new, cause):
         read_recording(folder)
 
 
+@pytest.mark.parametrize(
+    ("name", "rows", "cause"),
+    [
+        ("hits", "\n" * 50_000, "hits.csv: holds more than the limit of 50,000 rows"),
+        ("others", "".join(f"{n},{n},{n},{n},{n}\n" for n in range(257)), "limit of 256 other"),
+        ("view", "," * 65_536 + "\n", "line 2: a row may have 65,536 characters"),
+        ("view", '"\n",' * 20_000, "a row may have 65,536 characters"),
+    ],
+    ids=["rows", "players", "line", "quoted lines"],
+)
+def test_reading_stops_at_a_limit(folder, name, rows, cause):
+    """The bad row further on is never reached."""
+    later = "\n" * 2000 + "bad\n"
+    rewrite(folder, name, lambda text: text.split()[0] + "\n" + rows + later)
+    with pytest.raises(RecordingError, match=cause):
+        read_recording(folder)
+
+
 def test_what_is_lost_is_said(folder):
     packed = (folder / "view.csv.gz").read_bytes()
     (folder / "view.csv.gz").write_bytes(packed[: len(packed) * 2 // 3])

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -70,6 +72,20 @@ def test_any_text_is_read_or_refused_with_a_cause(words):
         assert str(error)
     else:
         assert all(ban.reason.isprintable() for ban in bans)
+
+
+@pytest.mark.parametrize("line", ["addban 192.0.2.1\n", "junk\n", "addban ::1;addban ::2\n"])
+def test_too_many_lines_are_refused(line):
+    with pytest.raises(Invalid, match="at most 20,000 bans and other rules"):
+        ban_files.read(line * (ban_files.MAX_ENTRIES // (1 + line.count(";")) + 1))
+
+
+def test_json_is_refused_at_its_limit_or_its_first_bad_entry():
+    ban = {"address": "192.0.2.1", "ends_at": None}
+    with pytest.raises(Invalid, match="at most 20000 items"):
+        ban_files.read(json.dumps({"bans": [ban] * (ban_files.MAX_ENTRIES + 1)}))
+    with pytest.raises(Invalid, match=r"^bans\[1\]: Input should be an object$"):
+        ban_files.read(json.dumps({"bans": [ban, 1, 1]}))
 
 
 @in_event_loop

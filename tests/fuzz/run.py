@@ -63,6 +63,8 @@ def main():
         # In CPU time, since libFuzzer's own limit would blame an input for a busy machine.
         signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_EACH)
         target.run(data, scratch)
+        for file in scratch.iterdir():  # Overwriting one would wait for the disk.
+            file.unlink()
 
     logging.disable()
     signal.signal(signal.SIGVTALRM, _hang)

@@ -106,6 +106,9 @@ def test_the_limits_are_where_they_are_said_to_be(tmp_path):
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(MapError, match="larger than the limit of 64 MiB"):
         MapFolder(tmp_path).walls("room", 0)
+    (tmp_path / "a.pak").write_bytes(pak({f"{n}/hall.bsp": b"" for n in range(17)}))
+    with pytest.raises(MapError, match="past the limit of 16 maps of one name"):
+        MapFolder(tmp_path).walls("hall", 0)
 
 
 @pytest.mark.parametrize(

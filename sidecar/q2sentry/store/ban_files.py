@@ -17,6 +17,7 @@ from q2sentry.names import game_text, printable
 Format = Literal["json", "q2pro", "q2admin"]
 
 LARGEST = 8 << 20
+MAX_ENTRIES = 20_000  # Twice the bans that there is room for, since some may have ended.
 
 _DATE = "%Y-%m-%d %H:%M UTC"
 _LATEST_END = 2**32 - 61
@@ -46,7 +47,8 @@ class _JsonBan(BaseModel):
 
 
 class _JsonList(BaseModel):
-    bans: list[_JsonBan]
+    # A complaint about every entry would take a hundred times the file's size.
+    bans: list[_JsonBan] = Field(max_length=MAX_ENTRIES, fail_fast=True)
 
 
 def refuse_if_large(size: int) -> None:
@@ -89,6 +91,8 @@ def read(text: str) -> tuple[list[ListedBan], list[str]]:
             bans += _read_line(line)
         except ValueError as error:
             skipped.append(printable(f"line {number}: {error}: {line[:80]}"))
+        if len(bans) + len(skipped) > MAX_ENTRIES:
+            raise Invalid(f"a list of bans may have at most {MAX_ENTRIES:,} bans and other rules")
     if skipped and not bans:
         raise Invalid(f"this is no list of bans by address ({skipped[0]})")
     return bans, skipped
@@ -139,4 +143,4 @@ def _network(text: str) -> Network:
 
 
 def _reason(text: str) -> str:
-    return printable(text.strip())[:LONGEST_REASON]
+    return printable(text.strip()[:LONGEST_REASON])

@@ -42,13 +42,15 @@ class MapFolder:
         """Another version of a map has other walls, so only the checksum's own will do."""
         if wanted_checksum is None:
             raise MapError(printable(f"the demo has no checksum for its map {name}"))
-        problems = []
-        for place in self._places.get(_key(f"{name}.bsp"), [])[:MAX_NAMESAKES]:
+        problems, places = [], self._places.get(_key(f"{name}.bsp"), [])
+        for place in places[:MAX_NAMESAKES]:
             try:
                 with attempting("be read"):
                     return _read(place, wanted_checksum)
             except Q2SentryError as error:
                 problems.append(f"{place.label} {error}")
+        if len(places) > MAX_NAMESAKES:
+            problems.append(f"the others are past the limit of {MAX_NAMESAKES} maps of one name")
         raise MapError(printable("; ".join(problems) or f"{self._folder} has no {name}.bsp"))
 
     def _add(self, path: Path) -> None:

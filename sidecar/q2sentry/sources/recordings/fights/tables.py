@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,16 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.events import HitKind, State
-from q2sentry.sources.recordings.errors import RecordingError
-from q2sentry.sources.recordings.limits import Budget
+from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.unpacking import Content, unpack
-from q2sentry.tables import Header, as_text, find_header
+from q2sentry.tables import as_text, find_header
 
 Table = dict[str, NDArray[Any]]  # By column, in the order of `t`.
+_Row = tuple[int, list[str]]  # Its line, and a cell for each known column unless it is blank.
+
+MAX_ROWS = {"view": 1_000_000, "others": 1_000_000, "hits": 50_000}
+MAX_OTHERS = 256
+LONGEST_ROW = 1 << 16
 
 _LARGEST = 1e8  # Three years in seconds, which still leaves ticks and milliseconds exact.
-_ROWS_AT_ONCE = 20_000
-_LONGEST_LINE = 1 << 16
+_ROWS_AT_ONCE = 1000
 
 
 class _Column(NamedTuple):
@@ -92,7 +95,7 @@ def _read_table(folder: Path, name: str, warnings: list[str]) -> Table:
         for member in unpack(file):
             if isinstance(member.content, RecordingError):
                 raise member.content
-            table = _parse(member.content, member.budget, _COLUMNS[name])
+            table = _parse(member.content, name)
             if member.content.cut_short:
                 warnings.append(f"{file.name} is cut short; read {len(table['t']):,} rows of it")
             order = np.argsort(table["t"], kind="stable")
@@ -102,38 +105,59 @@ def _read_table(folder: Path, name: str, warnings: list[str]) -> Table:
         raise RecordingError(f"{file.name}: {error}") from error
 
 
-def _parse(content: Content, budget: Budget, columns: Mapping[str, _Column]) -> Table:
+def _parse(content: Content, name: str) -> Table:
+    columns = _COLUMNS[name]
+    rows = _rows(content, columns)
+    parts, count = [_convert([], columns)], 0
+    others: set[float] = set()
+    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
+        if (count := count + len(chunk)) > MAX_ROWS[name]:
+            raise LimitError(f"holds more than the limit of {MAX_ROWS[name]:,} rows")
+        parts.append(_convert([(line, cells) for line, cells in chunk if cells], columns))
+        others.update(parts[-1].get("who", ()))
+        if len(others) > MAX_OTHERS:
+            raise LimitError(f"holds more than the limit of {MAX_OTHERS} other players")
+    return {column: np.concatenate([part[column] for part in parts]) for column in columns}
+
+
+def _rows(content: Content, columns: Mapping[str, _Column]) -> Iterator[_Row]:
     text = as_text(io.BufferedReader(content))
-    lines = iter(lambda: text.readline(_LONGEST_LINE), "")
+    number = length = 0
+
+    def lines() -> Iterator[str]:
+        """A row can span lines, so its length counts until it has been split."""
+        nonlocal number, length
+        while line := text.readline(LONGEST_ROW + 1):
+            number, length = number + 1, length + len(line)
+            if length > LONGEST_ROW:
+                raise LimitError(
+                    f"line {number}: a row may have {LONGEST_ROW:,} characters at most"
+                )
+            if line.endswith("\n") or not content.cut_short:
+                yield line
+
     required = [name for name, column in columns.items() if not column.optional]
-    header = find_header(lines, required)
+    header = find_header(lines(), required)
     if header is None or header.lacking:
         raise RecordingError(f"has no header with the columns {', '.join(required)}")
-    whole = (line for line in lines if line.endswith("\n") or not content.cut_short)
-    rows = enumerate(header.split(whole), header.line + 1)
-    parts = [_convert([], header, columns)]
-    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
-        budget.spend_samples(len(chunk))
-        parts.append(
-            _convert([each for each in chunk if "".join(each[1]).strip()], header, columns)
-        )
-    return {name: np.concatenate([part[name] for part in parts]) for name in columns}
+    places = [header.names.index(name) if name in header.names else sys.maxsize for name in columns]
+    length = 0
+    for row in header.split(lines()):
+        length = 0
+        blank = not "".join(row).strip()
+        yield number, [] if blank else [row[at] if at < len(row) else "" for at in places]
 
 
-def _convert(
-    rows: list[tuple[int, list[str]]], header: Header, columns: Mapping[str, _Column]
-) -> Table:
+def _convert(rows: list[_Row], columns: Mapping[str, _Column]) -> Table:
     table = {}
-    for name, column in columns.items():
-        at = header.names.index(name) if name in header.names else sys.maxsize
+    for at, (name, column) in enumerate(columns.items()):
         values = []
-        for line, row in rows:
-            cell = row[at] if at < len(row) else ""
+        for line, cells in rows:
             try:
-                values.append(column.read(cell))
+                values.append(column.read(cells[at]))
             except (ValueError, KeyError):
                 raise RecordingError(
-                    f"line {line}: {name} is {cell[:30]!r}, but must be {column.expected}"
+                    f"line {line}: {name} is {cells[at][:30]!r}, but must be {column.expected}"
                 ) from None
         table[name] = np.array(values, str if column is _NAME else float)
     return table

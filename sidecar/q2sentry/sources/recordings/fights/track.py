@@ -28,13 +28,11 @@ from q2sentry.events import (
     Track,
 )
 from q2sentry.names import display_name, printable
-from q2sentry.sources.recordings.errors import LimitError, RecordingError
+from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.fights.sightlines import Floats, Sightline, bodies, wrapped
 from q2sentry.sources.recordings.fights.tables import Fight, read_tables
 from q2sentry.sources.recordings.grid import rate_caveat, to_grid
 
-_MAX_HITS = 50_000
-_MAX_OTHERS = 256
 # As in server_plugin/hit_record.c, hits.c and history.c.
 _BEFORE_MS, _AFTER_MS = 300, 200
 _MOST_BEFORE, _MOST_AFTER = 60, 40
@@ -53,10 +51,6 @@ def read_fight(folder: Path, warnings: list[str]) -> Track:
 def track_of(fight: Fight, name: str, warnings: list[str]) -> Track:
     if not len(fight.view["t"]):
         raise RecordingError("its view has no rows")
-    if len(fight.hits["t"]) > _MAX_HITS:
-        raise LimitError(f"holds more than the limit of {_MAX_HITS:,} hits")
-    if len(np.unique(fight.others["who"])) > _MAX_OTHERS:
-        raise LimitError(f"holds more than the limit of {_MAX_OTHERS} other players")
     seconds, rows = np.unique(fight.view["t"], return_index=True)
     samples = np.zeros(len(rows), SAMPLE)
     for column in ("x", "y", "z", "yaw", "pitch", "state"):
