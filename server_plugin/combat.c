@@ -18,14 +18,21 @@ enum {
 static bool listening;
 static int last_bytes[2];
 
+/* Kept out of on_trace, which then saves no registers for the thousand other traces of a frame. */
+__attribute__((noinline)) static trace_t watched_trace(const float *start, const float *mins,
+                                                       const float *maxs, const float *end,
+                                                       edict_t *ignored, int content_mask) {
+    trace_t result = engine.trace(start, mins, maxs, end, ignored, content_mask);
+    blame_trace(start, mins, end, ignored, &result);
+    return result;
+}
+
 static trace_t on_trace(const float *start, const float *mins, const float *maxs, const float *end,
                         edict_t *ignored, int content_mask) {
     /* Nearly all traces are players' steps, which wound nobody. */
     if (!listening || (mins && mins[0] != 0 && ignored && ignored->client))
         return engine.trace(start, mins, maxs, end, ignored, content_mask);
-    trace_t result = engine.trace(start, mins, maxs, end, ignored, content_mask);
-    blame_trace(start, mins, end, ignored, &result);
-    return result;
+    return watched_trace(start, mins, maxs, end, ignored, content_mask);
 }
 
 static void on_link(edict_t *ent) {

@@ -1,21 +1,22 @@
 #include "history.h"
 
 #include <math.h>
-#include <stddef.h>
-#include <string.h>
 
 enum { STALL_TICKS = 3, MAX_LAG_TICKS = 5, TICK_MS = 100, PING_SLACK_MS = 20 };
 
-/* Large, but the system backs only the slots that are used. */
+/* Apart from their rings, so that a whole server's fit in a page or two. */
 static history_t histories[MAX_SLOTS];
+/* Large, but the system backs only the slots that are used. */
+static pose_t pose_rings[MAX_SLOTS][POSES_KEPT];
+static command_t command_rings[MAX_SLOTS][COMMANDS_KEPT];
 static uint32_t last_frame;
 
 uint32_t history_frame(void) { return last_frame; }
 
 void history_reset(const player_t *player) {
-    history_t *history = &histories[player->slot];
-    memset(history, 0, offsetof(history_t, poses));
-    history->connection = player->connection;
+    histories[player->slot] = (history_t){.connection = player->connection,
+                                          .poses = pose_rings[player->slot],
+                                          .commands = command_rings[player->slot]};
 }
 
 const history_t *history_of(int slot, uint32_t connection) {
@@ -44,8 +45,11 @@ const command_t *history_command(const history_t *history, uint32_t number) {
 
 /* Whether the game has moved the player's view since the last call with this `known_delta`. */
 static bool disturbed(const player_view_t *view, int16_t known_delta[3]) {
-    bool turned = memcmp(known_delta, view->delta_angles, sizeof view->delta_angles);
-    memcpy(known_delta, view->delta_angles, sizeof view->delta_angles);
+    bool turned = false;
+    for (int axis = 0; axis < 3; axis++) { /* For so little, memcmp is much slower. */
+        turned |= known_delta[axis] != view->delta_angles[axis];
+        known_delta[axis] = view->delta_angles[axis];
+    }
     return turned || view->teleporting || view->state != STATE_PLAYING;
 }
 

@@ -43,8 +43,8 @@ typedef struct {
     bool attacking;
     int health, armor;
     int16_t pose_delta[3], command_delta[3];
-    pose_t poses[POSES_KEPT];
-    command_t commands[COMMANDS_KEPT];
+    pose_t *poses; /* The rings. */
+    command_t *commands;
 } history_t;
 
 void history_reset(const player_t *player);
