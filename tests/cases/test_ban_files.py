@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fuzz.fuzz_ban_files import BAN_FILES
 from q2sentry.app.access import MAX_ALLOWED, MAX_BANS
 from q2sentry.cases.refusals import Conflict, Invalid
 from q2sentry.names import game_text
@@ -72,6 +73,11 @@ def test_any_text_is_read_or_refused_with_a_cause(words):
         assert str(error)
     else:
         assert all(ban.reason.isprintable() for ban in bans)
+
+
+def test_mutated_files_are_refused_or_survive_an_export(tmp_path):
+    outcomes = BAN_FILES.outcomes(500, tmp_path)
+    assert min(outcomes["read"], outcomes["refused"]) > 50
 
 
 @pytest.mark.parametrize("line", ["addban 192.0.2.1\n", "junk\n", "addban ::1;addban ::2\n"])

@@ -1,7 +1,7 @@
 """Fuzzes one parser with atheris, for ten minutes and in 1 GiB.
 
     pip install atheris
-    python tests/fuzz/run.py TARGET FOLDER [LIBFUZZER_FLAG...]
+    python tests/fuzz/run.py TARGET FOLDER [--rounds N] [LIBFUZZER_FLAG...]
 
 It stops at the first stray exception, Python warning, hang or memory blow-up, and keeps that input
 in FOLDER. The corpus stays there too, so a second run carries on from the first.
@@ -9,6 +9,7 @@ in FOLDER. The corpus stays there too, so a second run carries on from the first
 
 import argparse
 import logging
+import multiprocessing
 import pkgutil
 import random
 import resource
@@ -33,6 +34,7 @@ TARGETS = {
 }
 CPU_SECONDS_EACH = 10
 MEMORY_MIB = 1024
+ROUND_SECONDS = 100
 
 
 def _hang(*_):
@@ -43,6 +45,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("target", choices=TARGETS)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--rounds", type=int, default=6, help=f"of {ROUND_SECONDS} s each")
     options, flags = parser.parse_known_args()
     with atheris.instrument_imports(include=["q2sentry"]):
         target = pkgutil.resolve_name(f"fuzz.{TARGETS[options.target]}")
@@ -66,14 +69,25 @@ def main():
         for file in scratch.iterdir():  # Overwriting one would wait for the disk.
             file.unlink()
 
-    logging.disable()
-    signal.signal(signal.SIGVTALRM, _hang)
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_MIB << 20, MEMORY_MIB << 20))
-    defaults = ["-max_total_time=600", f"-rss_limit_mb={MEMORY_MIB}", f"-max_len={target.longest}"]
-    defaults += ["-print_final_stats=1", f"-artifact_prefix={options.folder}/"]
-    atheris.Setup([sys.argv[0], *defaults, *flags, str(corpus)], run, custom_mutator=mutate)
-    atheris.Fuzz()
+    def one_round():
+        logging.disable()
+        signal.signal(signal.SIGVTALRM, _hang)
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_MIB << 20, MEMORY_MIB << 20))
+        defaults = [f"-max_total_time={ROUND_SECONDS}", f"-rss_limit_mb={MEMORY_MIB}"]
+        defaults += [f"-max_len={target.longest}", "-reduce_inputs=0", "-print_final_stats=1"]
+        defaults += [f"-artifact_prefix={options.folder}/"]
+        atheris.Setup([sys.argv[0], *defaults, *flags, str(corpus)], run, custom_mutator=mutate)
+        atheris.Fuzz()
+
+    # Each in a new process, since atheris leaks the result of every comparison of arrays.
+    for _ in range(options.rounds):
+        process = multiprocessing.get_context("fork").Process(target=one_round)
+        process.start()
+        process.join()
+        if process.exitcode:
+            return 1
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
