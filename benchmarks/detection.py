@@ -1,8 +1,11 @@
 """From signed datagrams to verdicts, on the plain baseline's terms: in a loop, with no socket."""
 
+import tempfile
 import time
+from pathlib import Path
 
 import fleet
+import windows
 from q2sentry.app.feed import Feed
 from q2sentry.detectors.protocol import Supplies
 from q2sentry.detectors.registry import build_detectors
@@ -25,7 +28,9 @@ class Detection:
             self._feed.digest(self._arrivals(fleet.Server.greeting), now=0)
             for datagram, (_, number) in self._replies:
                 self._games[number].sender.hear(datagram)
-        assert len(list(fleet.fill_windows(self._engine))) == self._players
+        with tempfile.TemporaryDirectory() as folder:
+            fleet.save_windows(Path(folder), servers)
+            assert len(list(windows.fill(self._engine, Path(folder)))) == self._players
 
     def players_per_cpu_second(self, seconds: int = 10) -> float:
         before, spent_s = self._engine.used["samples"], 0.0

@@ -59,6 +59,7 @@ async def _bytes_in_an_hour(state_dir: Path) -> int:
             before = _written()
     after = _written()
     assert sidecar.engine.used["hits"] >= 2 * _HOUR_S * (fleet.SEATS // 3)
+    assert not any(player.findings for player in sidecar.engine.roster), "they stand for people"
     await sidecar.close()
     return max(after[key] - before[key] for key in after)
 

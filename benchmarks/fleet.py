@@ -1,37 +1,40 @@
 """Simulated game servers of 16 players each, speaking the wire format as plugins do."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from q2sentry.demo.cast import recorded_bot, simulated_runner
-from q2sentry.detectors.movement import Model, MovementDetector, MovementJudge
-from q2sentry.engine import Engine, Player
+import windows
+from q2sentry.demo.cast import recorded_bot, simulated_aimbot, simulated_runner
+from q2sentry.detectors.movement import MovementJudge
+from q2sentry.detectors.movement.model_file import parse_model
 from q2sentry.events import (
     ATTACK,
     COMMAND,
     DEGREES_PER_UNIT,
     ON_EARLIER_TARGET,
     ON_TARGET,
+    SIGHT_SHIFT,
     Frame,
     Heartbeat,
     Hit,
     Presence,
     Samples,
+    Sight,
     State,
 )
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import Sender
+from q2sentry.store.models import model_loader
 
 SEATS = 16
 WINDOW_TICKS = 7000
 TICKS_BETWEEN_HITS = 30
 WEAPONS = ("railgun", "rocket_launcher", "chaingun", "super_shotgun", "machinegun", "hyperblaster")
 _SERVERS_PER_BOT = 25
-_STAGGER_TICKS = 50
-_COMMANDS, _SHOT = 32, 19  # What a plugin sends of a client at 60 frames a second.
+_COMMANDS, _SHOT, _REACTION = 32, 19, 12  # Of a client at 60 frames a second.
 
 
 def _frames(*, with_bot: bool) -> Samples:
@@ -43,6 +46,9 @@ def _frames(*, with_bot: bool) -> Samples:
     frames = np.stack(plays, axis=1)
     frames["connection"] = np.arange(SEATS) + 1
     frames["commands"], frames["claimed_ms"], frames["ping_ms"] = 6, 100, 40
+    sights = (Sight.ELSEWHERE, Sight.ON_VISIBLE, Sight.FOLLOWS_HIDDEN)
+    seen = np.random.default_rng(0).choice(sights, frames.shape, p=(0.977, 0.02, 0.003))
+    frames["flags"] |= seen.astype(np.uint8) << SIGHT_SHIFT
     return frames
 
 
@@ -50,14 +56,20 @@ FRAMES = {with_bot: _frames(with_bot=with_bot) for with_bot in (False, True)}
 
 
 def _simulated_hit(chance: np.random.Generator) -> Hit:
-    """A hand that closes in on its target, trembles, and clicks a little after it gets there."""
-    closing = np.exp(-np.arange(_COMMANDS) / chance.uniform(3, 8))
-    tremble = chance.normal(0, 0.25, (2, _COMMANDS)).cumsum(axis=1) / 2
-    errors = chance.normal(0, (8, 3))[:, None] * closing + tremble
+    """A hand that follows a dodging victim a fifth of a second late, and wobbles on the way."""
+
+    def wander(size: tuple[float, float]) -> np.ndarray:
+        pace = chance.normal(0, size, (_COMMANDS + _REACTION, 2)).cumsum(axis=0)
+        return pace.cumsum(axis=0).T
+
+    victim = wander((0.04, 0.01))
+    view = victim[:, :-_REACTION] + wander((0.3, 0.08))[:, _REACTION:]
+    errors = victim[:, _REACTION:] - view
+    errors += chance.normal(0, 1.8, (2, 1)) - errors[:, [_SHOT]]
     commands = np.zeros(_COMMANDS, COMMAND)
     commands["msec"] = 16
     commands["yaw_error"], commands["pitch_error"] = errors / DEGREES_PER_UNIT
-    commands["yaw"], commands["pitch"] = -errors / DEGREES_PER_UNIT
+    commands["yaw"], commands["pitch"] = view / DEGREES_PER_UNIT
     commands["flags"] = np.where(np.hypot(*errors) < 2.5, ON_TARGET | ON_EARLIER_TARGET, 0)
     commands["flags"][_SHOT : _SHOT + 5] |= ATTACK
     x, y = chance.uniform(-1, 1, 2).tolist()
@@ -80,44 +92,35 @@ def _simulated_hit(chance: np.random.Generator) -> Hit:
 
 _chance = np.random.default_rng(0)
 HITS = [_simulated_hit(_chance) for _ in range(2999)]
+_AIMBOT = simulated_aimbot(simulated_runner("", 0), [simulated_runner("", 1)])
+_AIMBOT_HITS = [each.hit for each in _AIMBOT.hits]
 
 
 def has_bot(server: int) -> bool:
+    """A recorded bot in the first seat, and a simulated aimbot in the second."""
     return server % _SERVERS_PER_BOT == _SERVERS_PER_BOT - 1
 
 
 def head_start(server: int) -> int:
     """Ticks played before the measurement: a full window, and enough to stagger the verdicts."""
-    return WINDOW_TICKS + server % _STAGGER_TICKS
+    return WINDOW_TICKS + server % windows.STAGGER_TICKS
 
 
-@functools.cache
-def _full_windows(model: Model, ends: frozenset[int], *, with_bot: bool) -> dict[int, list[bytes]]:
-    """Each seat's window, for each of those head starts."""
-    judge, frames, windows, start = MovementJudge(model), FRAMES[with_bot], {}, 0
-    for seat in range(SEATS):
-        judge.open(seat)
-    for end in sorted(ends):
-        ticks = np.arange(start, end)
-        rows = np.tile(np.arange(SEATS), len(ticks))
-        judge.observe(rows, ticks.repeat(SEATS), frames[ticks % len(frames)].ravel())
-        windows[end], start = [judge.export_row(seat) for seat in range(SEATS)], end
-    return windows
-
-
-def fill_windows(engine: Engine) -> Iterator[Player]:
-    """Gives each player, as it is yielded, the window that their head start would have left."""
-    movement = engine.detector(MovementDetector)
-    ends = frozenset(head_start(int(server.name)) for server in engine.servers)
-    for server in list(engine.servers):
-        number = int(server.name)
-        saved = _full_windows(movement.judge.model, ends, with_bot=has_bot(number))[
-            head_start(number)
-        ]
-        for player in server.players():
-            movement.restore(player.row, None, [saved[player.slot]])
-            engine.review(player)
-            yield player
+def save_windows(folder: Path, servers: int) -> None:
+    """For `windows.fill`: the window that each seat's head start would have left."""
+    model = model_loader()("movement", parse_model)
+    for with_bot, frames in FRAMES.items():
+        judge, start = MovementJudge(model), 0
+        for seat in range(SEATS):
+            judge.open(seat)
+        for server in range(min(servers, windows.STAGGER_TICKS)):
+            if has_bot(server) != with_bot:
+                continue
+            ticks, start = np.arange(start, head_start(server)), head_start(server)
+            rows = np.tile(np.arange(SEATS), len(ticks))
+            judge.observe(rows, ticks.repeat(SEATS), frames[ticks % len(frames)].ravel())
+            for seat in range(SEATS):
+                windows.file_of(folder, server, seat).write_bytes(judge.export_row(seat))
 
 
 class Server:
@@ -147,8 +150,9 @@ class Server:
         yield from self._presences[self.tick % 20 : self.tick % 20 + 1]
         seat = self.tick % TICKS_BETWEEN_HITS
         if self._weapons and seat < SEATS:
+            hits = _AIMBOT_HITS if seat == 1 and has_bot(self._number) else HITS
             yield replace(
-                HITS[(self.tick + 101 * self._number) % len(HITS)],
+                hits[(self.tick + 101 * self._number) % len(hits)],
                 tick=self.tick - 2,
                 attacker=seat + 1,
                 weapon=WEAPONS[self.tick // 31 % self._weapons],

@@ -13,10 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-import fleet
+import q2sentry.cli  # noqa: F401  `serve` holds it in memory too.
+import windows
 from q2sentry.app.run import running, tune_interpreter
 from q2sentry.app.sidecar import Sidecar
 from q2sentry.detectors.hits import HitDetector
+from q2sentry.detectors.hits.context import HITS_KEPT
 from q2sentry.detectors.protocol import Play, SeatedHit
 from q2sentry.events import SAMPLE, Hit
 from q2sentry.settings import Settings
@@ -24,13 +26,13 @@ from q2sentry.web.app import web_face
 
 
 async def fill_windows(sidecar: Sidecar) -> None:
-    for _ in fleet.fill_windows(sidecar.engine):
+    for _ in windows.fill(sidecar.engine, sidecar.settings.state_dir):
         await asyncio.sleep(0)
     await sidecar.save()
 
 
 async def fill_hits(sidecar: Sidecar) -> None:
-    """As many hits as a player's evidence holds, and the fits that they make due."""
+    """As many hits as a server's context holds, and the fits that they make due."""
     chance = np.random.default_rng(0)
     detector, roster = sidecar.engine.detector(HitDetector), sidecar.engine.roster
     nothing = np.empty(0, np.intp), np.empty(0, np.int64), np.empty(0, SAMPLE)
@@ -41,7 +43,7 @@ async def fill_hits(sidecar: Sidecar) -> None:
                 0,
                 Hit(tick=0, attacker=1, victim=2, weapon="railgun", x=x, y=y, distance=far),
             )
-            for x, y, far in chance.random((40, 3)).tolist()
+            for x, y, far in chance.random((HITS_KEPT // len(player.server.slots), 3)).tolist()
         ]
         detector.observe(Play(*nothing, hits, roster.by_row))
     await sidecar.game_hits.refit()
@@ -75,6 +77,7 @@ async def main(state_dir: Path) -> None:
                 "bytes": resident_pages * os.sysconf("SC_PAGESIZE"),
                 "samples": sidecar.engine.used["samples"],
                 "players": sum(player.connected for player in sidecar.engine.roster),
+                "suspects": sum(bool(player.findings) for player in sidecar.engine.roster),
                 "longest_stall_s": longest_stall_s,
                 "errors": sidecar.internal_errors,
             }

@@ -110,6 +110,7 @@ def measure(servers: int, seconds: int, weapons: int = 1) -> Load:
         subprocess.Popen([*command, folder], env=environment, **pipes) as process,
     ):
         host, scrapes = _Host(process), []
+        fleet.save_windows(Path(folder), servers)
         empty = host.order("report")
 
         def scrape() -> None:
@@ -130,7 +131,9 @@ def measure(servers: int, seconds: int, weapons: int = 1) -> Load:
             time.sleep(0.5)
             after = host.order("report")
         full = host.order("fill hits")
-    if after["errors"] or before["players"] != servers * fleet.SEATS or not scrapes:
+    cheats = sum(map(fleet.has_bot, range(servers))) * (2 if weapons else 1)
+    as_cast = before["players"] == servers * fleet.SEATS and after["suspects"] == cheats
+    if after["errors"] or not as_cast or not scrapes:
         raise SystemExit(f"the sidecar did not run as it should: {after}")
     return Load(
         players=servers * fleet.SEATS,

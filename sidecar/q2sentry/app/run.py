@@ -30,7 +30,8 @@ _DATAGRAMS_AT_ONCE = 1024
 _BUSY_DATAGRAMS = 200  # In one batch.
 # A crash loses the play since the last checkpoint, and that must stay under a minute.
 CHECKPOINT_EVERY_S = 50.0
-PURGE_EVERY_S = 600.0
+# A purge empties SQLite's log, which writes every window to the disk once more.
+PURGE_EVERY_S = 3600.0
 _RECORD_EVERY_S = 10.0
 
 Chore = Callable[[], Awaitable[object]]

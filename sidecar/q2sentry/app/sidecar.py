@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 _VERDICTS_EVERY = 5  # Seconds between two updates of a server's `sv q2sentry`.
 # A context is 50 kB, and holds no evidence: what a crash loses of one is soon learned again.
-_SAVE_GAME_HITS_EVERY_S = 1800.0
+_SAVE_GAME_HITS_EVERY_S = 3600.0
 
 
 class Sidecar:

@@ -205,21 +205,36 @@ class Checkpoints(Observer):
         engine.review(player)
 
 
-def _replace(database: sqlite3.Connection, table: str, rows: Sequence[Row]) -> None:
+def _insert(database: sqlite3.Connection, statement: str, rows: Sequence[Row]) -> None:
+    """The rows take the place of `{}` in the statement."""
     # Few statements: each further one would wait for the busy event loop to yield the GIL.
     for start in range(0, len(rows), 5 * _PLAYERS_AT_ONCE):
         some = rows[start : start + 5 * _PLAYERS_AT_ONCE]
         marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-        database.execute(f"REPLACE INTO {table} VALUES {marks}", [v for row in some for v in row])
+        database.execute(statement.format(marks), [value for row in some for value in row])
 
 
 def _write_servers(database: sqlite3.Connection, rows: list[Row]) -> None:
-    database.execute("DELETE FROM servers")
-    _replace(database, "servers", rows)
+    database.execute(
+        "DELETE FROM servers WHERE name NOT IN (SELECT value FROM json_each(?))",
+        (json.dumps([name for name, *_ in rows]),),
+    )
+    # An update, because REPLACE would write the pages of the index too.
+    _insert(
+        database,
+        "INSERT INTO servers VALUES {} ON CONFLICT (name)"
+        " DO UPDATE SET (heard_at, details) = (excluded.heard_at, excluded.details)",
+        rows,
+    )
 
 
 def _write_players(database: sqlite3.Connection, batch: _Batch) -> None:
-    _replace(database, "players", batch.players)
+    _insert(
+        database,
+        "INSERT INTO players VALUES {} ON CONFLICT (id) DO UPDATE SET details = excluded.details,"
+        " live_samples = excluded.live_samples, seen_at = excluded.seen_at",
+        batch.players,
+    )
     [expired] = database.execute(
         "SELECT json_group_array(old.rowid) FROM json_each(?) AS new"
         " CROSS JOIN history AS old ON old.player_id = json_extract(new.value, '$[0]')"
@@ -230,7 +245,8 @@ def _write_players(database: sqlite3.Connection, batch: _Batch) -> None:
     # New chunks take the rows of old ones, so that one page is written instead of two.
     free, count = json.loads(expired), len(batch.chunks)
     rows = [(*chunk, row) for chunk, row in zip_longest(batch.chunks, free[:count])]
-    _replace(database, "history (player_id, until, since, chunk, detector, rowid)", rows)
+    columns = "player_id, until, since, chunk, detector, rowid"
+    _insert(database, f"REPLACE INTO history ({columns}) VALUES {{}}", rows)
     database.execute(
         "DELETE FROM history WHERE rowid IN (SELECT value FROM json_each(?))",
         (json.dumps(free[count:]),),

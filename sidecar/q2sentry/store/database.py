@@ -19,6 +19,7 @@ T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
 
 _MAX_BACKLOG = 10_000
+_LOG_BYTES = 16 << 20
 
 
 class StorageError(Q2SentryError):
@@ -144,7 +145,9 @@ def _open(file: Path | None) -> sqlite3.Connection:
         migrate(connection)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
-        connection.execute(f"PRAGMA journal_size_limit = {16 << 20}")
+        # A page that changes many times while it is in the log is copied out of it only once.
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // 4096}")
+        connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
         connection.execute("PRAGMA secure_delete = FAST")
         # A statement of many rows would otherwise copy each page that it changes to a file.
         connection.execute("PRAGMA temp_store = MEMORY")
