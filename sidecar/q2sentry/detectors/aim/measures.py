@@ -1,6 +1,6 @@
 """What the networks are told about a hit. Changing any of it needs a new model format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from q2sentry.detectors.aim.spans import (
     Angles,
     Columns,
     Floats,
-    Mask,
     Spans,
     at,
     change,
     earlier,
     mean,
     rms,
+    shares,
 )
 from q2sentry.events import ATTACK, ON_EARLIER_TARGET, ON_TARGET
 
@@ -29,27 +29,25 @@ _PERIODS_MS = ((-350, -150), (-150, -50), (-50, 50), (50, 250))
 
 def aim_measures(spans: Spans) -> Floats:
     """A program may aim at the victim's newest place or at the one on the screen, so both count."""
-    return np.column_stack(
-        [
-            np.log(spans.usual_msec),
-            np.log(spans.half_width),
-            *(spans.during(*period).any(axis=1) for period in _PERIODS_MS[::3]),
-            *_smoothness(spans),
-            *_widest_turn(spans),
-            *(
-                value
-                for error in (spans.error, spans.drawn_error)
-                for measure in (_closeness, _arrival, _following)
-                for value in measure(spans, error)
-            ),
-        ]
-    )
+    periods = [shares(spans.during(*period)) for period in _PERIODS_MS]
+    columns = [
+        np.log(spans.usual_msec),
+        np.log(spans.half_width),
+        *(period.any(axis=1) for period in periods[::3]),
+        *_smoothness(spans),
+        *_widest_turn(spans),
+    ]
+    for error in (spans.error, spans.drawn_error):
+        columns += [*_closeness(spans, error, periods), *_arrival(spans, error)]
+        columns += _following(spans, error)
+    return np.array(columns).T
 
 
 def _smoothness(spans: Spans) -> Iterator[Floats]:
+    known = shares(spans.stepped & earlier(spans.stepped))
     for axis in (spans.jolt.real, spans.jolt.imag):
         logs = np.log(abs(axis) + FINEST_DEG)
-        yield mean(logs, spans.stepped & earlier(spans.stepped))
+        yield mean(logs, known)
         yield logs[:, spans.to_shot].max(axis=1)
         yield logs[:, spans.shot + 1 :].max(axis=1)
 
@@ -61,13 +59,13 @@ def _widest_turn(spans: Spans) -> Iterator[Floats]:
     widest = at(turn, peak)
     size = abs(widest) + 0.3
     yield np.log(size)
-    shares = {
+    beside = {
         step: (at(turn, np.minimum(peak + step, spans.columns[-1])) * widest.conj()).real / size**2
         for step in (-2, -1, 1, 2)
     }
-    yield from (np.arcsinh(20 * share.clip(-1, 1)) for share in shares.values())
+    yield from (np.arcsinh(20 * share.clip(-1, 1)) for share in beside.values())
     for side in (-1, 1):  # Whether it starts and stops dead, from whatever pace.
-        near, far = abs(shares[side]), abs(shares[2 * side])
+        near, far = abs(beside[side]), abs(beside[2 * side])
         yield np.log((far + 0.01) / (near + 0.01)).clip(-5, 2) * np.minimum(near, 1)
     gaps = abs(spans.error.real)
     for step in (0, 1, 3):
@@ -75,14 +73,14 @@ def _widest_turn(spans: Spans) -> Iterator[Floats]:
     yield np.log1p(abs(at(spans.ms, peak)) / 30)
 
 
-def _closeness(spans: Spans, error: Angles) -> Iterator[Floats]:
+def _closeness(spans: Spans, error: Angles, periods: Sequence[Floats]) -> Iterator[Floats]:
     widths = error / spans.half_width[:, None]
     nearest = nearest_column(spans, error)
     for axis in (abs(widths.real), abs(widths.imag)):
         logs = np.log(axis + FINEST_WIDTHS)
         yield logs[:, spans.shot]
         yield from (at(logs, nearest + step) for step in (-1, 0, 1))
-        yield from (mean(logs, spans.during(*period)) for period in _PERIODS_MS)
+        yield from (mean(logs, period) for period in periods)
 
 
 def _arrival(spans: Spans, error: Angles) -> Iterator[Floats]:
@@ -109,19 +107,18 @@ def _arrival(spans: Spans, error: Angles) -> Iterator[Floats]:
 def _following(spans: Spans, error: Angles) -> Iterator[Floats]:
     """A hand answers what it saw a fifth of a second ago. A program answers at once."""
     slip, pace = change(error) / spans.msec, spans.turn / spans.msec
-    drift = slip + pace  # Of the direction to the victim.
-    near, close_by = spans.during(-160, 160) & spans.stepped, spans.during(-50, 50) & spans.stepped
-    twice = near & earlier(spans.stepped)
+    middle = spans.during(-160, 160) & spans.stepped
+    near, twice = shares(middle), shares(middle & earlier(spans.stepped))
+    close_by = shares(spans.during(-50, 50) & spans.stepped)
     for part in (np.real, np.imag):
-        slips, paces, drifts, gaps = part(slip), part(pace), part(drift), part(earlier(error))
-        for values, where in ((slips, near), (slips, close_by), (drifts, near), (paces, near)):
-            yield mean(np.log(abs(values) + FINEST_DEG_MS), where)
+        slips, paces, gaps = part(slip).copy(), part(pace).copy(), earlier(part(error))
+        drifts = slips + paces  # Of the direction to the victim.
+        slip_logs, *logs = (np.log(abs(each) + FINEST_DEG_MS) for each in (slips, drifts, paces))
+        yield from (mean(slip_logs, near), mean(slip_logs, close_by))
+        yield from (mean(each, near) for each in logs)
         yield np.log(rms(gaps - mean(gaps, near)[:, None], near) + FINEST_DEG)
-        yield _agreement(change(paces), change(drifts), twice, FINEST_DEG_MS)
-        yield _agreement(change(paces), earlier(slips), twice, FINEST_DEG_MS)
-        yield _agreement(gaps / 100, slips, near, FINEST_DEG_MS)
-        yield _agreement(gaps / 100, paces, near, FINEST_DEG_MS)
-        yield _agreement(gaps / 100, drifts, near, FINEST_DEG_MS)
+        yield from _agreements(change(paces), (change(drifts), earlier(slips)), twice)
+        yield from _agreements(gaps / 100, (slips, paces, drifts), near)
 
 
 def trigger_measures(spans: Spans) -> Floats:
@@ -133,6 +130,7 @@ def trigger_measures(spans: Spans) -> Floats:
     press, release = last_press(spans), (releases & (spans.columns > spans.shot)).argmax(axis=1)
     values = [np.log(spans.usual_msec), presses.sum(axis=1).clip(max=3)]
     contacts = [spans.flagged(bit) for bit in (ON_TARGET, ON_EARLIER_TARGET)]
+    waiting = (spans.columns < press[:, None]) & spans.during(-150, 0)
     for error in (spans.error, spans.drawn_error):
         widths = error / spans.half_width[:, None]
         box = np.maximum(abs(widths.real), abs(widths.imag) * HALF_WIDTH / HALF_HEIGHT)
@@ -141,13 +139,13 @@ def trigger_measures(spans: Spans) -> Floats:
             values += [at(logs, (press - step).clip(0)) for step in (0, 1, 2)]
             values += [at(logs, (release - step).clip(0)) * (release > 0) for step in (0, 1)]
             # A program fires the first time that the crosshair is this close.
-            waiting = spans.valid & (spans.columns < press[:, None]) & spans.during(-150, 0)
             values.append((np.where(waiting, logs, 3).min(axis=1) - at(logs, press)).clip(-1, 1))
+    valid = shares(spans.valid)
     for contact in contacts:
         values += [at(contact, (press - step).clip(0)) for step in (0, 1, 2, 3)]
         values += [at(contact, (release - step).clip(0)) & (release > 0) for step in (0, 1)]
-        values += [mean(held & ~contact, spans.valid), mean(contact & ~held, spans.valid)]
-    return np.column_stack([*values, release > 0])
+        values += [mean(held & ~contact, valid), mean(contact & ~held, valid)]
+    return np.array([*values, release > 0]).T
 
 
 def last_press(spans: Spans) -> Columns:
@@ -167,6 +165,8 @@ def nearest_column(spans: Spans, error: Angles) -> Columns:
     return np.asarray(spans.shot - 1 + _gap(error[:, spans.shot - 1 : spans.shot + 2]).argmin(1))
 
 
-def _agreement(first: Floats, second: Floats, where: Mask, finest: float) -> Floats:
-    scale = (rms(first, where) + finest) * (rms(second, where) + finest)
-    return mean(first * second, where) / scale
+def _agreements(first: Floats, others: Sequence[Floats], weights: Floats) -> Iterator[Floats]:
+    weighted = first * weights
+    size = np.sqrt(mean(first, weighted)) + FINEST_DEG_MS
+    for other in others:
+        yield mean(other, weighted) / (size * (rms(other, weights) + FINEST_DEG_MS))

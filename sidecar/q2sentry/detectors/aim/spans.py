@@ -35,7 +35,7 @@ class Spans:
         last = np.minimum(counts, shots + _MOST_AFTER) - 1
         numbers = np.clip(shots + offsets, first, last)
         packed = np.frombuffer(b"".join([hit.commands.tobytes() for hit in hits]), COMMAND)
-        commands = packed[numbers + np.cumsum(counts)[:, None] - counts]
+        commands = packed.take(numbers + np.cumsum(counts)[:, None] - counts)
 
         self._earlier: dict[float, tuple[Columns, Floats]] = {}
         self.columns = np.arange(len(offsets))
@@ -53,7 +53,7 @@ class Spans:
         self.drawn_error = self._drawn_error()
         distances = np.array([hit.distance for hit in hits], np.float32)
         self.half_width: Floats = np.degrees(HALF_WIDTH / distances.clip(2 * HALF_WIDTH, 4000))
-        self.usual_msec = mean(self.msec, self.valid)
+        self.usual_msec: Floats = np.mean(self.msec, axis=1, where=self.valid)
         # In sampled play a shot falls between two rows, so the one after it counts as well.
         self.to_shot: Mask = self.columns <= self.shot + 1
 
@@ -122,14 +122,19 @@ def at(values: Values, columns: Columns) -> Values:
     return cast(Values, values[np.arange(len(values)), columns])
 
 
-def mean(values: Floats | Mask, where: Mask) -> Floats:
+def shares(where: Mask) -> Floats:
+    """The weights of a mean over those commands."""
     weights = where.astype(np.float32)
-    count = np.maximum(np.vecdot(weights, weights), 1)
-    return np.asarray(np.vecdot(values, weights) / count)
+    weights /= np.maximum(np.vecdot(weights, weights), 1)[:, None]
+    return weights
 
 
-def rms(values: Floats, where: Mask) -> Floats:
-    return np.sqrt(mean(values * values, where))
+def mean(values: Floats | Mask, weights: Floats) -> Floats:
+    return np.asarray(np.vecdot(values, weights))
+
+
+def rms(values: Floats, weights: Floats) -> Floats:
+    return np.sqrt(mean(values * values, weights))
 
 
 def reach(steps: Angles) -> Floats:

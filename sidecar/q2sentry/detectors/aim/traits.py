@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2sentry.detectors.aim.measures import FINEST_DEG, nearest_column
-from q2sentry.detectors.aim.spans import TICK_MS, Floats, Spans, at, mean, reach
+from q2sentry.detectors.aim.spans import TICK_MS, Floats, Spans, at, mean, reach, shares
 from q2sentry.events import Hit
 
 # Guns that are held down and steered, in baseq2, Action and the sister games.
@@ -75,7 +75,7 @@ DIRECTIONS = np.array([trait.direction for trait in TRAITS.values()])
 
 def traits(spans: Spans) -> Floats:
     """Each is taken over a twentieth of a second, or a mouse that moves in fits would stand out."""
-    near = spans.during(-160, 160) & spans.stepped
+    near = shares(spans.during(-160, 160) & spans.stepped)
     before = spans.stepped & spans.to_shot
     view = np.cumsum(spans.turn * spans.stepped, axis=1)
     turn = view - spans.ago(view, _MOMENT_MS)

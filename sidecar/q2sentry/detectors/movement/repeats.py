@@ -74,7 +74,8 @@ class Timeline:
 
     def __init__(self, packed: Packed) -> None:
         self._seen = np.ones(len(packed), bool)
-        if (lost := packed[:, MARKS] >> LOST_SHIFT).any():
+        if packed[:, MARKS].max(initial=0) >> LOST_SHIFT:
+            lost = packed[:, MARKS] >> LOST_SHIFT
             # The next sample stands in for lost ones, which keeps the lag true.
             packed, self._seen = packed.repeat(lost + 1, axis=0), np.zeros((lost + 1).sum(), bool)
             self._seen[np.cumsum(lost + 1) - 1] = True
@@ -96,28 +97,29 @@ class Timeline:
         if not 0 < lag <= len(self._packed) - BLOCK_SAMPLES:
             return _UNLIKE
         now, then = slice(-BLOCK_SAMPLES, None), slice(-BLOCK_SAMPLES - lag, -lag)
-        both = self._seen[now] & self._seen[then]
-        if both.sum() < _FEWEST_COMPARED:
+        both = np.flatnonzero(self._seen[now] & self._seen[then])
+        if len(both) < _FEWEST_COMPARED:
             return _UNLIKE
         # From steps, so that int16 values may wrap round and a loop may start anywhere.
-        steps, earlier = (
-            np.diff(self._packed[part, : YAW + 1][both], axis=0) / _SCALES for part in (now, then)
-        )
-        apart = np.cumsum(steps - earlier, axis=0)[:-1]
-        apart -= apart.mean(axis=0)
-        pace = (earlier[1:] + earlier[:-1]) / 2
-        pace -= pace.mean(axis=0)
+        poses = np.array([self._packed[now], self._packed[then]]).take(both, axis=1)
+        steps, earlier = (poses[:, 1:, : YAW + 1] - poses[:, :-1, : YAW + 1]) / _SCALES
+        apart = _centred((steps - earlier).cumsum(axis=0)[:-1])
+        pace = _centred((earlier[1:] + earlier[:-1]) / 2)
         view = _unshifted(apart[:, YAW], pace[:, YAW])
         apart = _unshifted(apart, pace)[len(apart) % _DRIFT_TICKS :]
-        x, y, _, yaw = (apart.reshape(-1, _DRIFT_TICKS, YAW + 1).mean(axis=1) ** 2).mean(axis=0)
-        return Difference(float(view.std()), math.sqrt(yaw), math.sqrt(x + y))
+        drifts = apart.reshape(-1, _DRIFT_TICKS, YAW + 1).sum(axis=1) / _DRIFT_TICKS
+        x, y, _, yaw = (np.vecdot(drifts.T, drifts.T) / len(drifts)).tolist()
+        return Difference(math.sqrt(view @ view / len(view)), math.sqrt(yaw), math.sqrt(x + y))
+
+
+def _centred(values: Floats) -> Floats:
+    return np.asarray(values - values.sum(axis=0) / len(values))
 
 
 def _unshifted(apart: Floats, pace: Floats) -> Floats:
     """Less what a fraction of a tick explains: a loop need not last a whole number of them."""
-    return np.asarray(
-        apart - pace * np.clip((apart * pace).sum() / ((pace**2).sum() + 1), -0.6, 0.6)
-    )
+    shift = float(np.vdot(apart, pace) / (np.vdot(pace, pace) + 1))
+    return apart - pace * max(-0.6, min(shift, 0.6))
 
 
 def lively(blocks: Packed) -> NDArray[np.bool]:

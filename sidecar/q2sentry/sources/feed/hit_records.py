@@ -10,47 +10,45 @@ from q2sentry.names import display_name
 HIT = 16
 
 _MAX_WEAPON_BYTES = 63
-_FIELDS = {
-    "tick": "I",
-    "attacker": "I",
-    "victim": "I",
-    "kind": "B",
-    "damage": "H",
-    "x": "f",
-    "y": "f",
-    "distance": "f",
-    "size_deg": "f",
-    "crossing_deg_s": "f",
-    "turn_deg": "f",
-    "stray_presses": "I",
-    "first_command": "I",
-    "shot": "B",
-}
-# The fields, then the number of commands and the length of the weapon's name.
-_HEAD = struct.Struct("<" + "".join(_FIELDS.values()) + "BB")
+_HEAD = struct.Struct("<IIIBH6fIIBBB")
 
 
 def decode_hit(payload: bytes) -> Hit:
     """Raises ValueError when the record is malformed."""
     if len(payload) < _HEAD.size:
         raise ValueError("a hit record is cut short")
-    *values, count, weapon_bytes = _HEAD.unpack_from(payload)
+    tick, attacker, victim, kind, damage, *rest = _HEAD.unpack_from(payload)
+    x, y, distance, size, crossing, turn, strays, first_command, shot, count, weapon_bytes = rest
     if not 0 < weapon_bytes <= _MAX_WEAPON_BYTES:
         raise ValueError(f"a hit's weapon must take 1 to {_MAX_WEAPON_BYTES} bytes")
     start = _HEAD.size + weapon_bytes
-    end = start + count * COMMAND.itemsize
-    if len(payload) < end:
+    if len(payload) < start + count * COMMAND.itemsize:
         raise ValueError("a hit record is cut short")
-    named = dict(zip(_FIELDS, values, strict=True))
-    named["kind"] = HitKind(named["kind"])
     return Hit(
-        **named,
-        weapon=display_name(bytes(payload[_HEAD.size : start])),
-        commands=np.frombuffer(bytes(payload[start:end]), COMMAND),
+        tick=tick,
+        attacker=attacker,
+        victim=victim,
+        weapon=display_name(payload[_HEAD.size : start]),
+        kind=HitKind(kind),
+        damage=damage,
+        x=x,
+        y=y,
+        distance=distance,
+        size_deg=size,
+        crossing_deg_s=crossing,
+        turn_deg=turn,
+        stray_presses=strays,
+        first_command=first_command,
+        shot=shot,
+        commands=np.frombuffer(payload, COMMAND, count, start),
     )
 
 
 def encode_hit(hit: Hit) -> bytes:
     weapon = hit.weapon.encode("ascii", "replace")[:_MAX_WEAPON_BYTES]
-    values = (getattr(hit, name) for name in _FIELDS)
-    return _HEAD.pack(*values, len(hit.commands), len(weapon)) + weapon + hit.commands.tobytes()
+    head = _HEAD.pack(
+        *(hit.tick, hit.attacker, hit.victim, hit.kind, hit.damage),
+        *(hit.x, hit.y, hit.distance, hit.size_deg, hit.crossing_deg_s, hit.turn_deg),
+        *(hit.stray_presses, hit.first_command, hit.shot, len(hit.commands), len(weapon)),
+    )
+    return head + weapon + hit.commands.tobytes()
