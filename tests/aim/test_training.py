@@ -53,7 +53,7 @@ def test_no_person_is_judged_by_a_model_that_learnt_from_them(monkeypatch):
     assert "snap" in {finding.check for finding in snaps}
 
 
-def test_a_suspect_among_the_people_changes_the_model_only_by_force(tmp_path):
+def test_a_suspect_among_the_people_changes_the_model_only_by_force(tmp_path, monkeypatch):
     fight = real_fight("f048")
     write_fight(fight, tmp_path / "people" / "fair" / "duel")
     write_fight(Overlay(fight).pull(0.03), tmp_path / "people" / "ace" / "duel")
@@ -71,6 +71,16 @@ def test_a_suspect_among_the_people_changes_the_model_only_by_force(tmp_path):
     assert model.limits == SHIPPED.limits and findings_about(suspect, model)
     _, model = trained("--force")
     assert model.limits["lock"] > SHIPPED.limits["lock"] and not findings_about(suspect, model)
+
+    def scanned(*flags):
+        return run("scan", tmp_path / "people" / "ace" / "duel", *flags).stdout
+
+    monkeypatch.setenv("Q2SENTRY_STATE_DIR", str(state.path))
+    own = state.path / "aim.npz"
+    with_shipped, with_own = scanned(), scanned("--aim-model", own)
+    assert SHIPPED.identity in with_shipped and f"add --aim-model {own}" in with_shipped
+    assert model.identity in with_own and scanned("--json").count('"lock"')
+    assert '"lock"' not in scanned("--json", "--aim-model", own)
 
 
 def test_evaluate_measures_people_and_assists(tmp_path):

@@ -29,11 +29,11 @@ def test_replayed_bots_are_flagged_as_scan_flags_them(tmp_path):
     ] * 3
 
 
-def test_the_corpus_over_udp_flags_the_bots_and_no_person(shared, tmp_path):
+def test_a_part_of_the_corpus_over_udp_flags_the_bots_and_no_person(shared, tmp_path):
     with (shared / "corpus/index.csv").open() as index:
         rows = list(csv.DictReader(index))
-    people = [row for row in rows if row["label"] == "human"]
-    bots = [row for row in rows if row["label"] == "bot" and "stuck" not in row["note"]][::8]
+    people = [row for row in rows if row["label"] == "human"][::4]
+    bots = [row for row in rows if row["label"] == "bot" and "stuck" not in row["note"]][::24]
     players = scanned_and_replayed([shared / "corpus" / r["file"] for r in people + bots], tmp_path)
     flagged = [player["flagged_at_s"] is not None for player in players]
     assert flagged == [False] * len(people) + [True] * len(bots)

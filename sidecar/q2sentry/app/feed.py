@@ -24,6 +24,11 @@ class Feed:
         self._reported_drops: WeakKeyDictionary[Link, Counter[str]] = WeakKeyDictionary()
 
     def digest(self, arrivals: Iterable[Arrival], now: float) -> None:
+        self.take(arrivals, now)
+        self._engine.flush(now)
+
+    def take(self, arrivals: Iterable[Arrival], now: float) -> None:
+        """Answers the plugins at once, and leaves their play waiting in the engine."""
         for link, records in self.receiver.receive(arrivals, now):
             events: list[Event] = []
             for record in records:
@@ -40,7 +45,6 @@ class Feed:
                     self.plugin_drops += totals - self._reported_drops.get(link, Counter())
                     self._reported_drops[link] = totals
             self._engine.take(link.load_id, link.address[0], events, now)
-        self._engine.flush(now)
 
     def reports_drops(self, server: Server) -> bool:
         """True of every plugin since the first release's."""

@@ -22,8 +22,10 @@ from q2sentry.state_dir import StateDir
 
 log = logging.getLogger(__name__)
 
-# numpy pays off over many datagrams, so they are left to gather for a tick.
+# Waking costs more than a datagram does, so they are left to gather for a tick.
 _GATHER_S = 0.1
+# numpy pays off over many frames, so while more keep coming they are judged only this often.
+_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 0.5, 1000
 # A replay waits for answers before it sends more.
 _GATHER_FOR_REPLAY_S = 0.005
 _DATAGRAMS_AT_ONCE = 1024
@@ -164,15 +166,20 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
 
 
 async def _digest(sidecar: Sidecar, listener: Listener) -> None:
-    feed, clock, dropped = sidecar.feed, sidecar.clock, sidecar.feed.receiver.dropped
+    engine, dropped = sidecar.engine, sidecar.feed.receiver.dropped
+    hurried, due_at = False, 0.0
     while True:
         sidecar.queued_datagrams = len(listener)
         dropped[Drop.QUEUE_FULL] = listener.overflowed
         dropped[Drop.KERNEL] = listener.kernel_drops()
+        arrivals, now = listener.take(_DATAGRAMS_AT_ONCE), sidecar.clock.now()
         with _surviving(sidecar):
-            feed.digest(listener.take(_DATAGRAMS_AT_ONCE), clock.now())
-        now = clock.now()
-        hurried = any(server.replay and server.up(now) for server in sidecar.engine.servers)
+            sidecar.feed.take(arrivals, now)
+            enough = engine.frames_waiting >= _FRAMES_AT_ONCE or time.monotonic() >= due_at
+            if enough or hurried or not arrivals:
+                due_at = time.monotonic() + _JUDGE_EVERY_S
+                engine.flush(now)
+        hurried = any(server.replay and server.up(now) for server in engine.servers)
         await asyncio.sleep(0 if len(listener) else _GATHER_FOR_REPLAY_S if hurried else _GATHER_S)
 
 

@@ -7,17 +7,19 @@ from typing import Annotated
 
 import typer
 
+from q2sentry.cli.options import AimModelOption
 from q2sentry.names import printable
 
 
 def aim(
     paths: Annotated[list[Path], typer.Argument(help="*.hits.jsonl.gz files, or folders of them.")],
     as_json: Annotated[bool, typer.Option("--json", help="One JSON line per attacker.")] = False,
+    aim_model: AimModelOption = None,
 ) -> None:
     """List the aim findings in recorded hits, by attacker. `scan` examines more."""
     from q2sentry.scan.attackers import judge_attackers
 
-    attackers, errors = judge_attackers(paths)
+    attackers, errors = judge_attackers(paths, aim_model)
     for error in errors:
         print(printable(error), file=sys.stderr)
     for attacker in attackers:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from q2sentry.cli.options import AimModelOption
 from q2sentry.errors import Q2SentryError, attempting
 from q2sentry.files import replacing
 from q2sentry.names import printable
@@ -37,11 +38,12 @@ def scan(
         Path | None,
         typer.Option(metavar="DIR", help="Where to find .bsp and .pak files, for line of sight."),
     ] = None,
+    aim_model: AimModelOption = None,
 ) -> None:
     """Judge recordings offline. Exits 1 if any file could not be read."""
     from q2sentry.scan import display
     from q2sentry.scan.export import Export
-    from q2sentry.scan.judging import Request, by_visitor, judge_files
+    from q2sentry.scan.judging import Models, Request, by_visitor, judge_files
     from q2sentry.sources.maps import MapFolder
     from q2sentry.sources.recordings import RecordingError, find_recordings
     from q2sentry.terminal import progress
@@ -56,7 +58,7 @@ def scan(
     with ExitStack() as stack:
         exported = stack.enter_context(Export(export, found.files)) if export else None
         draft_folder = exported.draft_folder if exported else None
-        request = Request(model, bool(report), draft_folder, map_folder)
+        request = Request(Models(model, aim_model), bool(report), draft_folder, map_folder)
         groups = by_visitor(found.files)
         # Records that stream to the same terminal show the progress by themselves.
         bar = not (as_json and sys.stdout.isatty())
@@ -76,7 +78,7 @@ def scan(
     if not as_json:
         display.print_players(recordings)
     notes = sys.stderr if as_json else sys.stdout
-    which = [printable(_which_model(model))] if recordings else []
+    which = [printable(_which_models(model, aim_model))] if recordings else []
     print(display.summary(recordings, unread, found.passed_over), *which, file=notes)
     if exported:
         tracks = display.counted(exported.written, "track")
@@ -90,20 +92,28 @@ def scan(
         raise typer.Exit(1)
 
 
-def _which_model(source: str) -> str:
-    """`scan` takes the shipped model even where `serve` takes the admin's own, so it says which."""
+def _which_models(source: str, aim_file: Path | None) -> str:
+    """`scan` takes the shipped models even where `serve` takes the admin's, so it says which."""
     from q2sentry.app.models import model_source
     from q2sentry.settings import load_settings
-    from q2sentry.store.models import SHIPPED, load_model
+    from q2sentry.state_dir import StateDir
+    from q2sentry.store.models import SHIPPED, load_aim_model, load_model, own_file
 
-    said = f"Judged with {'the shipped model' if source in SHIPPED else source}"
-    said += f" ({load_model(source).identity})."
-    if source == "default":
-        with suppress(Q2SentryError):  # A scan needs no settings, so bad ones do not stop it.
-            if (own := model_source(load_settings())) not in (None, source):
-                return f"{said} `serve` uses another: to judge with that, add --model {own}"
-        said += " For one that you trained, add --model FILE."
-    return said
+    said = (
+        f"Judged with {'the shipped model' if source in SHIPPED else source} "
+        f"({load_model(source).identity}), and aim with {aim_file or 'the shipped one'} "
+        f"({load_aim_model(aim_file).identity})."
+    )
+    flags = []
+    with suppress(Q2SentryError, OSError):  # A scan needs no settings, so bad ones do not stop it.
+        settings = load_settings()
+        if source == "default" and (own := model_source(settings)) not in (None, source):
+            flags.append(f"--model {own}")
+        if not aim_file and (own := own_file(StateDir(settings.state_dir), "aim")).exists():
+            flags.append(f"--aim-model {own}")
+    if flags:
+        return f"{said} `serve` uses another: to judge with that, add {' '.join(flags)}"
+    return f"{said} For one that you trained, add --model FILE." if source == "default" else said
 
 
 def _announce(judged: "Judged", as_json: bool) -> None:

@@ -73,6 +73,10 @@ class Engine:
     def detector(self, kind: type[Kind]) -> Kind:
         return next(detector for detector in self.detectors if isinstance(detector, kind))
 
+    @property
+    def frames_waiting(self) -> int:
+        return len(self._frames)
+
     def live_s(self, player: Player) -> float:
         return int(self.live_ticks.item(player.row)) / TICKS_PER_SECOND
 

@@ -15,11 +15,14 @@ from q2sentry.offline import Playthrough
 from q2sentry.sources.recordings import RecordingError
 from q2sentry.sources.recordings.hit_reader import hit_lines
 from q2sentry.sources.recordings.unpacking import unpack
-from q2sentry.store.models import model_loader
+from q2sentry.store.models import load_aim_model, model_loader
 
 
-def judge_attackers(paths: Sequence[Path]) -> tuple[list[dict[str, Any]], list[str]]:
+def judge_attackers(
+    paths: Sequence[Path], model: Path | None
+) -> tuple[list[dict[str, Any]], list[str]]:
     """A record for each connection, whose hits may span files, and what could not be read."""
+    supplies = Supplies(model_loader(aim=load_aim_model(model)))
     hits: dict[tuple[str, str, int], list[ReportedHit]] = defaultdict(list)
     names, errors = {}, []
     for file in _files_in(paths):
@@ -32,7 +35,7 @@ def judge_attackers(paths: Sequence[Path]) -> tuple[list[dict[str, Any]], list[s
         except RecordingError as error:
             errors.append(f"{file}: {error}")
 
-    game = Playthrough([AimDetector(Supplies(model_loader()))], len(hits))
+    game = Playthrough([AimDetector(supplies)], len(hits))
     records = []
     for key, own in hits.items():
         [player] = game.play([Track("", 0, np.empty(0, np.int64), np.empty(0, SAMPLE), hits=own)])

@@ -35,14 +35,20 @@ from q2sentry.scan.takes import take_of
 from q2sentry.sources.maps import MapFolder, with_sight
 from q2sentry.sources.recordings import Recording, RecordingError, read_each
 from q2sentry.sources.recordings.file_names import visit_of
-from q2sentry.store.models import load_model, model_loader
+from q2sentry.store.models import load_aim_model, load_model, model_loader
 
 Record = dict[str, Any]
 
 
-def _supplies(model_source: str) -> Supplies:
+class Models(NamedTuple):
+    movement: str
+    aim: Path | None = None
+
+
+def _supplies(models: Models) -> Supplies:
     # Each recording gets detectors of its own, and they all share their models.
-    return Supplies(cache(model_loader(movement=load_model(model_source))))
+    given = {"movement": load_model(models.movement), "aim": load_aim_model(models.aim)}
+    return Supplies(cache(model_loader(None, **given)))
 
 
 _worker_supplies = cache(_supplies)
@@ -50,7 +56,7 @@ _worker_supplies = cache(_supplies)
 
 @dataclass(frozen=True)
 class Request:
-    model_source: str
+    models: Models
     with_evidence: bool = False
     draft_folder: Path | None = None  # Where to write the tracks, if they are wanted.
     maps: MapFolder | None = None
@@ -91,7 +97,7 @@ def judge_files(
     groups: Sequence[Sequence[Path]], request: Request
 ) -> Generator[Outcomes, None, None]:
     """Each group's outcomes, in the order of the groups."""
-    supplies = _supplies(request.model_source)
+    supplies = _supplies(request.models)
     workers = min(len(groups), _cores())
     if workers < 2:
         yield from (_judge_group(supplies, request, files) for files in groups)
@@ -124,7 +130,7 @@ def _end_with_parent() -> None:
 
 
 def _judge_in_worker(request: Request, files: Sequence[Path]) -> Outcomes:
-    return _judge_group(_worker_supplies(request.model_source), request, files)
+    return _judge_group(_worker_supplies(request.models), request, files)
 
 
 def _judge_group(supplies: Supplies, request: Request, files: Sequence[Path]) -> Outcomes:

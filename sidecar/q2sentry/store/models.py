@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import cast
 
 from q2sentry.bundled import bundled
+from q2sentry.detectors.aim.model import AimModel
+from q2sentry.detectors.aim.model_file import parse_aim_model
 from q2sentry.detectors.model_format import MAX_BYTES, Arrays
 from q2sentry.detectors.movement.model import Model
 from q2sentry.detectors.movement.model_file import encode_model, parse_model, parse_with_examples
@@ -53,6 +55,11 @@ def read_model(source: str | Path | None) -> tuple[Model, Arrays]:
     if source is None or source in SHIPPED:
         source = shipped_file(str(source or "default"))
     return read_file(Path(source), parse_with_examples)
+
+
+def load_aim_model(file: Path | None = None) -> AimModel:
+    """The shipped one for None."""
+    return read_file(file or shipped_file("aim"), parse_aim_model)
 
 
 def save_model(model: Model, examples: Arrays, path: Path) -> None:

@@ -8,7 +8,7 @@ from q2sentry.detectors.aim.model import AimModel
 from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
 from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.aim.traits import DIRECTIONS, TRAITS
-from q2sentry.detectors.evidence import Comparison, Moments, Part, Sentence
+from q2sentry.detectors.evidence import Comparison, Facts, Moments, Part, Sentence
 from q2sentry.detectors.protocol import Claim
 from q2sentry.events import TICKS_PER_SECOND
 
@@ -47,6 +47,8 @@ def parts(model: AimModel, shooter: Shooter) -> Iterator[Part]:
     }
     if moments:
         yield Moments([(tick / TICKS_PER_SECOND, moments[tick]) for tick in sorted(moments)])
+    if shooter.hits:
+        yield Facts({"Model": model.identity})
 
 
 def _share(model: AimModel, name: str, suspicion: Suspicion) -> Comparison:

@@ -1,5 +1,6 @@
 """What was learnt from people's aim: two small networks, and the range of people's traits."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -82,6 +83,13 @@ class AimModel:
     # By sign, the largest share of telling hits among any person's recent ones.
     shares: Mapping[str, float]
     about: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def identity(self) -> str:
+        digest = hashlib.sha256(repr((sorted(self.limits.items()), self.people.boundary)).encode())
+        for array in (*vars(self.aim).values(), *vars(self.trigger).values(), self.people.support):
+            digest.update(array.astype("<f4").tobytes())
+        return f"{self.name}-{digest.hexdigest()[:8]}"
 
     def points(self, readings: Readings) -> Floats:
         """For each hit, those of every sign but the last. NaN where a sign has nothing to say."""

@@ -11,7 +11,7 @@ from q2sentry.detectors.aim.model_file import encode_aim_model, parse_aim_model
 from q2sentry.errors import Q2SentryError, attempting
 from q2sentry.files import replacing
 from q2sentry.names import printable
-from q2sentry.store.models import read_file, shipped_file, write_file
+from q2sentry.store.models import load_aim_model, shipped_file, write_file
 from q2sentry.tables import read_table
 from q2sentry.terminal import print_table
 from q2sentry.training import sources
@@ -53,7 +53,7 @@ def train(
     entries: Sequence[LabelledTrack], out: Path, seed: int, *, adding: bool, force: bool
 ) -> None:
     """Writes nothing where the recordings hold no hits by people."""
-    streams, shipped = _streams(entries, bots=False), _shipped() if adding else None
+    streams, shipped = _streams(entries, bots=False), load_aim_model() if adding else None
     if shipped and not force:
         # One cheat among the people would raise every limit until the detector is blind.
         suspects = {each.person for each in streams if evaluation.findings_about(each, shipped)}
@@ -73,7 +73,8 @@ def train(
     ]
     print_table(("Limit of aim evidence", *["shipped"] * adding, "new"), rows)
     write_file(out, encode_aim_model(model), parse_aim_model)
-    print(printable(f"Wrote the aim model to {out}. A sidecar reads it when it starts."))
+    print(printable(f"Wrote the aim model {model.identity} to {out}."))
+    print("A sidecar reads it when it starts, and `scan` takes it with --aim-model.")
 
 
 def evaluate(
@@ -84,9 +85,9 @@ def evaluate(
         return
     varied = fitting.vary(streams, seed)
     if as_shipped:
-        fitted = fitting.Fitted(model := _shipped(), {each.person: model for each in streams})
+        fitted = fitting.Fitted(model := load_aim_model(), {each.person: model for each in streams})
     else:
-        fitted = _fit(varied, _shipped() if adding else None, seed)
+        fitted = _fit(varied, load_aim_model() if adding else None, seed)
     bots = _streams(entries, bots=True)
     figures = evaluation.measure(varied, fitted.without, bots, fitted.model, seed)
     evaluation.show(figures)
@@ -98,10 +99,6 @@ def evaluate(
 def _fit(varied: Sequence[fitting.Varied], base: AimModel | None, seed: int) -> fitting.Fitted:
     with threadpool_limits(1):  # It leaves the other cores to the game, and is repeatable.
         return fitting.adapt(base, varied, seed) if base else fitting.fit(varied, seed)
-
-
-def _shipped() -> AimModel:
-    return read_file(shipped_file("aim"), parse_aim_model)
 
 
 def _streams(entries: Sequence[LabelledTrack], *, bots: bool) -> list[Stream]:
