@@ -106,6 +106,14 @@ INNOCENTS = {
     "view forced by teleporters": (shooters.teleporting(PAD), {"weapon": "machinegun"}),
     "respawns": (shooters.respawning, {"frames": 900}),
     "stalls": (shooters.by_hand, {"stalls": {*range(100, 200), *range(350, 450)}}),
+    "fast flicks at a moving target": (
+        shooters.high_sensitivity,
+        {"weapon": "shotgun", "target_pilot": pacing(), "frames": 1200},
+    ),
+    "trembling at a moving target": (
+        shooters.trembling,
+        {"weapon": "machinegun", "target_pilot": pacing(), "msec": itertools.repeat(8)},
+    ),
     "swinging frame rate": (shooters.high_sensitivity, {"msec": shooters.swinging_fps()}),
 }
 

@@ -10,12 +10,14 @@ from q2sentry.detectors.aim.jumps import LEAST_SNAP_DEG, return_points, snap_poi
 from q2sentry.detectors.aim.measures import aim_measures, last_press, trigger_measures
 from q2sentry.detectors.aim.spans import Columns, Floats, Mask, Spans, at, change, earlier, reach
 from q2sentry.detectors.aim.traits import difficulty, traits
-from q2sentry.events import DISTURBED, ON_EARLIER_TARGET, ON_TARGET, Hit, HitKind
+from q2sentry.events import ATTACK, DISTURBED, ON_EARLIER_TARGET, ON_TARGET, Hit, HitKind
 
 # Commands longer than this hide when the trigger was pressed. A demo's frames are.
 COARSE_MS = 60
 _HITS_AT_ONCE = 256  # Their arrays then stay in the processor's cache.
 _LEAST_MOTION = 0.5  # In the victim's half widths.
+_FLICK_DEG, _FLICK_SHARE = 25, 2 / 3  # The share that any one command may take.
+_MOST_LET_PASS = 2
 
 
 class Readings(NamedTuple):
@@ -26,6 +28,7 @@ class Readings(NamedTuple):
     chased: Mask  # And the victim moved across the screen.
     pressed: Mask  # It is usable, and shows when the trigger went down.
     coarse: Mask
+    flicked: Mask  # The view swung wide, over several commands.
     points: Floats  # From the two rules on jumps.
     aim: Floats
     trigger: Floats
@@ -61,6 +64,12 @@ def _read(hits: Sequence[Hit]) -> Readings:
     press = last_press(spans)
     # A press that comes with a jump is the aimbot's, or a bind's.
     jumped = np.maximum(*(abs(at(spans.turn, press - back)) for back in (0, 1))) >= LEAST_SNAP_DEG
+    # A crosshair that keeps crossing the victim is often just arriving, whenever a person clicks.
+    contact = spans.flagged(ON_TARGET)
+    let_pass = spans.stepped & contact & ~earlier(contact) & ~spans.flagged(ATTACK)
+    by_chance = jumped | (let_pass.sum(axis=1) > _MOST_LET_PASS)
+    turns = spans.turn * spans.stepped
+    swing = reach(turns)
     towards = (spans.jolt * earlier(spans.error).conj()).real / (abs(earlier(spans.error)) + 1e-3)
     turn = np.where(spans.stepped & spans.to_shot, towards, -np.inf).argmax(axis=1)
     delays = (_delay(spans, press, bit) for bit in (ON_TARGET, ON_EARLIER_TARGET))
@@ -68,8 +77,9 @@ def _read(hits: Sequence[Hit]) -> Readings:
         usable=usable,
         aimed=aimed,
         chased=aimed & victim,
-        pressed=usable & (kinds != HitKind.SPLASH) & (press > 0) & ~coarse & ~jumped,
+        pressed=usable & (kinds != HitKind.SPLASH) & (press > 0) & ~coarse & ~by_chance,
         coarse=coarse,
+        flicked=(swing >= _FLICK_DEG) & (abs(turns).max(axis=1) <= _FLICK_SHARE * swing),
         points=np.column_stack([snap_points(spans), return_points(spans)]),
         aim=aim_measures(spans),
         trigger=trigger_measures(spans),

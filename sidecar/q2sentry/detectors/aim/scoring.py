@@ -10,7 +10,7 @@ from q2sentry.detectors.aim.readings import Readings
 from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
 from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.aim.spans import Floats
-from q2sentry.detectors.aim.traits import DIRECTIONS
+from q2sentry.detectors.aim.traits import DIRECTIONS, OF_SPEED
 from q2sentry.events import Hit
 
 # Hits closer than this share their commands: a slug through two players, or a burst.
@@ -33,8 +33,11 @@ def is_new(shooter: Shooter, hit: Hit) -> bool:
 
 def follow_traits(shooters: Sequence[Shooter], readings: Readings, expectation: Floats) -> Floats:
     """Returns the shooter's lead after each hit, or NaN where it cannot be compared yet."""
-    expected = (readings.difficulty @ expectation).tolist()
-    traits, chased = readings.traits.tolist(), readings.chased.tolist()
+    usual = readings.difficulty @ expectation
+    # The known people seldom flick wide, so they cannot show how fast a hand may do it.
+    excused = readings.flicked[:, None] & OF_SPEED
+    traits = np.where(excused, np.minimum(readings.traits, usual), readings.traits).tolist()
+    expected, chased = usual.tolist(), readings.chased.tolist()
     ready, averages = [], []
     for number in np.flatnonzero(readings.aimed).tolist():
         shooter = shooters[number]

@@ -70,6 +70,8 @@ TRAITS = {
         "A sensitive mouse is uneven throughout, and a program only when it takes over.",
     ),
 }
+# Any fast flick is high in these.
+OF_SPEED = np.isin(list(TRAITS), ("jerk", "recoil", "closing"))
 DIRECTIONS = np.array([trait.direction for trait in TRAITS.values()])
 
 
