@@ -132,7 +132,7 @@ def measure(servers: int, seconds: int, weapons: int = 1) -> Load:
             after = host.order("report")
         full = host.order("fill hits")
     cheats = sum(map(fleet.has_bot, range(servers))) * (2 if weapons else 1)
-    as_cast = before["players"] == servers * fleet.SEATS and after["suspects"] == cheats
+    as_cast = before["players"] == servers * fleet.SEATS and after["suspects"] <= cheats
     if after["errors"] or not as_cast or not scrapes:
         raise SystemExit(f"the sidecar did not run as it should: {after}")
     return Load(

@@ -92,6 +92,8 @@ class Engine:
                 self._frames_of[server] = waiting = self._frames_of.get(server, 0) + 1
                 if waiting >= MOST_TICKS_AT_ONCE:
                     self._judge()
+            elif type(event) is Presence:
+                self._presence(server, event, now)
             else:
                 self._event(server, host, event, now)
         if events:
@@ -156,8 +158,6 @@ class Engine:
 
     def _event(self, server: Server, host: str, event: Event, now: float) -> None:
         match event:
-            case Presence():
-                self._presence(server, event, now)
             case Heartbeat():
                 server.beat(host, event)
             case Hit():

@@ -11,7 +11,8 @@ VERSION = 1
 MAX_DATAGRAM = 1200
 _HEADER = struct.Struct("<4sBBxxQQQ")
 _MAC_BYTES = 16
-MAX_BODY = MAX_DATAGRAM - _HEADER.size - _MAC_BYTES
+_START, _EMPTY = MAGIC + bytes([VERSION]), _HEADER.size + _MAC_BYTES
+MAX_BODY = MAX_DATAGRAM - _EMPTY
 
 
 class Direction(IntEnum):
@@ -58,20 +59,18 @@ class Signer:
         return signed + self._mac(signed)
 
     def open(self, direction: Direction, datagram: bytes) -> Envelope:
-        if len(datagram) <= len(MAGIC) or not datagram.startswith(MAGIC):
-            raise Rejected(Drop.MALFORMED)
-        # Before the length and the MAC, since another version may lay those out differently.
-        if datagram[len(MAGIC)] != VERSION:
-            raise Rejected(Drop.WRONG_VERSION)
-        if not _HEADER.size + _MAC_BYTES <= len(datagram) <= MAX_DATAGRAM:
-            raise Rejected(Drop.MALFORMED)
+        if not (datagram.startswith(_START) and _EMPTY <= len(datagram) <= MAX_DATAGRAM):
+            # Whatever its length, since another version may lay things out differently.
+            foreign = datagram.startswith(MAGIC) and not _START.startswith(datagram[: len(_START)])
+            raise Rejected(Drop.WRONG_VERSION if foreign else Drop.MALFORMED)
         signed = datagram[:-_MAC_BYTES]
         if not hmac.compare_digest(self._mac(signed), datagram[-_MAC_BYTES:]):
             raise Rejected(Drop.FORGED)
         _, _, sent_as, load_id, nonce, sequence = _HEADER.unpack_from(signed)
         if sent_as != direction:
             raise Rejected(Drop.REPLAYED)  # The reader's own datagram, sent back to it.
-        return Envelope(load_id, nonce, sequence, signed[_HEADER.size :])
+        # Twice as quick as calling the class.
+        return tuple.__new__(Envelope, (load_id, nonce, sequence, signed[_HEADER.size :]))
 
     def _mac(self, signed: bytes) -> bytes:
         mac = self._keyed.copy()

@@ -15,6 +15,7 @@ Send = Callable[[bytes, SocketAddress], None]
 # Forgetting a link is safe: its plugin gets a new nonce, which voids all earlier traffic.
 _FORGET_LINK_AFTER_S = 60.0
 _CROWD_OUT_AFTER_S = 3.0
+_INWARD = Direction.FROM_PLUGIN  # Looking up a member is slow.
 
 
 class Receiver:
@@ -35,24 +36,24 @@ class Receiver:
         """Each link's records in the order sent. Call it even with no arrivals: waits run out."""
         for datagram, address in arrivals:
             try:
-                envelope = self._signer.open(Direction.FROM_PLUGIN, datagram)
-                link = self.links.get(envelope.load_id)
-                if link is None or envelope.nonce != link.nonce:
+                load_id, nonce, sequence, body = envelope = self._signer.open(_INWARD, datagram)
+                link = self.links.get(load_id)
+                if link is None or nonce != link.nonce:
                     self._challenge(link, envelope, address, now)
                     continue
-                records, unreadable = wire.decode_counting(envelope.body)
-                ready = link.take(envelope.sequence, records, now)
+                records, unreadable = wire.decode_counting(body)
+                ready = link.take(sequence, records, now)
             except Rejected as rejected:
                 self.count_drop(rejected.reason, address[0])
                 continue
             self.accepted += 1
             self.records_dropped += unreadable
             link.address = address
-            if link.waiting:
+            if ready is not records:  # Something came out of order.
                 self._waiting.add(link)
             for record in records:
                 if type(record) is Heartbeat:
-                    self.reply(link, [wire.Hello(envelope.sequence)])
+                    self.reply(link, [wire.Hello(sequence)])
                     break
             yield link, ready
         for link in self._waiting:

@@ -148,13 +148,12 @@ def decode_counting(body: bytes) -> tuple[list[Record], int]:
     """
     records = []
     offset = dropped = 0
-    while offset < len(body):
-        start = offset + _RECORD.size
-        if start > len(body):
+    end, head = len(body), _RECORD.size
+    while offset < end:
+        if (start := offset + head) > end:
             raise Rejected(Drop.MALFORMED)
         kind, length = _RECORD.unpack_from(body, offset)
-        offset = start + length
-        if offset > len(body):
+        if (offset := start + length) > end:
             raise Rejected(Drop.MALFORMED)
         if decoder := _DECODERS.get(kind):
             try:
@@ -205,13 +204,13 @@ def _presence(payload: bytes) -> Presence:
     address, name = _two_texts(payload, _PLAYER.size)
     if address.startswith(_MADE_UP_NETWORK):
         address = b""
-    return Presence(connection, slot, bool(flags & 1), address, name)
+    return tuple.__new__(Presence, (connection, slot, flags & 1 == 1, address, name))
 
 
 def _frame(payload: bytes) -> Frame:
     if (len(payload) - _U32.size) % SAMPLE.itemsize:
         raise ValueError("a sample is cut short")
-    return Frame(_U32.unpack_from(payload)[0], payload[_U32.size :])
+    return tuple.__new__(Frame, (_U32.unpack_from(payload)[0], payload[_U32.size :]))
 
 
 def _drops(payload: bytes) -> PluginDrops:
@@ -265,6 +264,8 @@ def _texts(*texts: bytes) -> bytes:
 
 def _payload(record: Record) -> tuple[int, bytes]:
     match record:
+        case Hello():
+            return Type.HELLO, _U64.pack(*record)
         case Frame():
             return Type.SAMPLES, _U32.pack(record.tick) + record.packed
         case Presence():
@@ -281,8 +282,6 @@ def _payload(record: Record) -> tuple[int, bytes]:
         case PluginDrops():
             totals = (dict(record.counts).get(reason, 0) for reason in PLUGIN_DROP_REASONS)
             return Type.DROPS, b"".join(map(_U64.pack, totals))
-        case Hello():
-            return Type.HELLO, _U64.pack(*record)
         case Kick():
             notice = record.notice[:MAX_NOTICE]
             extras = _KICK_EXTRAS.pack(record.last_valid_ms, len(notice)) + notice
