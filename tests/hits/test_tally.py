@@ -6,7 +6,8 @@ import pytest
 
 from q2sentry.detectors.evidence import Impacts
 from q2sentry.detectors.hits import HitDetector
-from q2sentry.detectors.hits.detector import MAX_WEAPONS, RECENT_HITS
+from q2sentry.detectors.hits.detector import MAX_WEAPONS
+from q2sentry.detectors.hits.recent import RECENT_HITS
 from q2sentry.errors import Q2SentryError
 from q2sentry.events import Hit
 from support.detectors import make, parts_of, show

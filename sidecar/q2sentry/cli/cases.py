@@ -69,7 +69,7 @@ def dismiss(
     http: HttpOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Mark a case as mistaken, which silences its detector for that player."""
+    """Mark a case as mistaken, which silences that kind of finding for that player."""
     _decide("dismiss", case_id, state_dir, http, config)
 
 

@@ -1,6 +1,7 @@
 """What the networks are told about a hit. Changing any of it needs a new model format."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ _PERIODS_MS = ((-350, -150), (-150, -50), (-50, 50), (50, 250))
 def aim_measures(spans: Spans) -> Floats:
     """A program may aim at the victim's newest place or at the one on the screen, so both count."""
     periods = [shares(spans.during(*period)) for period in _PERIODS_MS]
-    columns = [
+    columns: list[Any] = [
         np.log(spans.usual_msec),
         np.log(spans.half_width),
         *(period.any(axis=1) for period in periods[::3]),

@@ -6,9 +6,10 @@ by all who use a weapon on a server, and a player stands out by earning too many
 
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import NonNegativeInt
 
@@ -17,10 +18,10 @@ from q2sentry.detectors.evidence import Evidence, Impacts, Part, Sentence
 from q2sentry.detectors.hits.accuracy import ShotCounts
 from q2sentry.detectors.hits.boundary import Grade
 from q2sentry.detectors.hits.rater import Rater
+from q2sentry.detectors.hits.recent import RecentHits, ShownHit
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
 from q2sentry.events import Hit
 
-RECENT_HITS = 40
 MAX_WEAPONS = 24  # Per server. Any more share the context "other".
 # The hits of a burst are nearly the same shot, so only its first counts as a trial.
 TICKS_BETWEEN_TRIALS = 5
@@ -29,16 +30,6 @@ MIN_OTHERS_TRIALS = 100
 CHANCE_LIMIT = 1e-4
 # How a server's people shoot changes slowly, and fits are most of what a hit costs.
 _RENEWAL_SHARE = 1.0
-
-
-class _Shown(NamedTuple):
-    weapon: str
-    x: float
-    y: float
-    strength: float
-    distance: float
-    damage: int
-    grade: Grade
 
 
 @dataclass(slots=True)
@@ -56,12 +47,12 @@ class _Player:
     by_weapon: dict[str, NonNegativeInt] = field(default_factory=dict)
     grades: dict[Grade, NonNegativeInt] = field(default_factory=dict)
     unrated: NonNegativeInt = 0
-    recent: list[_Shown] = field(default_factory=list)
     trials: _ByWeapon = field(default_factory=dict)
     last_trial_tick: int = -TICKS_BETWEEN_TRIALS
 
 
 _PLAYER_CODEC = Codec(_Player, "a player's saved tally of hits")
+_RECENT_CODEC = Codec(list[ShownHit], "a player's saved tally of hits")
 _SERVER_CODEC = Codec(_ByWeapon, "a server's saved tally of hits")
 _UNSEEN = _Player()
 
@@ -77,10 +68,12 @@ class HitDetector(Detector):
         )
         self.shots = ShotCounts()
         self._players: dict[int, _Player] = {}
+        self._recent: dict[int, RecentHits] = defaultdict(RecentHits)
         self._servers: dict[str, _ByWeapon] = {}
 
     def open(self, row: int) -> None:
         self._players.pop(row, None)
+        self._recent.pop(row, None)
         self.shots.open(row)
 
     def resume(self, row: int) -> None:
@@ -124,7 +117,7 @@ class HitDetector(Detector):
                     f"{tally['others_share']:.0%} for everybody else with the same weapons."
                 )
             )
-        recent = [{**hit._asdict(), "grade": hit.grade.value} for hit in self._players[row].recent]
+        recent = [dict(zip(ShownHit._fields, hit, strict=True)) for hit in self._recent[row].rows()]
         return Evidence([*accuracy, *parts, Impacts(recent)])
 
     def record(self, row: int) -> dict[str, Any]:
@@ -138,10 +131,13 @@ class HitDetector(Detector):
         return _summarise(player, self._servers.get(player.server, {}))
 
     def save(self, row: int) -> Any:
-        return _PLAYER_CODEC.dump(self._players[row]) if row in self._players else None
+        if row not in self._players:
+            return None
+        return _PLAYER_CODEC.dump(self._players[row]) | {"recent": self._recent[row].rows()}
 
     def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
         self._players[row] = _PLAYER_CODEC.load(saved)
+        self._recent[row] = RecentHits(_RECENT_CODEC.load(saved.get("recent", [])))
 
     def save_server(self, server: str) -> Any:
         return _SERVER_CODEC.dump(self._servers[server]) if server in self._servers else None
@@ -164,10 +160,7 @@ class HitDetector(Detector):
 
         player = self._players.get(row) or self._players.setdefault(row, _Player(server))
         player.by_weapon[weapon] = player.by_weapon.get(weapon, 0) + 1
-        # No finer than the chart, since every checkpoint writes them.
-        rounded = round(hit.x, 2), round(hit.y, 2), round(strength, 2), round(hit.distance, 0)
-        player.recent.append(_Shown(weapon, *rounded, hit.damage, rating.grade))
-        del player.recent[:-RECENT_HITS]
+        self._recent[row].add(ShownHit(weapon, *points[0], hit.distance, hit.damage, rating.grade))
         player.grades[rating.grade] = player.grades.get(rating.grade, 0) + 1
         if rating.learning:
             player.unrated += 1

@@ -1,7 +1,7 @@
 """A bounded set of contexts. It rates and learns at once, and leaves fitting to its caller."""
 
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -86,13 +86,11 @@ class Rater:
         context = self._contexts.get(name)
         return context is not None and context.is_due(self._nu_of(name), self._renewal_share)
 
-    def due_fits(self) -> list[Fit]:
+    def due_fits(self) -> Iterator[Fit]:
         """A context stays due until a fit is adopted, so run one round of fits at a time."""
-        return [
-            Fit(name, context, context.seen, context.recent_hits(), self._nu_of(name))
-            for name, context in self._contexts.items()
-            if self.is_due(name)
-        ]
+        for name in [name for name in self._contexts if self.is_due(name)]:
+            if context := self._contexts.get(name):  # Copied only now, so one at a time.
+                yield Fit(name, context, context.seen, context.recent_hits(), self._nu_of(name))
 
     def adopt(self, fit: Fit) -> None:
         """Ignores a fit that has not run, was overtaken, or whose context was evicted."""

@@ -1,0 +1,52 @@
+"""A player's latest hits, for the chart. They are packed, as objects would take 9 kB a player."""
+
+import struct
+from collections.abc import Iterable
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from q2sentry.detectors.hits.boundary import Grade
+
+RECENT_HITS = 40
+
+_GRADES = tuple(grade.value for grade in Grade)
+_PACKED = struct.Struct("<bbHIHB")  # The first three are in hundredths.
+
+
+class ShownHit(NamedTuple):
+    weapon: str
+    x: Annotated[float, Field(ge=-1, le=1)]
+    y: Annotated[float, Field(ge=-1, le=1)]
+    strength: Annotated[float, Field(ge=0, le=600)]
+    distance: Annotated[float, Field(ge=0, le=1e6)]
+    damage: int
+    grade: Grade
+
+
+class RecentHits:
+    __slots__ = ("_packed", "_weapons")
+
+    def __init__(self, hits: Iterable[ShownHit] = ()) -> None:
+        self._weapons: list[str] = []
+        self._packed = bytearray()
+        for hit in hits:
+            self.add(hit)
+
+    def add(self, hit: ShownHit) -> None:
+        weapon, x, y, strength, distance, damage, grade = hit
+        self._weapons.append(weapon)
+        self._packed += _PACKED.pack(
+            *(round(100 * x), round(100 * y), round(100 * strength), round(distance)),
+            *(max(0, min(damage, 0xFFFF)), _GRADES.index(grade)),
+        )
+        del self._weapons[:-RECENT_HITS], self._packed[: -RECENT_HITS * _PACKED.size]
+
+    def rows(self) -> list[list[Any]]:
+        """Oldest first, as JSON data with the fields of `ShownHit`."""
+        return [
+            [weapon, x / 100, y / 100, strength / 100, distance, damage, _GRADES[grade]]
+            for weapon, (x, y, strength, distance, damage, grade) in zip(
+                self._weapons, _PACKED.iter_unpack(self._packed), strict=True
+            )
+        ]
