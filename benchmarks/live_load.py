@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,9 @@ from q2sentry.state_dir import StateDir
 _SCRAPE_EVERY_S = 5
 _SLICES = 10  # Real servers do not tick in unison.
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+Ask = Callable[[str, str | None], bytes]  # A path, and a body to post.
+Pester = Callable[[Ask], Callable[[], None]]
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,8 @@ def _repeating(period_s: float, work) -> Iterator[None]:
         thread.join()
 
 
-def measure(servers: int, seconds: int, weapons: int = 1) -> Load:
+def measure(servers: int, seconds: int, weapons: int = 1, pester: Pester | None = None) -> Load:
+    """`pester` prepares some work on the HTTP side, which is then done once a second."""
     command = [sys.executable, str(Path(__file__).with_name("host.py"))]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
@@ -113,12 +117,21 @@ def measure(servers: int, seconds: int, weapons: int = 1) -> Load:
         fleet.save_windows(Path(folder), servers)
         empty = host.order("report")
 
-        def scrape() -> None:
-            with _DIRECT.open(f"http://{host.addresses['http']}/metrics") as response:
-                scrapes.append(len(response.read()))
+        state = StateDir(Path(folder))
+        headers = {"Authorization": f"Bearer {state.secret(state.admin_token_file)}"}
 
+        def ask(path: str, body: str | None = None) -> bytes:
+            url = f"http://{host.addresses['http']}{path}"
+            request = urllib.request.Request(url, body and body.encode(), headers)
+            with _DIRECT.open(request) as response:
+                return response.read()
+
+        def scrape() -> None:
+            scrapes.append(len(ask("/metrics")))
+
+        pestering = pester(ask) if pester else lambda: None
         with connect_udp(Endpoint.parse(host.addresses["listen"])) as link:
-            players = _Players(servers, StateDir(Path(folder)).key(), link, weapons)
+            players = _Players(servers, state.key(), link, weapons)
             for _ in range(4):
                 players.greet()
             with _repeating(2, players.greet):
@@ -126,7 +139,7 @@ def measure(servers: int, seconds: int, weapons: int = 1) -> Load:
             players.play(3)
             time.sleep(0.5)
             before = host.order("report")
-            with _repeating(_SCRAPE_EVERY_S, scrape):
+            with _repeating(_SCRAPE_EVERY_S, scrape), _repeating(1, pestering):
                 sent = players.play(seconds)
             time.sleep(0.5)
             after = host.order("report")

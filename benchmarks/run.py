@@ -11,7 +11,7 @@ BENCHMARKS = (
     "sidecar_scale",
     "disk_writes",
     "start_up",
-    "aim_judging",
+    "abuse",
     "plugin_frame",
     "hit_rating",
     "demo_reading",

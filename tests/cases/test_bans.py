@@ -1,9 +1,11 @@
 import ipaddress
 import random
+import sys
 
 import pytest
 
 from q2sentry.app import kicks
+from q2sentry.cases.allowlist import Allowance, Allowlist
 from q2sentry.cases.networks import NetworkMap, is_wide, parse_network
 from q2sentry.cases.refusals import Conflict, NotFound, Unconfirmed
 from support.game import SPEEDING, Rig, in_event_loop
@@ -195,6 +197,21 @@ def test_a_look_up_finds_what_a_scan_would():
     for address in (ipaddress.ip_address(dice.getrandbits(13)) for _ in range(300)):
         assert set(table.covering(str(address))) == {n for n in networks if address in n}
     assert table.covering("::1") == table.covering("") == []
+
+
+def test_a_full_allowlist_takes_no_more_steps_to_ask_than_a_short_one():
+    def steps(entries):
+        networks = (f"10.{number // 250}.{number % 250}.0/24" for number in range(entries))
+        allowlist, taken = Allowlist(Allowance(each, "", 0, "") for each in networks), []
+        assert allowlist.covers("10.0.0.9") and not allowlist.covers("203.0.113.9")
+        sys.setprofile(lambda *event: taken.append(event))
+        try:
+            allowlist.covers("203.0.113.9")
+        finally:
+            sys.setprofile(None)
+        return len(taken)
+
+    assert steps(1000) == steps(1)
 
 
 @in_event_loop
