@@ -110,6 +110,14 @@ def test_moments_are_what_seek_takes(
     assert records[-2]["findings"][0]["moments"] == [70.5]
 
 
+def test_the_summary_counts_findings_in_the_plural(saved, monkeypatch):
+    monkeypatch.setattr(judging, "build_detectors", lambda s: [*build_detectors(s), AnyHit()])
+    w = shoot_out(Mvd2Writer())
+    w.frame(FACING, after=w.blood((16, 0, 38)) + w.flash(1, 1))
+
+    assert "2 any_hit findings." in scan(saved(w))
+
+
 def test_a_hit_names_the_connection_that_had_the_victims_slot(saved):
     w = Mvd2Writer().level({3: b"alpha", 5: b"beta"})
     for name in (b"beta", b"gamma"):

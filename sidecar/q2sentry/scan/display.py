@@ -36,8 +36,11 @@ def print_players(recordings: Sequence[Judged]) -> None:
 def summary(recordings: Sequence[Judged], unread: int, passed_over: int) -> str:
     outcomes = [outcome(record) for judged in recordings for record in judged.records]
     labels = Counter(each.label for each in sorted(outcomes, key=lambda o: TONES.index(o.tone)))
-    tally = ", ".join(f"{count} {label}" for label, count in labels.items()) or "no players"
-    parts = [f"Read {counted(len(recordings), 'recording')}: {tally}."]
+    tally = ", ".join(
+        counted(count, label) if label.endswith(" finding") else f"{count} {label}"
+        for label, count in labels.items()
+    )
+    parts = [f"Read {counted(len(recordings), 'recording')}: {tally or 'no players'}."]
     if empty := sum(not judged.records for judged in recordings):
         parts.append(f"{empty} had nobody in play.")
     if unread:
