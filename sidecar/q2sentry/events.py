@@ -122,8 +122,6 @@ class Hit:
     first_command: int = 0
     shot: int = 0
     commands: Commands = field(default_factory=lambda: np.empty(0, COMMAND))
-    # The yaw and pitch in which the shot went, in degrees, where a demo's rail trail shows them.
-    true_aim: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         for name, (low, high) in _HIT_RANGES.items():

@@ -62,11 +62,7 @@ def test_a_hit_is_measured_as_the_plugin_would(read):
     (_, slug), (_, bullets), *_ = read(shoot_out(Mvd2Writer()))[0].hits
 
     assert (slug.distance, slug.size_deg) == pytest.approx((300.5, 8.2), abs=0.1)
-    assert (slug.turn_deg, slug.crossing_deg_s, slug.true_aim) == (
-        pytest.approx(40, 0.01),
-        0,
-        (0, 0),
-    )
+    assert (slug.turn_deg, slug.crossing_deg_s) == (pytest.approx(40, 0.01), 0)
     assert (slug.x, slug.y, bullets.x) == pytest.approx((0, 0.33, -0.26), abs=0.02)
     commands = slug.commands
     assert (slug.shot, bullets.first_command - slug.first_command) == (8, 2)
@@ -95,7 +91,7 @@ def test_a_slug_goes_where_its_trail_does_and_not_where_the_view_is(read):
 
     ((_, hit),) = read(scene(w, effects))[0].hits
 
-    assert (hit.victim, hit.true_aim) == (2, (90, 0))
+    assert (hit.victim, hit.turn_deg) == (2, pytest.approx(90))
 
 
 W = Mvd2Writer()

@@ -51,7 +51,6 @@ def measure(wound: Wound, tick: int, damage: int, stride: int) -> Hit:
         size_deg=max(at_shot.size, 0.001),
         crossing_deg_s=first.angle_to(last) * TICKS_PER_SECOND * stride / max(1, end - start),
         turn_deg=attacker.at(turned_from).view.angle_to(view) if turned_from < frame else 0.0,
-        true_aim=firing.true_aim,
     )
 
 
