@@ -105,6 +105,11 @@ def trembles(aiming: Aiming, random: Generator, stands: float = 0.5) -> Aiming:
     return replace(aiming, view=aiming.view + twitches)
 
 
+def trembles_fast(aiming: Aiming, random: Generator) -> Aiming:
+    """The same twitches make a far jerkier view when there are more of them in a second."""
+    return on_a_server(trembles(at_rate(aiming, random, 125), random, stands=0), random)
+
+
 def no_better_for_it(aiming: Aiming, random: Generator) -> Aiming:
     """Keeps the person's errors, on a victim who leaps. Without a gain there is no case."""
     leaping = on_a_server(replace(aiming, drawn=aiming.ms * random.normal(0, 0.04) + 0j), random)
@@ -182,4 +187,5 @@ CONDITIONS: dict[str, Change] = {
     "level ground": level_ground,
     "a wide flick before every shot": partial(flicks, shortest_ms=50, stands=0),
     "a trembling, sensitive mouse": partial(trembles, stands=0),
+    "that mouse at 125 frames a second, on a server": trembles_fast,
 }
