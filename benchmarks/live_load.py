@@ -137,7 +137,7 @@ def measure(servers: int, seconds: int, weapons: int = 1, pester: Pester | None 
             with _repeating(2, players.greet):
                 host.order("fill windows")
             players.play(3)
-            time.sleep(0.5)
+            time.sleep(1.5)  # Samples that still waited to be judged would hide a loss.
             before = host.order("report")
             with _repeating(_SCRAPE_EVERY_S, scrape), _repeating(1, pestering):
                 sent = players.play(seconds)
