@@ -7,7 +7,7 @@ from q2sentry.detectors.evidence import Comparison
 from q2sentry.detectors.movement import LoopDetector
 from q2sentry.detectors.movement.blocks import CHANNELS, cut_track
 from q2sentry.detectors.movement.loop import PEOPLE_DEGREES, PEOPLE_UNITS
-from q2sentry.detectors.movement.repeats import Timeline, lively
+from q2sentry.detectors.movement.repeats import Timeline, differences, lively
 from q2sentry.training import motion, variations
 from q2sentry.training.corpus import list_index, read_corpus
 from q2sentry.training.splicing import joined, live_s, looped, practising
@@ -97,5 +97,5 @@ def test_real_people_stay_as_far_from_a_repeat_as_the_evidence_says(people):
         blocks = cut_track(track.ticks, track.samples)
         for end in np.flatnonzero(lively(blocks)) + 1:
             timeline = Timeline(blocks[:end].reshape(-1, CHANNELS))
-            nearest = timeline.difference(timeline.likeliest_lag())
+            [nearest] = differences([timeline.overlap(timeline.likeliest_lag())])
             assert nearest.view_drift >= PEOPLE_DEGREES[0] and nearest.path_drift >= PEOPLE_UNITS[0]

@@ -8,7 +8,7 @@ from q2sentry.detectors.evidence import Comparison, Part, Sentence
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, BLOCK_SECONDS, CHANNELS, Packed
 from q2sentry.detectors.movement.companion import Companion
 from q2sentry.detectors.movement.evidence import path_of
-from q2sentry.detectors.movement.repeats import Timeline, lively
+from q2sentry.detectors.movement.repeats import Timeline, differences, lively
 from q2sentry.detectors.protocol import Examination
 from q2sentry.events import TICKS_PER_SECOND
 
@@ -56,7 +56,7 @@ def _describe(blocks: Packed, repeated: int, lag: int) -> Iterator[Part]:
     )
     ends = np.flatnonzero(lively(blocks))
     ends = ends[ends >= len(blocks) - repeated][-_SHOWN_BLOCKS:] + 1
-    found = [Timeline(blocks[:end].reshape(-1, CHANNELS)).difference(lag) for end in ends]
+    found = differences([Timeline(blocks[:end].reshape(-1, CHANNELS)).overlap(lag) for end in ends])
     if found := [each for each in found if each.points > 0]:
         caption = "People are compared with the 5 s of their own earlier play that fits best."
         view, path = (

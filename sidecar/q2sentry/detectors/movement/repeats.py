@@ -5,7 +5,8 @@ starts a little early or late. Noise added to a recording does neither: it avera
 """
 
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,13 +68,14 @@ class Difference:
 
 
 _UNLIKE = Difference(math.inf, math.inf, math.inf)
+_NO_OVERLAP = np.zeros((2, 0, YAW + 1), np.int16)
 
 
 class Timeline:
     """One player's samples by tick. Its last block is the one that is compared."""
 
     def __init__(self, packed: Packed) -> None:
-        self._seen = np.ones(len(packed), bool)
+        self._seen: NDArray[np.bool] | None = None  # Where some were lost.
         if packed[:, MARKS].max(initial=0) >> LOST_SHIFT:
             lost = packed[:, MARKS] >> LOST_SHIFT
             # The next sample stands in for lost ones, which keeps the lag true.
@@ -88,38 +90,54 @@ class Timeline:
         if (places := start - BLOCK_SAMPLES + 1) <= 0:
             return 0
         sweeps = (yaw[_SWEEP:] - yaw[:-_SWEEP]) >> 4  # Small enough to add up in int16.
-        misfit = np.zeros(places, np.int16)
-        for at in range(0, BLOCK_SAMPLES - _SWEEP, _SWEEP):
-            misfit += np.abs(sweeps[at : at + places] - sweeps[start + at])
-        return start - int(misfit.argmin())
+        size = sweeps.itemsize
+        earlier = np.ndarray((_SWEEP, places), np.int16, sweeps, strides=(_SWEEP * size, size))
+        misfit = earlier - sweeps[start::_SWEEP, None]
+        return start - int(np.abs(misfit, out=misfit).sum(axis=0, dtype=np.int16).argmin())
 
-    def difference(self, lag: int) -> Difference:
+    def overlap(self, lag: int) -> Packed:
+        """The last block and the play that long before it, at the ticks where both were seen."""
         if not 0 < lag <= len(self._packed) - BLOCK_SAMPLES:
-            return _UNLIKE
+            return _NO_OVERLAP
         now, then = slice(-BLOCK_SAMPLES, None), slice(-BLOCK_SAMPLES - lag, -lag)
-        both = np.flatnonzero(self._seen[now] & self._seen[then])
-        if len(both) < _FEWEST_COMPARED:
-            return _UNLIKE
-        # From steps, so that int16 values may wrap round and a loop may start anywhere.
-        poses = np.array([self._packed[now], self._packed[then]]).take(both, axis=1)
-        steps, earlier = (poses[:, 1:, : YAW + 1] - poses[:, :-1, : YAW + 1]) / _SCALES
-        apart = _centred((steps - earlier).cumsum(axis=0)[:-1])
-        pace = _centred((earlier[1:] + earlier[:-1]) / 2)
-        view = _unshifted(apart[:, YAW], pace[:, YAW])
-        apart = _unshifted(apart, pace)[len(apart) % _DRIFT_TICKS :]
-        drifts = apart.reshape(-1, _DRIFT_TICKS, YAW + 1).sum(axis=1) / _DRIFT_TICKS
-        x, y, _, yaw = (np.vecdot(drifts.T, drifts.T) / len(drifts)).tolist()
-        return Difference(math.sqrt(view @ view / len(view)), math.sqrt(yaw), math.sqrt(x + y))
+        both = np.array([self._packed[now, : YAW + 1], self._packed[then, : YAW + 1]])
+        return both if self._seen is None else both[:, self._seen[now] & self._seen[then]]
+
+
+def differences(overlaps: Sequence[Packed]) -> list[Difference]:
+    found = [_UNLIKE] * len(overlaps)
+    by_length = defaultdict(list)
+    for place, overlap in enumerate(overlaps):
+        if overlap.shape[1] >= _FEWEST_COMPARED:
+            by_length[overlap.shape[1]].append(place)
+    for places in by_length.values():
+        measured = _measure(np.array([overlaps[place] for place in places]))
+        for place, values in zip(places, measured.tolist(), strict=True):
+            found[place] = Difference(*values)
+    return found
+
+
+def _measure(overlaps: Packed) -> Floats:
+    """From steps, so that int16 values may wrap round and a loop may start anywhere."""
+    poses = np.ascontiguousarray(overlaps.transpose(1, 0, 3, 2))  # Time comes last.
+    steps, earlier = np.diff(poses) / _SCALES[:, None]
+    apart = _centred((steps - earlier).cumsum(axis=-1)[..., :-1])
+    pace = _centred((earlier[..., 1:] + earlier[..., :-1]) / 2)
+    view = _unshifted(apart[:, YAW:], pace[:, YAW:])
+    apart = _unshifted(apart, pace)[..., apart.shape[-1] % _DRIFT_TICKS :]
+    drifts = apart.reshape(len(apart), YAW + 1, -1, _DRIFT_TICKS).mean(axis=-1)
+    x, y, _, yaw = np.square(drifts).mean(axis=-1).T
+    return np.sqrt(np.column_stack([np.square(view).mean(axis=-1), yaw, x + y]))
 
 
 def _centred(values: Floats) -> Floats:
-    return np.asarray(values - values.sum(axis=0) / len(values))
+    return np.asarray(values - values.mean(axis=-1, keepdims=True))
 
 
 def _unshifted(apart: Floats, pace: Floats) -> Floats:
     """Less what a fraction of a tick explains: a loop need not last a whole number of them."""
-    shift = float(np.vdot(apart, pace) / (np.vdot(pace, pace) + 1))
-    return apart - pace * max(-0.6, min(shift, 0.6))
+    shift = (apart * pace).sum(axis=(1, 2)) / (np.square(pace).sum(axis=(1, 2)) + 1)
+    return np.asarray(apart - pace * np.clip(shift, -0.6, 0.6)[:, None, None])
 
 
 def lively(blocks: Packed) -> NDArray[np.bool]:
@@ -147,14 +165,28 @@ def follow_repeats(
     """Updates each state with its newest block. `history` gives one's blocks, by its place here."""
     worth = lively(blocks)
     states["wait"] = (states["wait"] + worth) % _SEARCH_EVERY
-    for place in np.flatnonzero(worth & ((states["lag"] > 0) | (states["wait"] == 0))).tolist():
+    due = np.flatnonzero(worth & ((states["lag"] > 0) | (states["wait"] == 0))).tolist()
+    if not due:
+        return
+
+    def timeline(place: int) -> Timeline:
+        return Timeline(history(place).reshape(-1, CHANNELS))
+
+    lags = states["lag"].tolist()
+    known = differences([timeline(at).overlap(lags[at]) if lags[at] else _NO_OVERLAP for at in due])
+    gains = {place: each.points for place, each in zip(due, known, strict=True)}
+    searched = [place for place in due if gains[place] < 0]
+    other_lags, overlaps = {}, []
+    for place in searched:
+        play = timeline(place)
+        other_lags[place] = play.likeliest_lag()
+        overlaps.append(play.overlap(other_lags[place]))
+    gains |= {at: each.points for at, each in zip(searched, differences(overlaps), strict=True)}
+
+    for place, gain in gains.items():
         flagged, since, lag, points, wait, searches = states.item(place)
-        timeline = Timeline(history(place).reshape(-1, CHANNELS))
-        gain = timeline.difference(lag).points
-        if gain < 0:
-            other = timeline.likeliest_lag()
-            if (gain := timeline.difference(other).points) > 0:
-                lag, points = other, points if flagged or gain == _EXACT else 0
+        if gain > 0 and place in other_lags:
+            lag, points = other_lags[place], points if flagged or gain == _EXACT else 0
         since = since if points else ages[place] - 1
         points = min(max(points + gain, 0), _MOST_POINTS)
         flagged = points >= _FLAG_AT or (flagged and points > 0)
