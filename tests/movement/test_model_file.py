@@ -79,6 +79,7 @@ def test_the_shipped_paper_model_is_as_published():
         ({"weights": lambda a: a[1:]}, "wrong shape"),
         ({"weights": lambda a: a * np.nan}, "absurd"),
         ({"weights": lambda a: a.astype(object)}, "wrong type"),
+        ({"points": lambda a: a * 0 + 2000}, "too far out"),
         ({"example_group": lambda a: a[1:]}, "wrong shape"),
     ],
 )

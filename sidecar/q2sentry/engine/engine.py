@@ -17,6 +17,7 @@ from q2sentry.detectors.protocol import (
     SeatedHit,
     SeatedShot,
 )
+from q2sentry.engine.batch import Batch
 from q2sentry.engine.finding import Finding
 from q2sentry.engine.footage import Footage
 from q2sentry.engine.observer import Observer
@@ -24,7 +25,6 @@ from q2sentry.engine.roster import RETURN_WITHIN_S, Arrival, Player, Roster
 from q2sentry.engine.row_index import NOBODY, RowIndex
 from q2sentry.engine.servers import NewGame, Server, Servers
 from q2sentry.events import (
-    SAMPLE,
     TICKS_PER_SECOND,
     Event,
     Frame,
@@ -65,17 +65,14 @@ class Engine:
         self._last_tick = np.zeros(max_players, np.int64)
         self._rows = RowIndex()
         self._new_games: dict[int, NewGame] = {}
-        self._frames: list[tuple[Server, Frame]] = []
-        self._frames_of: dict[Server, int] = {}
-        self._hits: list[SeatedHit] = []
-        self._shots: list[SeatedShot] = []
+        self._batch = Batch()
 
     def detector(self, kind: type[Kind]) -> Kind:
         return next(detector for detector in self.detectors if isinstance(detector, kind))
 
     @property
     def frames_waiting(self) -> int:
-        return len(self._frames)
+        return self._batch.frames
 
     def live_s(self, player: Player) -> float:
         return int(self.live_ticks.item(player.row)) / TICKS_PER_SECOND
@@ -88,9 +85,7 @@ class Engine:
         for event in events:
             if type(event) is Frame:
                 server.tick = server.frame_tick = event.tick
-                self._frames.append((server, event))
-                self._frames_of[server] = waiting = self._frames_of.get(server, 0) + 1
-                if waiting >= MOST_TICKS_AT_ONCE:
+                if self._batch.add(server.serial, event) >= MOST_TICKS_AT_ONCE:
                     self._judge()
             elif type(event) is Presence:
                 self._presence(server, event, now)
@@ -162,12 +157,12 @@ class Engine:
                 server.beat(host, event)
             case Hit():
                 if player := self._connected(server, event.attacker):
-                    self._hits.append(SeatedHit(player.row, server.frame_tick, event))
+                    self._batch.hits.append(SeatedHit(player.row, server.frame_tick, event))
                 else:
                     self.dropped["hits"] += 1
             case Shot():
                 if player := self._connected(server, event.attacker):
-                    self._shots.append(SeatedShot(player.row, event))
+                    self._batch.shots.append(SeatedShot(player.row, event))
                 else:
                     self.dropped["events"] += 1
             case Leave():
@@ -228,7 +223,7 @@ class Engine:
             observer.forgotten(player)
 
     def _judge(self) -> None:
-        if not (self._frames or self._hits or self._shots):
+        if not self._batch:
             return
         play = self._gathered()
         self.used["samples"] += len(play.rows)
@@ -245,17 +240,13 @@ class Engine:
                 self._review(self.roster.by_row[row], detector, play)
 
     def _gathered(self) -> Play:
-        frames, hits, shots = self._frames, self._hits, self._shots
-        self._frames, self._frames_of, self._hits, self._shots = [], {}, [], []
-        samples = np.frombuffer(b"".join([frame.packed for _, frame in frames]), SAMPLE)
-        counts = [len(frame.packed) // SAMPLE.itemsize for _, frame in frames]
-        ticks = np.repeat(np.array([frame.tick for _, frame in frames], np.int64), counts)
-        serials = np.repeat(np.array([server.serial for server, _ in frames], np.int64), counts)
+        batch, self._batch = self._batch, Batch()
+        serials, ticks, samples = batch.unpacked()
         rows = self._rows.rows(serials, samples["connection"])
         if not (placed := rows != NOBODY).all():
             self.dropped["samples"] += int((~placed).sum())
             rows, ticks, samples = rows[placed], ticks[placed], samples[placed]
-        return Play(rows, ticks, samples, hits, self.roster.by_row, shots)
+        return Play(rows, ticks, samples, batch.hits, self.roster.by_row, batch.shots)
 
     def _review(self, player: Player, detector: Detector, play: Play | None) -> None:
         claims = {claim.check: claim for claim in detector.claims(player.row)}

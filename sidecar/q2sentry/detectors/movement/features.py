@@ -88,8 +88,7 @@ def _count(blocks: Packed) -> NDArray[np.intp]:
     for cell, (name, axes) in zip(bins, AXES.items(), strict=True):
         for quantity, edges in axes:
             cell *= len(edges) + 1
-            for edge in edges:
-                cell += (strides.quantities[quantity] >= edge).view(np.uint8)
+            cell += binned(strides.quantities[quantity], edges)
         cell += SPANS[name].start
     places = np.empty((len(AXES) * len(strides.viewed) + BLOCK_SAMPLES - 1, len(blocks)), np.intp)
     stride_places, step_places = places[: -len(linked)].reshape(bins.shape), places[-len(linked) :]
@@ -99,6 +98,12 @@ def _count(blocks: Packed) -> NDArray[np.intp]:
     counts = np.bincount(places.ravel(), minlength=spare_row + WIDTH)[:spare_row].reshape(-1, WIDTH)
     counts[:, SPANS["moving"].start] = strides.moving.sum(axis=0)
     return counts
+
+
+def binned(values: NDArray[Any], edges: tuple[float, ...]) -> NDArray[np.uint8]:
+    """For a table of values and a few edges, several times as fast as `np.digitize`."""
+    above = values >= np.array(edges, np.float32)[:, None, None]
+    return np.asarray(above.view(np.uint8).sum(axis=0, dtype=np.uint8))
 
 
 def _strides(

@@ -9,11 +9,9 @@ Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
 
 
-def squared_distances(queries: Floats, points: Floats, point_norms: Floats | None = None) -> Floats:
-    if point_norms is None:
-        point_norms = np.einsum("ij,ij->i", points, points)
+def squared_distances(queries: Floats, points: Floats) -> Floats:
     squared: Floats = (-2 * queries) @ points.T
-    squared += point_norms
+    squared += np.einsum("ij,ij->i", points, points)
     squared += np.einsum("ij,ij->i", queries, queries)[:, None]
     return np.maximum(squared, 0, out=squared)
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.detectors.movement.blocks import LINKED, NO_YAW, PER_DEGREE, PER_UNIT, Packed
+from q2sentry.detectors.movement.features import binned
 from q2sentry.detectors.movement.geometry import Floats
 
 Habits = NDArray[np.uint8]
@@ -73,7 +74,6 @@ PAIRS = (
     ("bend", "pace"),
     ("steady", "still_view"),
 )
-_EDGES = {name: np.array(edges, np.float32)[:, None, None] for name, edges in EDGES.items()}
 _SIZES = [math.prod(len(EDGES[name]) + 1 for name in pair) for pair in PAIRS]
 _STARTS = np.cumsum([0, *_SIZES[:-1]])
 WIDTH = sum(_SIZES)
@@ -97,10 +97,7 @@ def strides(counts: NDArray[np.integer]) -> NDArray[np.int64]:
 
 def _count(blocks: Packed) -> NDArray[np.intp]:
     quantities, counted = measure(blocks)
-    bins = {
-        name: (quantities[name] >= edges).view(np.uint8).sum(axis=0, dtype=np.uint8)
-        for name, edges in _EDGES.items()
-    }
+    bins = {name: binned(quantities[name], edges) for name, edges in EDGES.items()}
     cells = np.stack([bins[a] * np.uint8(len(EDGES[b]) + 1) + bins[b] for a, b in PAIRS])
     # Whatever does not count lands in a spare row after the last block's.
     spare = len(blocks) * WIDTH

@@ -14,7 +14,6 @@ from q2sentry.detectors.movement.geometry import (
     Floats,
     extend_embedding,
     gaussian_kernel,
-    squared_distances,
 )
 from q2sentry.detectors.movement.opinion import Opinion
 
@@ -100,9 +99,10 @@ class Model:
         return f"{self.name}-{digest.hexdigest()[:8]}"
 
     @cached_property
-    def _points(self) -> tuple[Floats, Floats]:
-        points = np.asfortranarray(self.arrays["points"], np.float32)
-        return points, np.einsum("ij,ij->i", points, points)
+    def _points(self) -> Floats:
+        """Laid out so that one product with `_widened` queries gives the squared distances."""
+        points = self.arrays["points"].astype(np.float32)
+        return np.vstack([-2 * points.T, np.vecdot(points, points), np.ones_like(points[:, 0])])
 
     def assess(self, counts: Counts) -> Assessment:
         usable = self.rules.usable_s(counts)
@@ -124,7 +124,7 @@ class Model:
         arrays = self.arrays
         vectors = feature_vectors(counts, self.histograms, roots=self.roots)
         queries = project(vectors, arrays["mean"], arrays["direction"], self.scale)
-        squared = squared_distances(queries, *self._points)
+        squared = _widened(queries) @ self._points
         to_human = np.sqrt(squared[:, : self.humans].min(axis=1)) / self.scale
         to_bot = np.sqrt(squared[:, self.humans :].min(axis=1)) / self.scale
         nearest, distances = _take_nearest(squared, self.neighbours)
@@ -149,6 +149,10 @@ def project(vectors: Floats, mean: Floats, direction: Floats, scale: float) -> F
     points = np.empty((len(vectors), len(mean) + 1), np.float32)
     points[:, :-1], points[:, -1] = np.rint(centred), np.rint(centred @ direction)
     return points
+
+
+def _widened(queries: Floats) -> Floats:
+    return np.column_stack([queries, np.ones_like(queries[:, 0]), np.vecdot(queries, queries)])
 
 
 def _take_nearest(squared: Floats, count: int) -> tuple[NDArray[np.intp], Floats]:

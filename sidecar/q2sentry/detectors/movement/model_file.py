@@ -3,11 +3,12 @@
 from dataclasses import astuple
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from q2sentry.detectors.model_format import Arrays, Layout, Metadata, ModelFormat, Number, require
 from q2sentry.detectors.movement import features, habits
-from q2sentry.detectors.movement.model import Model, Rules
+from q2sentry.detectors.movement.model import RADIUS, Model, Rules
 from q2sentry.detectors.movement.opinion import WEIGHT_STEPS, Opinion, OpinionRules
 
 _ARRAYS: Layout = {
@@ -90,6 +91,7 @@ def _check(model: Model) -> None:
     require(len(arrays["mean"]) == bins == projected - 1, "its histograms have the wrong shape")
     require((arrays["bands"] >= 0).all(), "bands holds negative shares")
     require(2 <= dimensions <= landmarks, "wrong number of dimensions")
+    require(np.linalg.norm(arrays["points"], axis=1).max() <= RADIUS, "its points are too far out")
     require(0 < model.humans < points, "it needs both people and bots")
     require(model.neighbours <= points, "wrong number of neighbours")
     require(max(map(abs, astuple(rules))) < 1e12, "its rules are absurd")

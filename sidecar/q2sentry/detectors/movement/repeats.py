@@ -90,7 +90,7 @@ class Timeline:
         if (places := start - BLOCK_SAMPLES + 1) <= 0:
             return 0
         sweeps = (yaw[_SWEEP:] - yaw[:-_SWEEP]) >> 4  # Small enough to add up in int16.
-        size = sweeps.itemsize
+        size = sweeps.itemsize  # Row n is the sweeps from the nth on. `as_strided` is slower.
         earlier = np.ndarray((_SWEEP, places), np.int16, sweeps, strides=(_SWEEP * size, size))
         misfit = earlier - sweeps[start::_SWEEP, None]
         return start - int(np.abs(misfit, out=misfit).sum(axis=0, dtype=np.int16).argmin())
@@ -127,7 +127,7 @@ def _measure(overlaps: Packed) -> Floats:
     apart = _unshifted(apart, pace)[..., apart.shape[-1] % _DRIFT_TICKS :]
     drifts = apart.reshape(len(apart), YAW + 1, -1, _DRIFT_TICKS).mean(axis=-1)
     x, y, _, yaw = np.square(drifts).mean(axis=-1).T
-    return np.sqrt(np.column_stack([np.square(view).mean(axis=-1), yaw, x + y]))
+    return np.column_stack([np.square(view).mean(axis=-1), yaw, x + y]) ** 0.5
 
 
 def _centred(values: Floats) -> Floats:
