@@ -127,7 +127,8 @@ def _measure(overlaps: Packed) -> Floats:
     apart = _unshifted(apart, pace)[..., apart.shape[-1] % _DRIFT_TICKS :]
     drifts = apart.reshape(len(apart), YAW + 1, -1, _DRIFT_TICKS).mean(axis=-1)
     x, y, _, yaw = np.square(drifts).mean(axis=-1).T
-    return np.column_stack([np.square(view).mean(axis=-1), yaw, x + y]) ** 0.5
+    squares: Floats = np.column_stack([np.square(view).mean(axis=-1), yaw, x + y])
+    return np.sqrt(squares)
 
 
 def _centred(values: Floats) -> Floats:
