@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from q2sentry.cli import app
 from q2sentry.detectors.aim import AimDetector
+from q2sentry.detectors.aim.evidence import PEOPLE_DELAY_MS
 from q2sentry.detectors.evidence import Comparison, Moments, Sentence
 from q2sentry.sources.recordings import read_recording
 from support.detectors import make, parts_of, show
@@ -75,6 +76,23 @@ def test_the_evidence_sets_the_player_outside_of_people():
     assert not any(each.low <= each.value <= each.high for each in comparisons)
     [moments] = parts_of(detector, 0, Moments)
     assert all("shotgun: turned" in text for _, text in moments.moments)
+
+
+def test_a_triggerbots_evidence_sets_its_timing_beside_peoples():
+    detector = judged(hits_of(Overlay(real_fight("f015")).trigger()))
+    share, delay = parts_of(detector, 0, Comparison)
+    assert share.value > share.high and delay.value <= 5 < delay.low
+
+
+@pytest.mark.parametrize("name", ["f002", "f034"], ids=["the quickest", "the slowest"])
+def test_people_press_as_late_as_the_evidence_says(name):
+    detector, usual = make(AimDetector), []
+    for hit in hits_of(real_fight(name)):
+        show(detector, hits=[(0, hit)])
+        if (shooter := detector.save(0))["pressed"] >= 10:
+            usual.append(shooter["usual_delay_ms"])
+    low, high = PEOPLE_DELAY_MS
+    assert 0 <= min(min(usual) - low, high - max(usual)) < 1
 
 
 def test_scan_finds_an_assist_in_a_fight_folder(tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from q2sentry.detectors.aim.model import AimModel
+from q2sentry.detectors.aim.readings import COARSE_MS
 from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
 from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.aim.traits import DIRECTIONS, TRAITS
@@ -12,6 +13,8 @@ from q2sentry.detectors.evidence import Comparison, Facts, Moments, Part, Senten
 from q2sentry.detectors.protocol import Claim
 from q2sentry.events import TICKS_PER_SECOND
 
+# The range of `usual_delay_ms` over all known people, from their tenth press on.
+PEOPLE_DELAY_MS = (32, 120)
 _TRAITS_SHOWN = 2
 _HITS_TO_COMPARE = 4
 
@@ -35,6 +38,8 @@ def parts(model: AimModel, shooter: Shooter) -> Iterator[Part]:
             yield _share(model, name, suspicion)
         if hand:
             yield from _traits(model, shooter, _TRAITS_SHOWN + (name == "outlier"))
+        elif shooter.usual_delay_ms is not None:
+            yield _delay(shooter.usual_delay_ms)
     if not shooter.claims and shooter.aimed >= RECENT_HITS:
         yield from _traits(model, shooter, _TRAITS_SHOWN)
 
@@ -60,6 +65,16 @@ def _share(model: AimModel, name: str, suspicion: Suspicion) -> Comparison:
         "%",
         f"Of the last {min(suspicion.judged, RECENT_HITS)} that could show it. People's range "
         f"reaches to the luckiest {RECENT_HITS} hits in a row of anybody known.",
+    )
+
+
+def _delay(usual_ms: float) -> Comparison:
+    return Comparison(
+        "Time between the crosshair meeting the victim and the press",
+        round(usual_ms),
+        *PEOPLE_DELAY_MS,
+        "ms",
+        f"The average of recent hits. A press before the meeting counts as {COARSE_MS} ms.",
     )
 
 

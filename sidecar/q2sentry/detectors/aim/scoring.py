@@ -64,8 +64,8 @@ def score(
         shooter.hits += 1
         if pressed[number]:
             row[_TRIGGER] = _trigger_points(row[_TRIGGER], shooter, hit, delays[number])
+            shooter.add_press(delays[number])
         shooter.stray_presses = hit.stray_presses
-        shooter.pressed += pressed[number]
         shooter.coarse += coarse[number]
         for (name, sign), points in zip(SIGNS.items(), row, strict=True):
             if math.isnan(points):
@@ -81,7 +81,6 @@ def _trigger_points(points: float, shooter: Shooter, hit: Hit, delay_ms: float) 
     """What one hit cannot show: timed clicks scatter, and the early ones miss as stray presses."""
     if points > 0 and abs(delay_ms - shooter.delay_ms) > _SAME_DELAY_MS:
         points *= _CHANGED_DELAY_SHARE
-    shooter.delay_ms = delay_ms
     return points - _STRAY_POINTS * (hit.stray_presses > shooter.stray_presses)
 
 

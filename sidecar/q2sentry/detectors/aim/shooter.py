@@ -70,6 +70,7 @@ class Shooter:
     last_tick: int | None = None  # Of the last hit that was read.
     stray_presses: int = 0  # At that hit.
     delay_ms: float = 0.0  # Of the last press.
+    usual_delay_ms: float | None = None  # A running average, of early presses too.
     hits: int = 0  # With commands.
     aimed: int = 0  # These three count the hits of which `Readings` says so.
     pressed: int = 0
@@ -90,6 +91,12 @@ class Shooter:
             old + share * (new - old) for old, new in zip(self.expected, expected, strict=True)
         ]
         self.chased += share * (chased - self.chased)
+
+    def add_press(self, delay_ms: float) -> None:
+        self.pressed += 1
+        self.delay_ms, apart = delay_ms, abs(delay_ms)
+        usual = apart if self.usual_delay_ms is None else self.usual_delay_ms
+        self.usual_delay_ms = usual + (apart - usual) / min(self.pressed, RECENT_HITS)
 
     def __post_init__(self) -> None:
         if not len(self.traits) == len(self.expected) == len(TRAITS):
