@@ -56,8 +56,6 @@ class MovementJudge:
     def __init__(self, model: Model) -> None:
         self._cutter = BlockCutter()
         self._windows = Windows()
-        self._short = RecentCounts(SHORT_BLOCKS, features.WIDTH, features.count_blocks)
-        self._habits = RecentCounts(RECENT_BLOCKS, habits.WIDTH, habits.count_habits)
         self.scored: Rows = np.zeros(0, np.intp)  # By the last batch.
         self.swap_model(model)
 
@@ -65,8 +63,9 @@ class MovementJudge:
         """Windows count the histograms of every model, so the next scoring just uses this one."""
         self.model = model
         self._model_hash = zlib.crc32(model.identity.encode())
-        self._short.forget_all()
-        self._habits.forget_all()
+        rows = len(self._windows.players)
+        self._short = RecentCounts(SHORT_BLOCKS, model.bins_read, features.count_blocks, rows)
+        self._habits = RecentCounts(RECENT_BLOCKS, habits.WIDTH, habits.count_habits, rows)
 
     def open(self, row: int) -> None:
         """Clears the row for a new player, and frees the window that it held."""
@@ -236,7 +235,7 @@ class MovementJudge:
         self, rows: Rows, ages: NDArray[np.int64], newest: Counts, fresh_blocks: NDArray[np.int64]
     ) -> Assessment:
         """The last minute, once this connection has played longer. Else nothing is scored."""
-        counts = np.zeros_like(newest)
+        counts = np.zeros_like(newest[:, : self.model.bins_read])
         if self.model.short_margin is not None and (due := fresh_blocks > SHORT_BLOCKS).any():
             own_blocks = self._windows.own_blocks
             counts[due] = self._short.push(rows[due], ages[due], newest[due], own_blocks)

@@ -99,6 +99,12 @@ class Model:
         return f"{self.name}-{digest.hexdigest()[:8]}"
 
     @cached_property
+    def bins_read(self) -> int:
+        """`assess` needs only the first so many counts."""
+        timed_by = "speed" if self.rules.guarded else "step_size"
+        return max(features.SPANS[name].stop for name in (*self.histograms, timed_by))
+
+    @cached_property
     def _points(self) -> Floats:
         """Laid out so that one product with `_widened` queries gives the squared distances."""
         points = self.arrays["points"].astype(np.float32)

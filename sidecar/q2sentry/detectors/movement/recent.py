@@ -16,18 +16,16 @@ Count = Callable[[Packed], NDArray[Any]]
 class RecentCounts:
     """They are not saved. A row that was forgotten is counted again when its next block comes."""
 
-    def __init__(self, blocks: int, width: int, count: Count) -> None:
-        self._blocks, self._count = blocks, count
-        self._counts = np.zeros((0, blocks, width), np.uint8)  # No bin of a block passes 49.
-        self._known = np.zeros(0, bool)
+    def __init__(self, blocks: int, width: int, count: Count, rows: int) -> None:
+        """Keeps only the first `width` bins."""
+        self._blocks, self._width, self._count = blocks, width, count
+        self._counts = np.zeros((rows, blocks, width), np.uint8)  # No bin of a block passes 49.
+        self._known = np.zeros(rows, bool)
         self._sum_type = np.uint8 if 49 * blocks < 256 else np.uint16
 
     def forget(self, row: int) -> None:
         self._counts, self._known = grown(self._counts, row), grown(self._known, row)
         self._known[row] = False
-
-    def forget_all(self) -> None:
-        self._known[:] = False
 
     def push(
         self,
@@ -43,8 +41,7 @@ class RecentCounts:
             before = np.concatenate([np.arange(-size, 0) for size in sizes])
             places = (np.repeat(ages[stale], sizes) + before) % self._blocks
             self._counts[rows[stale]], self._known[rows[stale]] = 0, True
-            self._counts[np.repeat(rows[stale], sizes), places] = self._count(
-                np.concatenate(earlier)
-            )
-        self._counts[rows, ages % self._blocks] = newest
+            counts = self._count(np.concatenate(earlier))
+            self._counts[np.repeat(rows[stale], sizes), places] = counts[:, : self._width]
+        self._counts[rows, ages % self._blocks] = newest[:, : self._width]
         return np.asarray(self._counts[rows].sum(axis=1, dtype=self._sum_type))
