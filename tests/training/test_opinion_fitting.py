@@ -22,7 +22,7 @@ def test_a_second_opinion_is_fitted_from_scratch_and_survives_its_file(monkeypat
     fitted = training.fit(0).model
     model = parse_model(encode_model(fitted, training.examples.to_arrays(fitted)))
     assert model.identity == fitted.identity
-    assert model.opinion.rules.flag_at >= 22
+    assert model.opinion.rules.flag_at >= 15
     unseen = [people[0], disguises.hopping(part(bot(), 700, 900), rng)]
     assert ["second_opinion" in each.flags for each in stream(model, unseen)] == [False, True]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from numpy.random import Generator
 
 from q2sentry.events import Track
@@ -57,6 +58,42 @@ def _slow(track: Track, rng: Generator) -> Track:
     return vary.retimed(track, rng, rng.uniform(0.35, 0.8))
 
 
+def _shaky(track: Track, rng: Generator) -> Track:
+    return vary.shaky(track, rng, rng.uniform(0.5, 2))
+
+
+def _other_mouse(track: Track, rng: Generator) -> Track:
+    return vary.spinning(track, rng, rng.uniform(0.7, 2), rng.choice([np.inf, rng.uniform(3, 20)]))
+
+
+def _disguised(track: Track, rng: Generator) -> Track:
+    return _any(DISGUISES, track, rng)
+
+
+def _novice(track: Track, rng: Generator) -> Track:
+    """Each habit is drawn by itself. Most people in the corpus are skilled, and have none."""
+    if rng.random() < 0.5:
+        track = vary.retimed(track, rng, rng.uniform(0.4, 0.9))
+    if rng.random() < 0.5:
+        track = vary.hesitant(track, rng, rng.uniform(0.3, 1.2), rng.uniform(0.25, 0.8))
+    if rng.random() < 0.2:
+        track = _keys(track, rng)
+    top_speed = rng.choice([150, 200, 200, 300, 300])
+    if rng.random() < 0.7:
+        track = vary.tapping(track, rng, top_speed, rng.uniform(0.2, 0.8), rng.uniform(0, 0.35))
+    else:
+        track = vary.never_strafing(track, top_speed)
+    if rng.random() < 0.7:
+        track = vary.bumping(track, rng, rng.uniform(0, 0.35))
+    if rng.random() < 0.2:
+        track = vary.swimming(track, rng, rng.uniform(0.5, 1), rng.uniform(0.15, 1))
+    elif rng.random() < 0.7:
+        track = vary.never_jumping(track)
+    if rng.random() < 0.65:
+        track = _any((*[_other_mouse] * 3, _steered, _shaky, _disguised), track, rng)
+    return track
+
+
 # What a poor connection or another recorder does to anybody.
 CONDITIONS: tuple[Variation, ...] = (
     lambda track, rng: vary.lossy(track, rng, rng.uniform(0.05, 0.3)),
@@ -81,7 +118,7 @@ STYLES: tuple[Variation, ...] = (
     lambda track, rng: vary.turn_limited(track, _key_rate(rng)),
     _slow,
     lambda track, rng: _beginner(vary.retimed(track, rng, rng.uniform(0.5, 0.8)), rng),
-    lambda track, rng: vary.shaky(track, rng, rng.uniform(0.5, 2)),
+    _shaky,
     lambda track, rng: vary.spinning(track, rng, 1, rng.uniform(3, 15)),
     lambda track, rng: vary.spinning(_beginner(track, rng), rng, 1, rng.uniform(3, 15)),
     lambda track, rng: vary.spinning(track, rng, rng.uniform(1, 2), rng.uniform(4, 20)),
@@ -117,25 +154,29 @@ HUMAN_VARIATIONS = (*CONDITIONS, *STYLES, *ODD_PLAY, *map(_with_condition, STYLE
 
 def mixed_for_person(track: Track, rng: Generator) -> Track:
     """People wear the disguises too, or the marks that those leave would come to mean "bot"."""
-    kinds = (CONDITIONS, DISGUISES, STYLES, ODD_PLAY, (_slow, _casual, _casual_on_course))
-    track = _any(kinds[rng.choice(len(kinds), p=(0.11, 0.11, 0.31, 0.29, 0.18))], track, rng)
+    casual = (_slow, _casual, _casual_on_course)
+    kinds = (CONDITIONS, DISGUISES, STYLES, ODD_PLAY, casual, (_novice,))
+    track = _any(kinds[rng.choice(len(kinds), p=(0.07, 0.08, 0.22, 0.21, 0.12, 0.3))], track, rng)
     if rng.random() < 0.15:
         track = _any((*ODD_PLAY, _keys, _keys), track, rng)
-    if rng.random() < 0.2:
+    if rng.random() < 0.25:
         track = _any(CONDITIONS, track, rng)
-    return _flattened(vary.never_jumping(track) if rng.random() < 0.2 else track, rng)
+    return _recorded(vary.never_jumping(track) if rng.random() < 0.2 else track, rng, blurred=0.12)
 
 
 def mixed_for_bot(track: Track, rng: Generator) -> Track:
     worn = rng.choice(4, p=(0.15, 0.55, 0.25, 0.05))
     for _ in range(worn):
-        track = _any(DISGUISES, track, rng)
+        track = _disguised(track, rng)
     if not worn or rng.random() < 0.1:
         track = _any(BOT_VARIATIONS, track, rng)
-    return _flattened(track, rng)
+    return _recorded(track, rng, blurred=0.05)
 
 
-def _flattened(track: Track, rng: Generator) -> Track:
+def _recorded(track: Track, rng: Generator, blurred: float) -> Track:
+    """By a source that may blur positions or lack height. Bots' disguises blur some more."""
+    if rng.random() < blurred:
+        track = vary.blurred(track, rng, rng.uniform(0.2, 2.5), rng.choice([0, rng.uniform(0, 2)]))
     return vary.without(track, "z", 0) if rng.random() < 0.2 else track
 
 

@@ -13,6 +13,7 @@ from sklearn.neural_network import MLPClassifier
 from q2sentry.detectors.model_format import Arrays
 from q2sentry.detectors.movement import habits, opinion
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, cut_track
+from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.detectors.movement.habits import Habits
 from q2sentry.detectors.movement.opinion import BOT, PERSON, WALKER, Opinion, OpinionRules
 from q2sentry.events import Track
@@ -26,13 +27,16 @@ from q2sentry.training.fitting import deal
 FEWEST_GROUPS = 20
 
 _CLIP_BLOCKS = 8
-_CLIPS = {PERSON: 180, BOT: 70}  # From a group with five minutes of play.
+_CLIPS = {PERSON: 300, BOT: 140}  # From a group with five minutes of play.
 _MOST_CLIPS = 60_000
-_REAL_SHARE = 0.18
-_WALKER_SHARE = 0.06
-_NETS, _UNITS, _PASSES = 4, 32, 12
-_LEAST_S = 2.0
-_LOWEST_FLAG_AT = 22.0  # Above every held-out person of the corpus, under every perturbation.
+_REAL_SHARE = {PERSON: 0.12, BOT: 0.6}  # Bots as they are must be flagged soonest.
+_WALKER_SHARE = 0.035
+_NETS, _UNITS, _PASSES = 4, 32, 28
+_CLIPS_AT_ONCE = 8000
+_WINDOW_BLOCKS = (1, 2, 3, 4, 4)  # A connection's first windows are short.
+_LEAST_S = 1.0
+_DROPPED_SHARE = 0.2  # Of the inputs, so that no few bins can accuse somebody unusual.
+_LOWEST_FLAG_AT = 15.0  # More than two blocks can add.
 _CLEARANCE = 6.0
 _FREAK_SHARE = 0.005
 _UNCLEARED_SHARE = 0.01
@@ -71,7 +75,7 @@ def draw_clips(entries: Sequence[LabelledTrack], seed: int, step: Callable[[], N
         excerpts = Excerpts(members)
         for _ in range(round(_CLIPS[label] * excerpts.weight * thinning)):
             clip = excerpts.cut(excerpts.choose(rng), _CLIP_BLOCKS, rng)
-            is_varied = rng.random() > _REAL_SHARE
+            is_varied = rng.random() > _REAL_SHARE[label]
             rows.append((_counted(vary(clip, rng) if is_varied else clip), label, is_varied, group))
         step()
     rng = np.random.default_rng(seed)
@@ -92,12 +96,12 @@ def fit_opinion(clips: Clips, seed: int) -> Opinion:
 
     The model is the nets' mean, which is steadier than any one of them. That stays as margin.
     """
-    rng, nets = np.random.default_rng(seed), []
+    folds = deal(clips.group[clips.label == PERSON].tolist(), _NETS, seed)
+    held_out = [np.isin(clips.group, people) for people in folds]
+    nets = _fit_nets(clips, held_out, np.random.default_rng(seed))
     peaks, likeness = np.zeros((2, len(clips.label)))
-    for people in deal(clips.group[clips.label == PERSON].tolist(), _NETS, seed):
-        held = np.isin(clips.group, people)
-        nets.append(_fit_net(clips, np.flatnonzero(~held), rng))
-        totals, person = Opinion(OpinionRules(np.inf, 0), nets[-1]).follow(clips.counts[held])
+    for net, held in zip(nets, held_out, strict=True):
+        totals, person = Opinion(OpinionRules(np.inf, 0), net).follow(clips.counts[held])
         moved_s = opinion.seconds(clips.counts[held])
         peaks[held] = totals.max(axis=1)
         likeness[held] = (person * moved_s).sum(axis=1) / np.maximum(moved_s.sum(axis=1), 1)
@@ -116,31 +120,55 @@ def fit_opinion(clips: Clips, seed: int) -> Opinion:
     return Opinion(rules, _mean_of(nets))
 
 
-def _fit_net(clips: Clips, chosen: NDArray[np.intp], rng: Generator) -> Arrays:
-    # Bots as they are count twice: those must be flagged soonest.
-    chosen = np.concatenate(
-        [chosen, chosen[(clips.label[chosen] == BOT) & ~clips.is_varied[chosen]]]
-    )
-    sample = opinion.inputs(opinion.summed(clips.counts[chosen[::4], : opinion.RECENT_BLOCKS]))
+def _fit_nets(clips: Clips, held_out: Sequence[NDArray[np.bool]], rng: Generator) -> list[Arrays]:
+    """Side by side, since making the inputs costs as much as learning from them."""
+    sample = opinion.inputs(opinion.summed(clips.counts[::4, : opinion.RECENT_BLOCKS]))
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + 0.03 * opinion.INPUT_STEPS
-    net = MLPClassifier(
-        (_UNITS,),
-        alpha=1e-3,
-        batch_size=512,
-        learning_rate_init=4e-3,
-        random_state=int(rng.integers(2**31)),
-    )
-    history = []
+    nets = [
+        MLPClassifier(
+            (_UNITS,),
+            alpha=0.03,
+            batch_size=512,
+            learning_rate_init=4e-3,
+            shuffle=False,
+            random_state=int(rng.integers(2**31)),
+        )
+        for _ in held_out
+    ]
+    histories: list[list[list[Floats]]] = [[] for _ in nets]
+    count = len(clips.label)
     for _ in range(_PASSES):
-        size = rng.choice([2, 3, 4, 4, 4])
-        start = rng.integers(_CLIP_BLOCKS - size + 1)
-        windows = opinion.summed(clips.counts[chosen, start : start + size])
-        usable = opinion.seconds(windows) >= _LEAST_S
-        scaled = opinion.inputs(windows[usable])
-        scaled -= mean
-        scaled /= spread
-        net.partial_fit(scaled, clips.label[chosen][usable], classes=[PERSON, BOT, WALKER])
-        history.append([weights.astype(float) for weights in net.coefs_ + net.intercepts_])
+        for some in np.array_split(rng.permutation(count), max(1, count // _CLIPS_AT_ONCE)):
+            rows, scaled = _draw_inputs(clips, some, rng)
+            scaled -= mean
+            scaled /= spread * (1 - _DROPPED_SHARE)
+            scaled *= rng.integers(256, size=scaled.shape, dtype=np.uint8) >= 256 * _DROPPED_SHARE
+            for net, held in zip(nets, held_out, strict=True):
+                seen = ~held[rows]
+                net.partial_fit(
+                    scaled[seen], clips.label[rows[seen]], classes=[PERSON, BOT, WALKER]
+                )
+        for net, history in zip(nets, histories, strict=True):
+            history.append([weights.astype(float) for weights in net.coefs_ + net.intercepts_])
+    return [_as_arrays(history, mean, spread) for history in histories]
+
+
+def _draw_inputs(
+    clips: Clips, rows: NDArray[np.intp], rng: Generator
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """One window from each of these clips, and the clips whose window has enough movement."""
+    sizes = rng.choice(_WINDOW_BLOCKS, len(rows))
+    starts = rng.integers(_CLIP_BLOCKS - sizes + 1)
+    windows = clips.counts[rows, starts]
+    for block in range(1, sizes.max()):
+        longer = sizes > block
+        windows[longer] += clips.counts[rows[longer], starts[longer] + block]
+    usable = opinion.seconds(windows) >= _LEAST_S
+    return rows[usable], opinion.inputs(windows[usable])
+
+
+def _as_arrays(history: Sequence[Sequence[Floats]], mean: Floats, spread: Floats) -> Arrays:
+    """A net that takes unscaled inputs, from its weights after each pass."""
     # The mean of the later passes is steadier than the last one.
     first, second, offsets, biases = (
         np.mean(passes, axis=0) for passes in zip(*history[_PASSES // 2 :], strict=True)

@@ -33,6 +33,7 @@ PERTURBATIONS: dict[str, Variation] = {
     "keyboard turning, 210°/s": lambda track, _: vary.keyboard(track, 210),
     "keyboard turning, unaimed": lambda track, _: vary.keyboard_unaimed(track, 140, 2),
     "1.4° angles": lambda track, _: vary.coarse(track, 1.4),
+    "1.5 units of position noise": lambda track, rng: vary.blurred(track, rng, 1.5),
     "no pitch": lambda track, _: vary.without(track, "pitch", 0),
     "keyboard, 1.4° and no pitch": lambda track, _: _plain_controls(vary.keyboard(track, 140)),
     "no view angles": lambda track, _: vary.without(track, "yaw", np.nan),

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from q2sentry.detectors.movement import Model, features
 from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.events import Track
-from q2sentry.training import motion, splicing, unseen_disguises
+from q2sentry.training import splicing, unseen_disguises
 from q2sentry.training import variations as vary
 from q2sentry.training.corpus import LabelledTrack, by_group
 from q2sentry.training.fitting import deal
@@ -33,8 +33,7 @@ def _loop(track: Track, _: Generator) -> Track:
 
 
 def _noisy_loop(track: Track, rng: Generator) -> Track:
-    loop = vary.shaky(_loop(track, rng), rng, 1.5)
-    return motion.with_offset(loop, np.array([1, 1j]) @ rng.normal(0, 1.5, (2, len(loop.ticks))))
+    return vary.blurred(vary.shaky(_loop(track, rng), rng, 1.5), rng, 1.5)
 
 
 _LOOPS = {"a minute in a loop": _loop, "the same, with noise": _noisy_loop}

@@ -14,6 +14,7 @@ from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, Track
 from q2sentry.training.motion import (
     RUN_SPEED,
+    Plane,
     course_of,
     drift,
     eased,
@@ -23,6 +24,7 @@ from q2sentry.training.motion import (
     spells,
     swing_of,
     velocity_of,
+    with_offset,
     with_velocity,
     with_yaw,
     yaw_of,
@@ -136,6 +138,12 @@ def coarse(track: Track, degrees: float = 360 / 256) -> Track:
     return replace(track, samples=samples)
 
 
+def blurred(track: Track, rng: Generator, units: float, height: float = 0) -> Track:
+    """A source that adds noise to every position."""
+    x, y, z = rng.normal(size=(3, len(track.ticks)))
+    return with_offset(track, (x + 1j * y) * units, z * height)
+
+
 def without(track: Track, field: str, value: float) -> Track:
     samples = track.samples.copy()
     samples[field] = value
@@ -149,19 +157,25 @@ def steered(track: Track, urgency: float = 0) -> Track:
 
 def never_strafing(track: Track, top_speed: float = RUN_SPEED) -> Track:
     """A beginner's way: the same view, with only the forward and back keys."""
-    yaw = np.unwrap(np.radians(yaw_of(track)))
-    facing = np.exp(0.5j * (yaw + np.concatenate([yaw[:1], yaw[:-1]])))
-    velocity = velocity_of(track)
+    facing, velocity = _facing(track), velocity_of(track)
     backwards = (velocity / facing).real < -0.8 * np.abs(velocity)
     pressed = np.where(backwards, -1, 1) * (np.abs(velocity) > 120)
     return with_velocity(track, run(facing * pressed * top_speed, 0))
 
 
+def tapping(track: Track, rng: Generator, top_speed: float, hold_s: float, idle: float) -> Track:
+    """Slow fingers: the keys are held or let go for spells, and forward is pressed too often."""
+    count, facing, velocity = len(track.ticks), _facing(track), velocity_of(track)
+    apart = rng.choice([np.pi / 4, np.pi / 2])  # Two keys at once, or only one.
+    keys = np.exp(1j * apart * np.round(np.angle(velocity / facing) / apart))
+    keys[rng.random(count) < rng.random()] = 1
+    keys *= (np.abs(velocity) > 60) & (rng.random(count) > idle)
+    return with_velocity(track, run(facing * keys[_held(rng, count, 0.2, hold_s)] * top_speed, 0))
+
+
 def hesitant(track: Track, rng: Generator, rest_s: float, follow: float) -> Track:
     """A casual hand: the view rests, and catches up in one sweep now and then."""
-    count = len(track.ticks)
-    starts = np.diff(spells(rng, count, 0.3, 2 * rest_s), prepend=-1) != 0
-    wanted = np.unwrap(yaw_of(track), period=360)[np.flatnonzero(starts)][np.cumsum(starts) - 1]
+    wanted = np.unwrap(yaw_of(track), period=360)[_held(rng, len(track.ticks), 0.3, rest_s)]
     return with_yaw(track, eased(eased(wanted, follow), 0.6))
 
 
@@ -221,6 +235,19 @@ def never_jumping(track: Track) -> Track:
     if len(samples):
         samples["z"] = grey_opening(samples["z"], 8)
     return replace(track, samples=samples)
+
+
+def _facing(track: Track) -> Plane:
+    """The view's direction in the middle of each step."""
+    yaw = np.unwrap(np.radians(yaw_of(track)))
+    facing: Plane = np.exp(0.5j * (yaw + np.concatenate([yaw[:1], yaw[:-1]])))
+    return facing
+
+
+def _held(rng: Generator, count: int, shortest_s: float, usual_s: float) -> NDArray[np.intp]:
+    """For each tick, the first tick of its spell."""
+    spell = spells(rng, count, shortest_s, 2 * usual_s)
+    return np.searchsorted(spell, spell)
 
 
 def _climbing(track: Track, when: NDArray[np.bool] | bool, speed: Floats | float) -> Track:
