@@ -149,7 +149,26 @@ def _with_condition(style: Variation) -> Variation:
     return lambda track, rng: _any(CONDITIONS, style(track, rng), rng)
 
 
-HUMAN_VARIATIONS = (*CONDITIONS, *STYLES, *ODD_PLAY, *map(_with_condition, STYLES + ODD_PLAY[1:5]))
+def _unskilled_on_course(track: Track, rng: Generator) -> Track:
+    unskilled = _any((_slow, _casual, _beginner, _novice, *CONDITIONS[:4]), track, rng)
+    return _view_on_course(unskilled, rng)
+
+
+# Held-out people score highest under these, so they need more of the prototypes.
+_NEAREST_TO_BOTS: tuple[Variation, ...] = (
+    *[lambda track, rng: vary.view_on_course(track, ahead=1), _unskilled_on_course] * 2,
+    *[_novice] * 3,
+    _view_on_course,
+    _slow,
+    _casual,
+)
+HUMAN_VARIATIONS = (
+    *CONDITIONS,
+    *STYLES,
+    *ODD_PLAY,
+    *map(_with_condition, STYLES + ODD_PLAY[1:5]),
+    *_NEAREST_TO_BOTS,
+)
 
 
 def mixed_for_person(track: Track, rng: Generator) -> Track:
