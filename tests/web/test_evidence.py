@@ -88,7 +88,7 @@ def test_saved_evidence_answers_an_appeal_and_holds_no_address(page, saved, tmp_
     headings = page.locator("h2:visible, summary").all_inner_texts()
     assert headings == [
         "How sure we are",
-        "What was examined",
+        "What was examined when the case opened",
         "Compared with people",
         "Replay",
         "All measurements",
