@@ -59,7 +59,7 @@ def test_a_break_costs_one_step_and_three_strides(cause):
             State.DEAD if cause == "death" else np.nan
         )
         track = replace(track, ticks=np.arange(51), samples=samples)
-    assert features.step_s(counted(track)) == [4.8]
+    assert features.seconds_in(counted(track), "step_size") == [4.8]
     assert features.stride_s(counted(track)) == [4.4]
 
 

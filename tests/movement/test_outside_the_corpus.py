@@ -1,5 +1,6 @@
 """The shipped movement model on real recordings that it did not learn from."""
 
+import csv
 from dataclasses import replace
 
 import numpy as np
@@ -45,6 +46,6 @@ def test_most_bots_of_a_new_program_are_flagged_and_none_is_cleared(demo, flagge
 
 
 def test_no_frogbot_is_ever_called_human(shared):
-    rows = (shared / "fights" / "index.csv").read_text().splitlines()
-    names = [row.split(",")[0] for row in rows if ",bot," in row]
+    with (shared / "fights" / "index.csv").open() as file:
+        names = [row["fight"] for row in csv.DictReader(file) if row["label"] == "bot"]
     assert [each.human_at_s for each in stream(shipped(), fights(shared, names))] == [None] * 6

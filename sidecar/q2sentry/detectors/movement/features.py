@@ -7,6 +7,7 @@ height and pitch, and see yaw in steps of 1.4°, so finer or fuller angles tell 
 These definitions are part of the model and checkpoint formats: change their versions with them.
 """
 
+import functools
 import itertools
 import math
 from dataclasses import dataclass
@@ -102,8 +103,13 @@ def _count(blocks: Packed) -> NDArray[np.intp]:
 
 def binned(values: NDArray[Any], edges: tuple[float, ...]) -> NDArray[np.uint8]:
     """For a table of values and a few edges, several times as fast as `np.digitize`."""
-    above = values >= np.array(edges, np.float32)[:, None, None]
+    above = values >= _stacked(edges)
     return np.asarray(above.view(np.uint8).sum(axis=0, dtype=np.uint8))
+
+
+@functools.cache
+def _stacked(edges: tuple[float, ...]) -> Floats:
+    return np.array(edges, np.float32)[:, None, None]
 
 
 def _strides(
@@ -166,19 +172,14 @@ def _reversals(turn: Floats) -> NDArray[np.uint8]:
 
 def stride_s(counts: Counts) -> Floats:
     """Seconds of movement with a known view."""
-    return _seconds(counts, "speed")
+    return seconds_in(counts, "speed")
 
 
 def moving_s(counts: Counts) -> Floats:
-    return _seconds(counts, "moving")
+    return seconds_in(counts, "moving")
 
 
-def step_s(counts: Counts) -> Floats:
-    """Seconds of unbroken play, moving or not."""
-    return _seconds(counts, "step_size")
-
-
-def _seconds(counts: Counts, name: str) -> Floats:
+def seconds_in(counts: Counts, name: str) -> Floats:
     seconds: Floats = counts[:, SPANS[name]].sum(axis=1) / TICKS_PER_SECOND
     return seconds
 

@@ -39,8 +39,13 @@ class Rules:
     farthest: float  # Beyond this distance from everything known, there is no verdict.
     guarded: bool  # Whether only strides count as usable play, and only on a sound feed.
 
+    @property
+    def timed_by(self) -> str:
+        """The histogram that counts usable play: strides, or all unbroken steps."""
+        return "speed" if self.guarded else "step_size"
+
     def usable_s(self, counts: Counts) -> Floats:
-        return features.stride_s(counts) if self.guarded else features.step_s(counts)
+        return features.seconds_in(counts, self.timed_by)
 
 
 @dataclass(frozen=True)
@@ -101,8 +106,7 @@ class Model:
     @cached_property
     def bins_read(self) -> int:
         """`assess` needs only the first so many counts."""
-        timed_by = "speed" if self.rules.guarded else "step_size"
-        return max(features.SPANS[name].stop for name in (*self.histograms, timed_by))
+        return max(features.SPANS[name].stop for name in (*self.histograms, self.rules.timed_by))
 
     @cached_property
     def _points(self) -> Floats:

@@ -75,7 +75,7 @@ class Timeline:
     """One player's samples by tick. Its last block is the one that is compared."""
 
     def __init__(self, packed: Packed) -> None:
-        self._seen: NDArray[np.bool] | None = None  # Where some were lost.
+        self._seen: NDArray[np.bool] | None = None  # None where no sample was lost.
         if packed[:, MARKS].max(initial=0) >> LOST_SHIFT:
             lost = packed[:, MARKS] >> LOST_SHIFT
             # The next sample stands in for lost ones, which keeps the lag true.
@@ -90,7 +90,8 @@ class Timeline:
         if (places := start - BLOCK_SAMPLES + 1) <= 0:
             return 0
         sweeps = (yaw[_SWEEP:] - yaw[:-_SWEEP]) >> 4  # Small enough to add up in int16.
-        size = sweeps.itemsize  # Row n is the sweeps from the nth on. `as_strided` is slower.
+        # Each row starts one sweep after the row above. `as_strided` is slower.
+        size = sweeps.itemsize
         earlier = np.ndarray((_SWEEP, places), np.int16, sweeps, strides=(_SWEEP * size, size))
         misfit = earlier - sweeps[start::_SWEEP, None]
         return start - int(np.abs(misfit, out=misfit).sum(axis=0, dtype=np.int16).argmin())
