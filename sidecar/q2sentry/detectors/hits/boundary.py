@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import repeat
+from operator import sub, truediv
 from typing import NamedTuple
 
 import numpy as np
@@ -78,10 +79,10 @@ class Boundary:
         return list(map(Rating._make, zip(*columns, strict=False)))
 
     def standardise(self, hit: Point) -> list[float]:
-        return [
-            max(-MAX_DEVIATIONS, min(MAX_DEVIATIONS, (value - centre) / scale))
-            for value, centre, scale in zip(hit, self.centre, self.scale, strict=True)
-        ]
+        x, y, strength = map(truediv, map(sub, hit, self.centre), self.scale)
+        if x * x + y * y + strength * strength <= MAX_DEVIATIONS**2:
+            return [x, y, strength]
+        return [max(-MAX_DEVIATIONS, min(MAX_DEVIATIONS, value)) for value in (x, y, strength)]
 
     @cached_property
     def _exponents(self) -> Floats:
