@@ -6,7 +6,7 @@ nothing. Turns are read from the angles that the client sent, so a forced view i
 
 import numpy as np
 
-from q2sentry.detectors.aim.spans import Floats, Spans, at, earlier
+from q2sentry.detectors.aim.spans import Floats, Spans, at, earlier, highest
 from q2sentry.events import ATTACK, ON_EARLIER_TARGET, ON_TARGET
 
 LEAST_SNAP_DEG, _WIDE_DEG = 10, 20
@@ -33,7 +33,7 @@ def snap_points(spans: Spans) -> Floats:
     along = (spans.turn * at(spans.turn, jump).conj()[:, None]).real
     slow = (along <= _EVEN_SHARE * step[:, None] ** 2) | ~possible
     since = spans.columns - jump[:, None]
-    before = ((slow & (since < 0)) * spans.columns).max(axis=1)
+    before = highest((slow & (since < 0)) * spans.columns)
     last = (slow & (since > 0)).argmax(axis=1) - 1
     during = (spans.columns > before[:, None]) & (spans.columns <= last[:, None])
     after = (spans.columns > last[:, None]) & (spans.columns <= spans.shot)
@@ -41,7 +41,7 @@ def snap_points(spans: Spans) -> Floats:
     # A turning key is even too, but it is slower.
     split = ((spans.msec * during).sum(axis=1) <= _LONGEST_SPLIT_MS) & (size >= _WIDE_DEG)
     quick = (last == before + 1) | (split & (at(sizes, last + 1) <= _REST_SHARE * step))
-    unrest = np.maximum(at(sizes, before), (sizes * after).max(axis=1))
+    unrest = np.maximum(at(sizes, before), highest(sizes * after))
     correction = np.minimum(gap - gaps[:, spans.shot], abs((spans.turn * after).sum(axis=1)))
     # Programs differ in how high they aim, but all aim at the middle from side to side.
     dead_centre = abs(at(spans.error, last).real) <= _DEAD_CENTRE_DEG
@@ -53,7 +53,7 @@ def snap_points(spans: Spans) -> Floats:
         & (correction <= np.maximum(_CORRECTION_DEG, _CORRECTION_SHARE * size))
     )
     points = np.where(dead_centre | (size >= _WIDE_DEG), 1, 0.5)
-    from_afar = (earlier(gaps) * possible).max(axis=1) >= LEAST_SNAP_DEG
+    from_afar = highest(earlier(gaps) * possible) >= LEAST_SNAP_DEG
     return np.asarray(np.where(snapped, points, _BY_HAND) * from_afar)
 
 
@@ -62,7 +62,7 @@ def return_points(spans: Spans) -> Floats:
     sizes, gaps = abs(spans.turn) * spans.stepped, abs(spans.error)
     view = np.cumsum(spans.turn, axis=1)
     jumps = sizes >= _LEAST_RETURN_DEG
-    out = (jumps * spans.columns)[:, : spans.shot + 1].max(axis=1)
+    out = highest((jumps * spans.columns)[:, : spans.shot + 1])
     back = (jumps & (spans.columns > spans.shot)).argmax(axis=1)
     size, home = at(sizes, out), at(earlier(view), out)
     since, until = spans.columns - out[:, None], back[:, None] - spans.columns
@@ -71,10 +71,10 @@ def return_points(spans: Spans) -> Floats:
         (since >= -_COMMANDS_AROUND) & (until > -_COMMANDS_AROUND) & ((since < 0) | (until <= 0))
     )
     another = spans.flagged(ATTACK) & spans.flagged(ON_TARGET | ON_EARLIER_TARGET)
-    roaming = (abs(view - home[:, None]) * (around & spans.valid & ~another)).max(axis=1)
+    roaming = highest(abs(view - home[:, None]) * (around & spans.valid & ~another))
     returned = (
         (abs(at(view, back) - home) <= _EXACT_SHARE * size)
-        & ((sizes * ((since > 0) & (until > 0))).max(axis=1) <= _STEADY_SHARE * size)
+        & (highest(sizes * ((since > 0) & (until > 0))) <= _STEADY_SHARE * size)
         & (roaming <= 2 * _STEADY_SHARE * size)
         & ~at(earlier(spans.flagged(ON_TARGET | ON_EARLIER_TARGET)), out)
         & (at(gaps, out) <= at(earlier(gaps), out) / 2)

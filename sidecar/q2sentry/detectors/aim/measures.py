@@ -15,6 +15,7 @@ from q2sentry.detectors.aim.spans import (
     at,
     change,
     earlier,
+    highest,
     mean,
     rms,
     shares,
@@ -50,7 +51,7 @@ def _smoothness(spans: Spans) -> Iterator[Floats]:
         logs = np.log(abs(axis) + FINEST_DEG)
         yield mean(logs, known)
         yield logs[:, spans.to_shot].max(axis=1)
-        yield logs[:, spans.shot + 1 :].max(axis=1)
+        yield highest(logs[:, spans.shot + 1 :])
 
 
 def _widest_turn(spans: Spans) -> Iterator[Floats]:
@@ -75,7 +76,7 @@ def _widest_turn(spans: Spans) -> Iterator[Floats]:
 
 
 def _closeness(spans: Spans, error: Angles, periods: Sequence[Floats]) -> Iterator[Floats]:
-    widths = error / spans.half_width[:, None]
+    widths = spans.in_widths(error)
     nearest = nearest_column(spans, error)
     for axis in (abs(widths.real), abs(widths.imag)):
         logs = np.log(axis + FINEST_WIDTHS)
@@ -91,7 +92,7 @@ def _arrival(spans: Spans, error: Angles) -> Iterator[Floats]:
     jolt, before = spans.jolt, spans.stepped & spans.to_shot
     for commands in (1, 3):
         gain = (earlier(closeness, commands) - closeness) * before
-        yield gain.max(axis=1)
+        yield highest(gain)
     towards = (jolt * earlier(error).conj()).real / (abs(earlier(error)) + FINEST_DEG)
     start = np.where(before, towards, -1e3).argmax(axis=1)
     yield np.log(at(towards, start).clip(0) + FINEST_DEG)
@@ -107,7 +108,7 @@ def _arrival(spans: Spans, error: Angles) -> Iterator[Floats]:
 
 def _following(spans: Spans, error: Angles) -> Iterator[Floats]:
     """A hand answers what it saw a fifth of a second ago. A program answers at once."""
-    slip, pace = change(error) / spans.msec, spans.turn / spans.msec
+    slip, pace = change(error) * spans.per_ms, spans.turn * spans.per_ms
     middle = spans.during(-160, 160) & spans.stepped
     near, twice = shares(middle), shares(middle & earlier(spans.stepped))
     close_by = shares(spans.during(-50, 50) & spans.stepped)
@@ -133,7 +134,7 @@ def trigger_measures(spans: Spans) -> Floats:
     contacts = [spans.flagged(bit) for bit in (ON_TARGET, ON_EARLIER_TARGET)]
     waiting = (spans.columns < press[:, None]) & spans.during(-150, 0)
     for error in (spans.error, spans.drawn_error):
-        widths = error / spans.half_width[:, None]
+        widths = spans.in_widths(error)
         box = np.maximum(abs(widths.real), abs(widths.imag) * HALF_WIDTH / HALF_HEIGHT)
         for reach in (box, abs(widths)):
             logs = np.log(reach + 0.2)
@@ -153,7 +154,7 @@ def last_press(spans: Spans) -> Columns:
     """The column of the press that led to the shot, or 0. Samples may show it one row late."""
     held = spans.flagged(ATTACK)
     presses = spans.stepped & held & ~earlier(held) & spans.to_shot
-    return np.asarray((presses * spans.columns).max(axis=1))
+    return highest(presses * spans.columns)
 
 
 def _gap(error: Angles) -> Floats:

@@ -8,13 +8,23 @@ import numpy as np
 from q2sentry.detectors.aim.binds import uses_bind
 from q2sentry.detectors.aim.jumps import LEAST_SNAP_DEG, return_points, snap_points
 from q2sentry.detectors.aim.measures import aim_measures, last_press, trigger_measures
-from q2sentry.detectors.aim.spans import Columns, Floats, Mask, Spans, at, change, earlier, reach
+from q2sentry.detectors.aim.spans import (
+    Columns,
+    Floats,
+    Mask,
+    Spans,
+    at,
+    change,
+    earlier,
+    highest,
+    reach,
+)
 from q2sentry.detectors.aim.traits import difficulty, traits
 from q2sentry.events import ATTACK, DISTURBED, ON_EARLIER_TARGET, ON_TARGET, Hit, HitKind
 
 # Commands longer than this hide when the trigger was pressed. A demo's frames are.
 COARSE_MS = 60
-_HITS_AT_ONCE = 256  # Their arrays then stay in the processor's cache.
+_HITS_AT_ONCE = 768  # Fewer cost more calls, and more fall out of the processor's cache.
 _LEAST_MOTION = 0.5  # In the victim's half widths.
 _FLICK_DEG, _FLICK_SHARE = 25, 2 / 3  # The share that any one command may take.
 _MOST_LET_PASS = 2
@@ -79,7 +89,7 @@ def _read(hits: Sequence[Hit]) -> Readings:
         chased=aimed & victim,
         pressed=usable & (kinds != HitKind.SPLASH) & (press > 0) & ~coarse & ~by_chance,
         coarse=coarse,
-        flicked=(swing >= _FLICK_DEG) & (abs(turns).max(axis=1) <= _FLICK_SHARE * swing),
+        flicked=(swing >= _FLICK_DEG) & (highest(abs(turns)) <= _FLICK_SHARE * swing),
         points=np.column_stack([snap_points(spans), return_points(spans)]),
         aim=aim_measures(spans),
         trigger=trigger_measures(spans),
@@ -96,5 +106,5 @@ def _read(hits: Sequence[Hit]) -> Readings:
 
 def _delay(spans: Spans, press: Columns, bit: int) -> Floats:
     off = ~spans.flagged(bit) & (spans.columns <= press[:, None])
-    meeting = np.minimum((off * spans.columns).max(axis=1) + 1, press)
+    meeting = np.minimum(highest(off * spans.columns) + 1, press)
     return np.where(at(off, press), np.nan, at(spans.ms, press) - at(spans.ms, meeting))

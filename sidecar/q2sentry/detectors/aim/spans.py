@@ -40,14 +40,15 @@ class Spans:
         self._earlier: dict[float, tuple[Columns, Floats]] = {}
         self.columns = np.arange(len(offsets))
         self.msec: Floats = np.maximum(commands["msec"], np.float32(1))
+        self.per_ms: Floats = 1 / self.msec  # numpy is slow to divide complex numbers.
         self.ms: Floats = np.cumsum(self.msec, axis=1)  # From the shot.
         self.ms -= self.ms[:, [self.shot]]
         self.valid: Mask = (numbers == shots + offsets) & self._within(-_BEFORE_MS, _AFTER_MS)
         self.stepped: Mask = self.valid & earlier(self.valid)  # The turn into it is known.
-        self.flags: NDArray[np.uint8] = commands["flags"]
+        self.flags: NDArray[np.uint8] = commands["flags"].copy()
         self.turn: Angles = turns(commands)
         # How much further each command turned than the pace of the one before would have.
-        self.jolt: Angles = self.turn - earlier(self.turn / self.msec) * self.msec
+        self.jolt: Angles = self.turn - earlier(self.turn * self.per_ms) * self.msec
         self.jolt *= self.stepped & earlier(self.stepped)
         self.error: Angles = errors(commands)
         self.drawn_error = self._drawn_error()
@@ -56,6 +57,10 @@ class Spans:
         self.usual_msec: Floats = np.mean(self.msec, axis=1, where=self.valid)
         # In sampled play a shot falls between two rows, so the one after it counts as well.
         self.to_shot: Mask = self.columns <= self.shot + 1
+
+    def in_widths(self, error: Angles) -> Angles:
+        """In the victim's half widths."""
+        return error * (1 / self.half_width[:, None])
 
     def flagged(self, bits: int) -> Mask:
         return self.flags & bits > 0
@@ -70,7 +75,8 @@ class Spans:
             times = self.ms + 1e5 * rows  # All rows on one rising line.
             places = np.interp(times - ms, times.ravel(), np.arange(times.size))
             places = np.maximum(places, rows * len(self.columns))
-            self._earlier[ms] = places.astype(np.intp), (places % 1).astype(np.float32)
+            whole = places.astype(np.intp)
+            self._earlier[ms] = whole, (places - whole).astype(np.float32)
         before, share = self._earlier[ms]
         start = values.take(before)
         return np.asarray(start + share * (values.take(before + 1, mode="clip") - start))
@@ -85,7 +91,7 @@ class Spans:
         draws each leap spread over the next 100 ms. The attacker's own movement is smooth, and
         that tells the two apart. A source with a smooth victim has no leaps, and is left alone.
         """
-        pace = (self.turn + change(self.error)) / self.msec
+        pace = (self.turn + change(self.error)) * self.per_ms
         around = earlier(pace), later(pace)
         usual = _median(*(each.view(np.float32) for each in (pace, *around))).view(np.complex64)
         known = earlier(self.stepped) & later(self.stepped) & (self.msec < TICK_MS / 2)
@@ -93,7 +99,7 @@ class Spans:
         # What is still to be drawn is the sum of the last 100 ms of leaps, the older the less.
         total, moment = np.cumsum(leaps, axis=1), np.cumsum(leaps * self.ms, axis=1)
         total, moment = total - self.ago(total, TICK_MS), moment - self.ago(moment, TICK_MS)
-        return np.asarray(self.error - total + (self.ms * total - moment) / TICK_MS)
+        return np.asarray(self.error - total + (self.ms * total - moment) * (1 / TICK_MS))
 
 
 def turns(commands: Commands) -> Angles:
@@ -106,7 +112,10 @@ def errors(commands: Commands) -> Angles:
 
 
 def earlier(values: Values, by: int = 1) -> Values:
-    return cast(Values, np.concatenate([values[..., :1]] * by + [values[..., :-by]], axis=-1))
+    shifted = np.empty(values.shape, values.dtype)
+    shifted.ravel()[by:] = values.ravel()[:-by]  # One copy is quicker than one for each row.
+    shifted[..., :by] = values[..., :1]
+    return cast(Values, shifted)
 
 
 def later(values: Values) -> Values:
@@ -120,6 +129,11 @@ def change(values: Values) -> Values:
 def at(values: Values, columns: Columns) -> Values:
     """One value from each row."""
     return cast(Values, values[np.arange(len(values)), columns])
+
+
+def highest(values: Values) -> Values:
+    """Of each row. For rows as short as these, twice as quick as `max`."""
+    return at(values, values.argmax(axis=1))
 
 
 def shares(where: Mask) -> Floats:
@@ -139,7 +153,7 @@ def rms(values: Floats, weights: Floats) -> Floats:
 
 def reach(steps: Angles) -> Floats:
     """The furthest that the steps lead from their start."""
-    return np.asarray(abs(np.cumsum(steps, axis=1)).max(axis=1))
+    return highest(abs(np.cumsum(steps, axis=1)))
 
 
 def _degrees(yaw: NDArray[np.int16], pitch: NDArray[np.int16]) -> Angles:

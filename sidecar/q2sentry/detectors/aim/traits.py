@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2sentry.detectors.aim.measures import FINEST_DEG, nearest_column
-from q2sentry.detectors.aim.spans import TICK_MS, Floats, Spans, at, mean, reach, shares
+from q2sentry.detectors.aim.spans import TICK_MS, Floats, Spans, at, highest, mean, reach, shares
 from q2sentry.events import Hit
 
 # Guns that are held down and steered, in baseq2, Action and the sister games.
@@ -90,7 +90,7 @@ def traits(spans: Spans) -> Floats:
         then, now = (
             np.log(abs(each) + spans.half_width[:, None] / 2) for each in (previous, error)
         )
-        closings.append(((then - now) * before).max(axis=1))
+        closings.append(highest((then - now) * before))
     known = spans.valid & (
         spans.ms - 2 * _MOMENT_MS >= (spans.ms * spans.valid).min(axis=1)[:, None]
     )
@@ -102,7 +102,7 @@ def traits(spans: Spans) -> Floats:
             _kept(np.minimum(*misses), "miss"),
             np.minimum(*slips),
             jerks[:, spans.to_shot].max(axis=1),
-            jerks[:, spans.shot + 1 :].max(axis=1),
+            highest(jerks[:, spans.shot + 1 :]),
             np.minimum(*closings),
             _kept(jolts[:, -1], "jerk") - _kept(jolts[:, -5], "jerk"),
         ]
