@@ -58,7 +58,7 @@ WIDTH = sum(_SIZES.values())
 
 _SLOWEST_STEP = 3  # Units; below this, the engine's rounding decides the course.
 _REVERSAL_STEPS = 8
-_BLOCKS_AT_ONCE = 256  # Keeps the temporary arrays in the processor's cache.
+_BLOCKS_AT_ONCE = 512  # Keeps the temporary arrays in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def count_blocks(blocks: Packed) -> Counts:
     return counts
 
 
-def _count(blocks: Packed) -> NDArray[np.intp]:
+def _count(blocks: Packed) -> NDArray[np.uint8]:
     # Time runs down the first axis, so that "the step before" is a contiguous slice.
     x, y, z, yaw, _, marks = np.ascontiguousarray(blocks.transpose(2, 1, 0))
     dx, dy, dz = ((axis[1:] - axis[:-1]) * np.float32(1 / PER_UNIT) for axis in (x, y, z))
@@ -96,9 +96,16 @@ def _count(blocks: Packed) -> NDArray[np.intp]:
     np.add(bins, np.where(strides.viewed, own_row, spare_row), out=stride_places)
     sizes = np.minimum(np.sqrt(dx * dx + dy * dy + dz * dz), STEP_BINS - 1).astype(np.uint8)
     np.add(sizes, np.where(linked, own_row, spare_row) + SPANS["step_size"].start, out=step_places)
-    counts = np.bincount(places.ravel(), minlength=spare_row + WIDTH)[:spare_row].reshape(-1, WIDTH)
+    counts = tallied(places, len(blocks), WIDTH)
     counts[:, SPANS["moving"].start] = strides.moving.sum(axis=0)
     return counts
+
+
+def tallied(places: NDArray[np.intp], blocks: int, width: int) -> NDArray[np.uint8]:
+    """A row for each block, less the spare one. `np.bincount` would fill eight times the bytes."""
+    counts = np.zeros((blocks + 1, width), np.uint8)
+    np.add.at(counts.ravel(), places.ravel(), np.uint8(1))
+    return counts[:-1]
 
 
 def binned(values: NDArray[Any], edges: tuple[float, ...]) -> NDArray[np.uint8]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.detectors.movement.blocks import LINKED, NO_YAW, PER_DEGREE, PER_UNIT, Packed
-from q2sentry.detectors.movement.features import binned
+from q2sentry.detectors.movement.features import binned, tallied
 from q2sentry.detectors.movement.geometry import Floats
 
 Habits = NDArray[np.uint8]
@@ -75,11 +75,11 @@ PAIRS = (
     ("steady", "still_view"),
 )
 _SIZES = [math.prod(len(EDGES[name]) + 1 for name in pair) for pair in PAIRS]
-_STARTS = np.cumsum([0, *_SIZES[:-1]])
+_STARTS = np.cumsum([0, *_SIZES[:-1]], dtype=np.uint16)
 WIDTH = sum(_SIZES)
 
 _SLOWEST_STEP = 3
-_BLOCKS_AT_ONCE = 128
+_BLOCKS_AT_ONCE = 384
 _GRIP = 0.55  # The share of a velocity that ground friction leaves after a tick.
 
 
@@ -95,15 +95,13 @@ def strides(counts: NDArray[np.integer]) -> NDArray[np.int64]:
     return np.asarray(counts[..., : _SIZES[0]].sum(axis=-1), np.int64)
 
 
-def _count(blocks: Packed) -> NDArray[np.intp]:
+def _count(blocks: Packed) -> Habits:
     quantities, counted = measure(blocks)
     bins = {name: binned(quantities[name], edges) for name, edges in EDGES.items()}
     cells = np.stack([bins[a] * np.uint8(len(EDGES[b]) + 1) + bins[b] for a, b in PAIRS])
     # Whatever does not count lands in a spare row after the last block's.
-    spare = len(blocks) * WIDTH
-    places = cells + np.where(counted, np.arange(len(blocks)) * WIDTH, spare)
-    places += _STARTS[:, None, None]
-    return np.bincount(places.ravel(), minlength=spare + WIDTH)[:spare].reshape(-1, WIDTH)
+    rows = np.where(counted, np.arange(len(blocks)), len(blocks))
+    return tallied(cells + _STARTS[:, None, None] + rows * WIDTH, len(blocks), WIDTH)
 
 
 def measure(blocks: Packed) -> tuple[dict[str, Floats], NDArray[np.bool]]:

@@ -40,7 +40,7 @@ from q2sentry.detectors.movement.window import Windows
 from q2sentry.events import TICKS_PER_SECOND, Rows, Samples, Ticks
 
 SHORT_BLOCKS = 12
-_ROWS_AT_ONCE = 256  # Keeps the temporary arrays in the processor's cache.
+_ROWS_AT_ONCE = 512  # Keeps the temporary arrays in the processor's cache.
 
 
 class OwnPlay(NamedTuple):
@@ -183,8 +183,7 @@ class MovementJudge:
 
     def _score(self, rows: Rows, blocks: Packed) -> None:
         windows, model = self._windows, self.model
-        newest = features.count_blocks(blocks)
-        windows.push(rows, blocks, newest)
+        newest = windows.push(rows, blocks)
         players = windows.players.take(rows)
         age = players["blocks"]
         loss = recent_loss(players["feed_loss"], lost_samples(blocks), age - 1)

@@ -20,7 +20,7 @@ from q2sentry.detectors.movement.opinion import Opinion
 # Points are whole numbers within this distance of the origin. Their squared distances are then
 # exact in float32, so the neighbours do not depend on how BLAS happens to split a batch.
 RADIUS = 2000
-_WINDOWS_AT_ONCE = 256
+_WINDOWS_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
