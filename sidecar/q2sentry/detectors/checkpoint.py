@@ -25,6 +25,10 @@ class Codec(Generic[State]):
     def dump(self, state: State) -> Any:
         return self._adapter.dump_python((state,), mode="json")[0]
 
+    def dump_json(self, state: State) -> bytes:
+        """Several times as quick as giving `dump` to the json module."""
+        return self._adapter.dump_json((state,))[1:-1]
+
     def load(self, data: object) -> State:
         try:
             return self._adapter.validate_python((data,))[0]

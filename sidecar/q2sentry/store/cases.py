@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from q2sentry.cases.book import CaseBook
 from q2sentry.cases.case import Case
@@ -37,7 +38,7 @@ class StoredExhibit:
         cls, finding_id: str, details: dict[str, Any], track: tuple[Ticks, Samples] | None
     ) -> "StoredExhibit":
         raw = track[0].astype(_TICK).tobytes() + track[1].tobytes() if track else b""
-        packed = zlib.compress(json.dumps(details).encode(), 1), zlib.compress(raw, 1)
+        packed = zlib.compress(to_json(details), 1), zlib.compress(raw, 1)
         return cls(finding_id, *packed, len(track[0]) if track else 0)
 
     def unpack_details(self) -> dict[str, Any]:

@@ -166,8 +166,7 @@ class Checkpoints(Observer):
         )
         seen_at = self._wall(self._clock.now() if player.left_at is None else player.left_at)
         live_ticks = int(self._engine.live_ticks[player.row])
-        details = pack(json.dumps(_PLAYER.dump(saved), separators=(",", ":")).encode())
-        batch.players.append((player.id, details, live_ticks, seen_at))
+        batch.players.append((player.id, pack(_PLAYER.dump_json(saved)), live_ticks, seen_at))
         return progress
 
     def _restore_player(self, database: sqlite3.Connection, row: sqlite3.Row) -> None:

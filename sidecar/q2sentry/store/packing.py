@@ -15,7 +15,8 @@ def pack(data: bytes, columns: int = 0, table_bytes: int = 0) -> bytes:
     """`data` may end in a table of int16 that change little from row to row."""
     start = len(data) - table_bytes
     table = np.frombuffer(data, "<i2", offset=start).reshape(-1, columns or 1)
-    steps = np.diff(table, axis=0, prepend=np.zeros((1, table.shape[1]), "<i2"))
+    steps = table.copy()
+    steps[1:] -= table[:-1]
     # The high bytes of small steps are nearly all alike, so each byte's place gets its own run.
     planes = steps.view(np.uint8).T.tobytes()
     return _HEADER.pack(_MAGIC, columns, start) + zlib.compress(data[:start] + planes, 1)
