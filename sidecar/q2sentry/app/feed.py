@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import Any, get_args
 from weakref import WeakKeyDictionary
 
 from q2sentry.engine import Engine, Finding, Server
 from q2sentry.engine.records import verdicts
-from q2sentry.events import Event, Frame
+from q2sentry.events import Event
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.link import Link
 from q2sentry.sources.feed.receiver import Arrival, Receiver
+
+_EVENTS = frozenset(get_args(Event))
 
 
 class Feed:
@@ -30,20 +33,10 @@ class Feed:
     def take(self, arrivals: Iterable[Arrival], now: float) -> None:
         """Answers the plugins at once, and leaves their play waiting in the engine."""
         for link, records in self.receiver.receive(arrivals, now):
-            events: list[Event] = []
-            for record in records:
-                if type(record) is Frame or isinstance(record, Event):  # The first is quicker.
-                    events.append(record)
-                elif isinstance(record, wire.KickResult):
-                    self.on_kick_result(link.load_id, record)
-                elif isinstance(record, wire.BansHeld):
-                    self.on_bans_held(link, record)
-                elif isinstance(record, wire.Demo):
-                    self.on_demo(link.load_id, record)
-                elif isinstance(record, wire.PluginDrops):
-                    totals = Counter(dict(record.counts))
-                    self.plugin_drops += totals - self._reported_drops.get(link, Counter())
-                    self._reported_drops[link] = totals
+            events: list[Any] = records
+            if not _EVENTS.issuperset(map(type, records)):
+                events = [record for record in records if type(record) in _EVENTS]
+                self._hear_reports(link, records)
             self._engine.take(link.load_id, link.address[0], events, now)
 
     def reports_drops(self, server: Server) -> bool:
@@ -86,6 +79,20 @@ class Feed:
         link = self.receiver.links.get(game)
         if link and link.established:
             self.receiver.reply(link, records)
+
+    def _hear_reports(self, link: Link, records: Iterable[wire.Record]) -> None:
+        """What a plugin says of itself, and not of the game."""
+        for record in records:
+            if isinstance(record, wire.KickResult):
+                self.on_kick_result(link.load_id, record)
+            elif isinstance(record, wire.BansHeld):
+                self.on_bans_held(link, record)
+            elif isinstance(record, wire.Demo):
+                self.on_demo(link.load_id, record)
+            elif isinstance(record, wire.PluginDrops):
+                totals = Counter(dict(record.counts))
+                self.plugin_drops += totals - self._reported_drops.get(link, Counter())
+                self._reported_drops[link] = totals
 
 
 def _summary(findings: Iterable[Finding]) -> str:

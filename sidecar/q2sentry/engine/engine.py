@@ -178,15 +178,15 @@ class Engine:
         return player if player and player.connected else None
 
     def _presence(self, server: Server, presence: Presence, now: float) -> None:
-        player = self._connected(server, presence.connection)
-        if player and player.slot == presence.slot:
+        player = server.slots.get(presence.slot)
+        if player and player.connection == (server.game, presence.connection):
             self._last_tick[player.row] = server.tick
             if player.raw_name != presence.name:
                 player.raw_name = presence.name
                 for observer in self.observers:
                     observer.renamed(player)
             return
-        for replaced in (player, server.slots.get(presence.slot)):
+        for replaced in (self._connected(server, presence.connection), player):
             if replaced:
                 self._leave(replaced, now)
         if (entered := self.roster.enter(server, presence, now)) is None:

@@ -8,6 +8,7 @@ from q2sentry.detectors.protocol import Claim
 from q2sentry.events import TICKS_PER_SECOND
 
 RECENT_HITS = 20
+_RECENT_BITS = (1 << RECENT_HITS) - 1
 # A rule's suspicion fades by one point in this time, so an evening's lucky shots never add up.
 _FADE_TICKS = 90 * TICKS_PER_SECOND
 _TELLING_POINTS = 0.5  # A hit with this many is counted, and shown as an example.
@@ -30,17 +31,17 @@ class Suspicion:
 
     def add(self, sign: Sign, points: float, tick: int) -> bool:
         """Says whether the hit was a telling one."""
-        if sign.limit:
-            self.level -= max(tick - self.tick, 0) / _FADE_TICKS
+        if sign.limit and tick > self.tick:
+            self.level -= (tick - self.tick) / _FADE_TICKS
         self.tick = tick
         if self.level <= 0:
             self.level = 0.0
             if self.count and not self.claimed_at:
                 self.count, self.examples, self.moments = 0, [], []
-        self.level = max(self.level + points, 0.0)
+        self.level = self.level + points if points > -self.level else 0.0
         telling = points >= _TELLING_POINTS
         self.judged += 1
-        self.recent = (self.recent << 1 | telling) % (1 << RECENT_HITS)
+        self.recent = (self.recent << 1 | telling) & _RECENT_BITS
         return telling
 
     def note(self, example: str) -> None:

@@ -152,15 +152,14 @@ class HitDetector(Detector):
         weapons = self._servers.setdefault(server, {})
         weapon = hit.weapon if hit.weapon in weapons or len(weapons) < MAX_WEAPONS else "other"
         weapon = sys.intern(weapon)  # Otherwise every kept hit holds a copy.
-        everybody = weapons.setdefault(weapon, _Trials())
-        context, strength = f"{server}/{weapon}", hit.strength
-        points = [(hit.x, hit.y, strength)]
+        everybody = weapons.get(weapon) or weapons.setdefault(weapon, _Trials())
+        context, points = f"{server}/{weapon}", [(hit.x, hit.y, hit.strength)]
         [rating] = self.rater.rate(context, points)
         self.rater.learn(context, points)
 
         player = self._players.get(row) or self._players.setdefault(row, _Player(server))
         player.by_weapon[weapon] = player.by_weapon.get(weapon, 0) + 1
-        self._recent[row].add(ShownHit(weapon, *points[0], hit.distance, hit.damage, rating.grade))
+        self._recent[row].add(weapon, points[0], hit.distance, hit.damage, rating.grade)
         player.grades[rating.grade] = player.grades.get(rating.grade, 0) + 1
         if rating.learning:
             player.unrated += 1

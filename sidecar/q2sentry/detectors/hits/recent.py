@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from q2sentry.detectors.hits.boundary import Grade
+from q2sentry.detectors.hits.boundary import Grade, Point
 
 RECENT_HITS = 40
 
@@ -30,11 +30,11 @@ class RecentHits:
     def __init__(self, hits: Iterable[ShownHit] = ()) -> None:
         self._weapons: list[str] = []
         self._packed = bytearray()
-        for hit in hits:
-            self.add(hit)
+        for weapon, x, y, strength, distance, damage, grade in hits:
+            self.add(weapon, (x, y, strength), distance, damage, grade)
 
-    def add(self, hit: ShownHit) -> None:
-        weapon, x, y, strength, distance, damage, grade = hit
+    def add(self, weapon: str, point: Point, distance: float, damage: int, grade: Grade) -> None:
+        x, y, strength = point
         self._weapons.append(weapon)
         self._packed += _PACKED.pack(
             *(round(100 * x), round(100 * y), round(100 * strength), round(distance)),
