@@ -1,7 +1,7 @@
 """Decodes changes to entities. A player's entity is the body that others see."""
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from q2sentry.sources.recordings.demos.fields import (
     Dialect,
@@ -22,13 +22,16 @@ PLAYER_MODEL = 255
 HAS_MODEL, REMOVED = 1 << 11, 1 << 6
 _LONG_NUMBER, _SHORT_ANGLES, _WIDE_MODELS = 1 << 8, 1 << 13, 1 << 28
 _NOWHERE: Values = []
+_EVERYTHING = frozenset(range(len(BLANK)))
+BESIDE_A_VIEW = frozenset({MODEL, FRAME, SOLID, EVENT})  # What a player state does not tell.
 
 
 class EntityDecoder:
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
+    def __init__(self, dialect: Dialect, wanted: frozenset[int]) -> None:
         self._extended = dialect.extended
-        self._plan = lru_cache(maxsize=4096)(self._compile)
+        self._reading, self._skipping = (
+            lru_cache(maxsize=4096)(partial(_plan, dialect, each)) for each in (wanted, frozenset())
+        )
 
     def header(self, data: bytes, at: int) -> tuple[int, int, int]:
         """The entity's number (0 ends a list), its flag bits, and the offset of its fields."""
@@ -51,30 +54,31 @@ class EntityDecoder:
         return data[at], bits, at + 1
 
     def read(self, data: bytes, at: int, bits: int, values: Values) -> int:
-        for step in self._plan(bits, True):
+        for step in self._reading(bits):
             at = step(data, at, values)
         return at
 
     def skip(self, data: bytes, at: int, bits: int) -> int:
-        for step in self._plan(bits, False):
+        for step in self._skipping(bits):
             at = step(data, at, _NOWHERE)
         return at
 
-    def _compile(self, bits: int, wanted: bool) -> Plan:
-        return compile_plan(_fields(bits, self._dialect, wanted))
-
 
 @cache
-def decoder_for(dialect: Dialect) -> EntityDecoder:
-    return EntityDecoder(dialect)
+def decoder_for(dialect: Dialect, wanted: frozenset[int] = _EVERYTHING) -> EntityDecoder:
+    return EntityDecoder(dialect, wanted)
 
 
-def _fields(bits: int, dialect: Dialect, wanted: bool) -> Iterator[Field]:
+def _plan(dialect: Dialect, wanted: frozenset[int], bits: int) -> Plan:
+    return compile_plan(_fields(bits, dialect, wanted))
+
+
+def _fields(bits: int, dialect: Dialect, wanted: frozenset[int]) -> Iterator[Field]:
     def has(bit: int) -> int:
         return bits >> bit & 1
 
     def number(size: int, index: int | None = None, scale: int = 1) -> Fixed:
-        if index is None or not wanted or not size:
+        if index not in wanted or not size:
             return skip(size)
         return Fixed({1: "B", 2: "H", 4: "i"}[size], index, scale)
 
@@ -90,7 +94,7 @@ def _fields(bits: int, dialect: Dialect, wanted: bool) -> Iterator[Field]:
     yield skip(width(14, 19) + width(12, 18))  # Effects and render flags.
     for bit, axis in ((0, X), (1, Y), (9, Z)):
         if has(bit):
-            yield from dialect.coordinates(axis if wanted else None)
+            yield from dialect.coordinates(axis if axis in wanted else None)
     angle, scale = (2, 1) if dialect.extended and bits & _SHORT_ANGLES else (1, 256)
     yield number(angle * has(10), PITCH, scale)
     yield number(angle * has(2), YAW, scale)

@@ -98,13 +98,20 @@ def _fixed_step(fields: list[Fixed]) -> Step:
     layout = struct.Struct("<" + "".join(field.code for field in fields))
     unpack, size = layout.unpack_from, layout.size
     targets = [(field.target, field.scale) for field in fields if field.target is not None]
+    if not targets:
+        return lambda data, at, values: at + size
+    first, end = targets[0][0], targets[-1][0] + 1
+
+    def store_side_by_side(data: bytes, at: int, values: Values) -> int:
+        values[first:end] = unpack(data, at)
+        return at + size
 
     def store(data: bytes, at: int, values: Values) -> int:
         for (index, scale), value in zip(targets, unpack(data, at), strict=False):
             values[index] = value * scale
         return at + size
 
-    return store if targets else lambda data, at, values: at + size
+    return store_side_by_side if targets == [(index, 1) for index in range(first, end)] else store
 
 
 def _wide_coordinate(index: int | None, data: bytes, at: int, values: Values) -> int:

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from q2sentry.events import State
 from q2sentry.names import display_name
 from q2sentry.sources.recordings.demos import entity_state as entity
-from q2sentry.sources.recordings.demos import player_state as player
 from q2sentry.sources.recordings.demos.effects import Effect
 from q2sentry.sources.recordings.demos.fields import Dialect, after_string, word
 from q2sentry.sources.recordings.errors import RecordingError
@@ -126,26 +125,31 @@ class Level:
 
     def see_player(self, slot: int, view: Sequence[int], body: Sequence[int] | None) -> None:
         """A player state, and the entity of the same slot if that is in the frame."""
-        state = _STATE_BY_MOVE_TYPE.get(view[player.MOVE_TYPE], _NOT_IN_PLAY)
+        x, y, z, pitch, yaw, move_type, move_flags, speed_x, speed_y, gun, health, armour = view
+        state = _STATE_BY_MOVE_TYPE.get(move_type, _NOT_IN_PLAY)
         body = body or entity.BLANK
         # Some mods leave a chase camera the ordinary movement type, and only stop its prediction.
-        if state is _PLAYING and view[player.MOVE_FLAGS] & _CARRIED and not body[entity.SOLID]:
+        if state is _PLAYING and move_flags & _CARRIED and not body[entity.SOLID]:
             state = State.NOT_IN_PLAY
         occupant = self._occupant(slot, self._names.get(slot, ""), by_body=False)
         if state is _PLAYING:
             occupant.skins[self._skins.get(slot, b"")] += 1
-        held = bool(view[player.MOVE_FLAGS] & _HELD_AFTER_TELEPORT)
+        held = move_flags & _HELD_AFTER_TELEPORT > 0
         teleport = body[entity.EVENT] in _TELEPORT_EVENTS or (held and not occupant.was_held)
         occupant.was_held = held
-        speed = int(math.hypot(view[player.SPEED_X], view[player.SPEED_Y]))
+        speed = int(math.hypot(speed_x, speed_y)) if speed_x or speed_y else 0
         occupant.sightings += _pack_sighting(
             occupant.last_frame,
-            *view[:5],
+            x,
+            y,
+            z,
+            pitch,
+            yaw,
             speed if speed < 0xFFFF else 0xFFFF,
             body[entity.FRAME],
-            view[player.GUN],
+            gun,
             body[entity.SOLID],
-            view[player.HEALTH] + view[player.ARMOUR],
+            health + armour,
             state,
             teleport,
             not body[entity.MODEL],

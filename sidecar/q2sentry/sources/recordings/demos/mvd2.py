@@ -40,7 +40,7 @@ class Mvd2Decoder:
         at = 0
         effects: list[Effect] = []  # They precede their frame or follow it, by q2pro's version.
         while at < len(data):
-            extra, kind = divmod(data[at], 32)
+            extra, kind = data[at] >> 5, data[at] & 31
             at += 1
             if kind == _SERVER_DATA:
                 at = self._server_data(data, at, extra)
@@ -100,7 +100,7 @@ class Mvd2Decoder:
         self._level: Level = Level(dialect, self._budget, sees_everybody=True)
         self._level.mod = mod.lower()
         self.levels.append(self._level)
-        self._entities = entity.decoder_for(dialect)
+        self._entities = entity.decoder_for(dialect, entity.BESIDE_A_VIEW)
         # A state outlives its removal: the slot's next change builds on it.
         self._views: dict[int, Values] = defaultdict(lambda: list(player.BLANK))
         self._bodies: dict[int, Values] = defaultdict(lambda: list(entity.BLANK))
@@ -120,11 +120,15 @@ class Mvd2Decoder:
         return at
 
     def _changed_views(self, data: bytes, at: int) -> int:
+        level, present = self._level, self._present
         while (slot := data[at]) != _END_OF_PLAYERS:
-            if slot >= self._level.max_clients:
+            if slot >= level.max_clients:
                 raise RecordingError(f"slot {slot} is beyond the server's last")
-            stays, at = player.read_mvd_state(data, at + 1, self._views[slot], self._level.dialect)
-            (self._present.add if stays and slot != self._dummy else self._present.discard)(slot)
+            stays, at = player.read_mvd_state(data, at + 1, self._views[slot], level.dialect)
+            if stays and slot != self._dummy:
+                present.add(slot)
+            else:
+                present.discard(slot)
         return at + 1
 
     def _changed_bodies(self, data: bytes, at: int) -> int:
@@ -137,4 +141,7 @@ class Mvd2Decoder:
                 at = entities.skip(data, at, bits)
             else:
                 at = entities.read(data, at, bits, self._bodies[number - 1])
-                (self._visible.discard if bits & entity.REMOVED else self._visible.add)(number - 1)
+                if bits & entity.REMOVED:
+                    self._visible.discard(number - 1)
+                else:
+                    self._visible.add(number - 1)

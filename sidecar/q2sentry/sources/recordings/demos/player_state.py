@@ -13,7 +13,6 @@ from q2sentry.sources.recordings.demos.fields import (
     compile_plan,
     follow,
     skip,
-    word,
 )
 
 # Units as in entities. Velocity and flags stay 0 in multi-view demos, which lack them.
@@ -40,7 +39,7 @@ def read_mvd_state(data: bytes, at: int, values: Values, dialect: Dialect) -> tu
 
 
 def _flag_bits(data: bytes, at: int, dialect: Dialect) -> tuple[int, int]:
-    bits = word(data, at)
+    bits = data[at] | data[at + 1] << 8
     if dialect.fog and bits & _MORE_BITS:
         return bits | data[at + 2] << 16, at + 3
     return bits, at + 2

@@ -50,11 +50,11 @@ class Fighter:
 
     def at(self, frame: int) -> Pose:
         """Out of play, at the last known place, in a frame that does not show them."""
-        if frame not in self._poses:
+        if (pose := self._poses.get(frame)) is None:
             if len(self._poses) > 100:  # Neighbouring frames are asked for again and again.
                 self._poses.clear()
-            self._poses[frame] = self._pose(frame)
-        return self._poses[frame]
+            pose = self._poses[frame] = self._pose(frame)
+        return pose
 
     def steady_back(self, frame: int, most: int) -> int:
         """The earliest of the last `most` frames from which play led to `frame`."""

@@ -1,6 +1,7 @@
 """Lines of sight, measured as the plugin measures them. Angles are in degrees."""
 
 import math
+from operator import mul
 from typing import NamedTuple
 
 from q2sentry.sources.recordings.demos.effects import Point
@@ -61,7 +62,8 @@ class Sightline:
         return 2 * math.degrees(math.atan(side / self.length))
 
     def is_under(self, view: View) -> bool:
-        yaw, pitch = map(math.radians, view.turn_to(self.view))
+        yaw = math.radians(_wrapped(self.view.yaw - view.yaw))
+        pitch = math.radians(_wrapped(self.view.pitch - view.pitch))
         return (
             abs(yaw) * max(1, self._level - HALF_WIDTH) <= self._half_width
             and abs(pitch) * max(1, self.length - HALF_WIDTH) <= self._half_height
@@ -89,5 +91,5 @@ def _offset(start: Point, end: Point) -> Point:
 
 def _off_segment(point: Point, end: Point) -> float:
     """The segment starts at the origin."""
-    along = sum(a * b for a, b in zip(point, end, strict=True)) / (math.hypot(*end) ** 2 or 1)
+    along = sum(map(mul, point, end)) / (math.hypot(*end) ** 2 or 1)
     return math.dist(point, [min(1, max(0, along)) * each for each in end])

@@ -1,6 +1,6 @@
 """Describes a wound as the hit that the plugin would have sent. See docs/wire.md."""
 
-from collections.abc import Container
+from collections.abc import Set
 
 import numpy as np
 
@@ -54,18 +54,19 @@ def measure(wound: Wound, tick: int, damage: int, stride: int) -> Hit:
     )
 
 
-def commands_around(wound: Wound, fired_in: Container[int], stride: int) -> Commands:
+def commands_around(wound: Wound, fired_in: Set[int], stride: int) -> Commands:
     """A frame's view stands for a command, which was made while the frame before was on show."""
     attacker, victim, shot = wound.firing.fighter, wound.victim, wound.firing.frame
     rows = []
     for frame in range(shot - TICKS_BEFORE * stride, shot + TICKS_AFTER * stride + 1, stride):
-        pose, shown, earlier = attacker.at(frame), *(victim.at(frame - n) for n in (1, 1 + stride))
+        pose = attacker.at(frame)
+        shown, earlier = victim.at(frame - 1), victim.at(frame - 1 - stride)
         line = Sightline(pose.eye, shown.box)
         # A teleport holds the view for more than a frame.
         forced = attacker.steady_back(frame, 2 * stride) > frame - 2 * stride
         unseen = frame <= shot and shown.absent
         flags = (
-            ATTACK * any(frame - back in fired_in for back in range(stride))
+            ATTACK * (not fired_in.isdisjoint(range(frame, frame - stride, -1)))
             | ON_TARGET * (shown.playing and line.is_under(pose.view))
             | DISTURBED * (forced or unseen)
             | ON_EARLIER_TARGET

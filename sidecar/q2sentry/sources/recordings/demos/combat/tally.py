@@ -46,6 +46,8 @@ def tally_level(
             fired_in[fighter].add(frame)
             shot = Shot(tick_of(frame), fighter.slot, weapon.name, weapon.bullets, weapon.traced)
             tallies[fighter].shots.append(shot)
+        if not found:
+            continue
         level.budget.spend_hits(len(found))
         for wound in found:
             fired_in[wound.firing.fighter].add(wound.firing.frame)
@@ -74,9 +76,9 @@ def _frames(
 ) -> Iterator[tuple[int, list[Firing], list[Wound]]]:
     armoury = Armoury(level.mod, level.models)
     causes = Causes(armoury, seconds)
-    firsts, lasts = np.reshape([(each.first, each.last) for each in fighters], (-1, 2)).T
+    firsts, ends = np.reshape([(each.first, each.last + 1) for each in fighters], (-1, 2)).T
     for frame, effects in level.effects.items():
-        present = [*compress(fighters, (firsts <= frame) & (frame <= lasts + 1))]
+        present = [*compress(fighters, ((firsts <= frame) & (frame <= ends)).tolist())]
         by_slot = {each.slot: each for each in present}
         firings = causes.firings(frame, effects, by_slot)
         shots = list(firings.values())
