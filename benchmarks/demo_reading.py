@@ -9,7 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from q2sentry.events import TICKS_PER_SECOND
-from q2sentry.sources.recordings import read_recording, track_rows
+from q2sentry.sources.recordings.reading import read_recording
+from q2sentry.sources.recordings.track_writer import track_rows
 
 ROOT = Path(__file__).resolve().parents[1]
 REAL_DUEL = ROOT.parent / "shared/demos/opentdm_duel_q2dm1_2022-10-14.mvd2"

@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 
 from q2sentry.cli import app
 from q2sentry.events import ATTACK, DEGREES_PER_UNIT, DISTURBED, ON_TARGET
-from q2sentry.sources.recordings import Recording, RecordingError, read_each, read_recording
+from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.hit_lines import hit_record
+from q2sentry.sources.recordings.reading import Recording, read_each, read_recording
 from support.fights import hits_of, strafing_victim, write_fight
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from q2sentry.addresses import Endpoint, connect_udp
 from q2sentry.events import Frame, State
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from support.game import Plugin
 from support.monitoring import prometheus, query
 from support.sidecar import SidecarProcess, wait_for

@@ -4,7 +4,8 @@ import json
 import numpy as np
 
 from q2sentry.events import SAMPLE, Hit, State
-from q2sentry.sources.recordings import find_recordings, read_recording
+from q2sentry.sources.recordings.folders import find_recordings
+from q2sentry.sources.recordings.reading import read_recording
 from support.game import Rig, bot_samples, in_event_loop
 
 WATCHING = np.zeros(1, SAMPLE)

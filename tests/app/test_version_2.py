@@ -3,7 +3,7 @@
 import gzip
 from pathlib import Path
 
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.web.report import render_case
 from support.game import Rig, in_event_loop
 

@@ -4,7 +4,7 @@ import pytest
 
 from q2sentry.cases.refusals import Conflict, NotFound
 from q2sentry.settings import Check
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.store.models import load_model
 from support.game import (
     FLAGGED_WITHIN_S,

@@ -1,6 +1,6 @@
 """The words for a player never clear more than was examined."""
 
-from q2sentry.sources.recordings import write_track
+from q2sentry.sources.recordings.track_writer import write_track
 from q2sentry.training.splicing import joined
 from support.sidecar import q2sentry
 from support.tracks import bot, part, simulated_person, trusting_model

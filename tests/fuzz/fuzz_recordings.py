@@ -12,8 +12,10 @@ from fuzz.targets import Target, mutate
 from q2sentry.events import COMMAND, Hit, ReportedHit
 from q2sentry.sources.maps.bsp import read_walls
 from q2sentry.sources.maps.following import mark_sights
-from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
+from q2sentry.sources.recordings.errors import RecordingError
+from q2sentry.sources.recordings.folders import find_recordings
 from q2sentry.sources.recordings.hit_lines import hit_record
+from q2sentry.sources.recordings.reading import read_each
 from support.demo_writer import VARIANTS, Dm2Writer, duel, shoot_out
 from support.walls import ROOM
 

@@ -14,7 +14,7 @@ from q2sentry.offline import Playthrough
 from q2sentry.sources.maps import MapFolder, with_sight
 from q2sentry.sources.maps.bsp import read_walls
 from q2sentry.sources.maps.following import mark_sights
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from support.demo_writer import Pose
 from support.detectors import make, parts_of
 from support.needs import SHARED, missing

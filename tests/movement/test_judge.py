@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from q2sentry.detectors.movement import MovementJudge
 from q2sentry.detectors.movement.blocks import unpack
 from q2sentry.events import SAMPLE, State, Track
-from q2sentry.sources.recordings import read_recording, write_track
+from q2sentry.sources.recordings.reading import read_recording
+from q2sentry.sources.recordings.track_writer import write_track
 from q2sentry.training import variations
 from q2sentry.training.splicing import joined
 from support.tracks import (

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.training.perturbations import PERTURBATIONS
 from q2sentry.training.streaming import stream
 from support.tracks import shipped

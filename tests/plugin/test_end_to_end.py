@@ -9,7 +9,7 @@ import pytest
 
 from q2lab import ATTACK, Arena, Command, Phase, TrackPilot
 from q2sentry.events import State
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from support.fake_game import FakeGame, fake_engine, install_fake
 from support.lab import real_server
 from support.sidecar import BOT_TRACKS, SidecarProcess, wait_for

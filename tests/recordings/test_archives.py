@@ -6,13 +6,10 @@ import os
 import pytest
 
 from fuzz.fuzz_recordings import DEMO_HITS, FIGHTS, FILES, zipped
-from q2sentry.sources.recordings import (
-    RecordingError,
-    find_recordings,
-    limits,
-    read_each,
-    read_recording,
-)
+from q2sentry.sources.recordings import limits
+from q2sentry.sources.recordings.errors import RecordingError
+from q2sentry.sources.recordings.folders import find_recordings
+from q2sentry.sources.recordings.reading import read_each, read_recording
 from support.demo_writer import Mvd2Writer, Pose, duel
 
 DEMO = duel().bytes()

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from q2sentry.events import ATTACK, DEGREES_PER_UNIT, DISTURBED, ON_TARGET, HitKind, Shot
-from q2sentry.sources.recordings import RecordingError, limits, read_recording
+from q2sentry.sources.recordings import limits
 from q2sentry.sources.recordings.demos.teams import find_teams
+from q2sentry.sources.recordings.errors import RecordingError
+from q2sentry.sources.recordings.reading import read_recording
 from support.demo_writer import VARIANTS, Dm2Writer, Mvd2Writer, Pose, shoot_out
 
 WOUND = (284, 0, 38)

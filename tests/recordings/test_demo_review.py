@@ -14,8 +14,8 @@ from q2sentry.events import Hit, Shot
 from q2sentry.scan import judging
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.playback import as_plugin
-from q2sentry.sources.recordings import read_recording
 from q2sentry.sources.recordings.playback import play
+from q2sentry.sources.recordings.reading import read_recording
 from support.demo_writer import Dm2Writer, Mvd2Writer, Pose, duel, shoot_out
 
 FACING = {0: Pose(), 1: Pose(x=300, yaw=180)}

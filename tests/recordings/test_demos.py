@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from q2sentry.events import State
-from q2sentry.sources.recordings import RecordingError, read_recording
+from q2sentry.sources.recordings.errors import RecordingError
+from q2sentry.sources.recordings.reading import read_recording
 from support.demo_writer import VARIANTS, Dm2Writer, Mvd2Writer, Pose, circling, duel
 
 every_variant = pytest.mark.parametrize("make", VARIANTS.values(), ids=VARIANTS)

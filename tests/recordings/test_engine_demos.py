@@ -6,7 +6,7 @@ import numpy as np
 
 from q2lab import Arena, Brawler, LabServer
 from q2sentry.events import State
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from support.lab import need_q2ded
 
 

@@ -7,15 +7,12 @@ import pytest
 
 from fuzz.fuzz_recordings import zipped
 from q2sentry.events import Hit, ReportedHit, Visit
-from q2sentry.sources.recordings import (
-    RecordingError,
-    find_recordings,
-    limits,
-    read_each,
-    read_recording,
-)
+from q2sentry.sources.recordings import limits
+from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.file_names import visit_of
+from q2sentry.sources.recordings.folders import find_recordings
 from q2sentry.sources.recordings.hit_lines import hit_record
+from q2sentry.sources.recordings.reading import read_each, read_recording
 
 STEM = "20260301-120000_Ann-v2-7v3_0123456789"
 TRACK = gzip.compress(b"t,x,y,z\n0,1,2,3\n")

@@ -10,7 +10,8 @@ import numpy as np
 
 from q2sentry.events import State
 from q2sentry.names import display_name
-from q2sentry.sources.recordings import find_recordings, read_recording
+from q2sentry.sources.recordings.folders import find_recordings
+from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.tables import read_table
 
 read = cache(read_recording)

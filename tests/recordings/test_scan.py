@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from fuzz.fuzz_recordings import zipped
 from q2sentry.cli import app
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from support.demo_writer import Dm2Writer, Mvd2Writer, Pose, duel
 from support.needs import ROOT
 

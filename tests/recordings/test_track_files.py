@@ -9,13 +9,9 @@ from hypothesis import strategies as st
 
 from q2sentry.errors import Q2SentryError
 from q2sentry.events import SAMPLE, Track
-from q2sentry.sources.recordings import (
-    TRACK_HEADER,
-    RecordingError,
-    read_recording,
-    track_rows,
-    write_track,
-)
+from q2sentry.sources.recordings.errors import RecordingError
+from q2sentry.sources.recordings.reading import read_recording
+from q2sentry.sources.recordings.track_writer import TRACK_HEADER, track_rows, write_track
 
 PLAIN = TRACK_HEADER + "0.0,1567.875,-3.5,24,90,0,0,0\n0.1,1570.25,-4,24,91.5,2,1,1\n"
 SEMICOLONS = PLAIN.replace(",", ";")

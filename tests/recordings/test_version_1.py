@@ -1,6 +1,6 @@
 """Tracks that version 1 wrote must open for good. Never regenerate the file."""
 
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from support.needs import ROOT
 
 

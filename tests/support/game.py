@@ -14,7 +14,7 @@ from q2sentry.events import SAMPLE, Goodbye, Heartbeat, Leave, Presence
 from q2sentry.settings import Settings
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import Sender, frames
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from support.sidecar import BOT_TRACKS
 from support.tracks import simulated_person
 

@@ -8,7 +8,7 @@ import numpy as np
 from q2sentry.detectors.movement import MovementJudge
 from q2sentry.detectors.movement.evidence import describe
 from q2sentry.events import SAMPLE, State, Track
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.store.models import load_model, read_model, save_model
 from support.needs import ROOT
 

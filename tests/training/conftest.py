@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 from q2sentry.cli import app
-from q2sentry.sources.recordings import write_track
+from q2sentry.sources.recordings.track_writer import write_track
 from support.tracks import bot, part, simulated_person
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import entropy
 
 from q2sentry.detectors.movement import Verdict
-from q2sentry.sources.recordings import write_track
+from q2sentry.sources.recordings.track_writer import write_track
 from q2sentry.training import report, reproduction
 from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.perturbations import PERTURBATIONS

@@ -44,7 +44,9 @@ def replay(
 
 
 def _read(paths: list[Path]) -> tuple[list["Track"], bool]:
-    from q2sentry.sources.recordings import RecordingError, find_recordings, read_each
+    from q2sentry.sources.recordings.errors import RecordingError
+    from q2sentry.sources.recordings.folders import find_recordings
+    from q2sentry.sources.recordings.reading import read_each
 
     tracks, all_read = [], True
     for path in find_recordings(paths).files:

@@ -45,7 +45,8 @@ def scan(
     from q2sentry.scan.export import Export
     from q2sentry.scan.judging import Models, Request, by_visitor, judge_files
     from q2sentry.sources.maps import MapFolder
-    from q2sentry.sources.recordings import RecordingError, find_recordings
+    from q2sentry.sources.recordings.errors import RecordingError
+    from q2sentry.sources.recordings.folders import find_recordings
     from q2sentry.terminal import progress
 
     found = find_recordings(paths)

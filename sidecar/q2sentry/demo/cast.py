@@ -16,7 +16,7 @@ from q2sentry.events import (
     ReportedHit,
     Track,
 )
-from q2sentry.sources.recordings import read_recording
+from q2sentry.sources.recordings.reading import read_recording
 
 BOT_NAME = "recorded-bot"
 AIMBOT_NAME = "simulated-aimbot"

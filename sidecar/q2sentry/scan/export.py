@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 
 from q2sentry.errors import Q2SentryError, attempting
 from q2sentry.names import printable
-from q2sentry.sources.recordings import Recording, write_track
+from q2sentry.sources.recordings.reading import Recording
+from q2sentry.sources.recordings.track_writer import write_track
 
 _MAX_STEM_BYTES = 200
 

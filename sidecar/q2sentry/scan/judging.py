@@ -33,8 +33,9 @@ from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.scan.moments import on_seek_clock, to_watch
 from q2sentry.scan.takes import take_of
 from q2sentry.sources.maps import MapFolder, with_sight
-from q2sentry.sources.recordings import Recording, RecordingError, read_each
+from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.file_names import visit_of
+from q2sentry.sources.recordings.reading import Recording, read_each
 from q2sentry.store.models import load_aim_model, load_model, model_loader
 
 Record = dict[str, Any]

@@ -21,7 +21,7 @@ from q2sentry.engine.records import exhibit
 from q2sentry.errors import explain
 from q2sentry.names import printable
 from q2sentry.settings import MAX_BAN_MINUTES
-from q2sentry.sources.recordings import TRACK_HEADER, track_rows
+from q2sentry.sources.recordings.track_writer import TRACK_HEADER, track_rows
 from q2sentry.store import ban_files
 from q2sentry.tables import as_text
 from q2sentry.web.auth import VISITOR

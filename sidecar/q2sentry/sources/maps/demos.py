@@ -7,7 +7,7 @@ from q2sentry.names import printable
 from q2sentry.sources.maps.errors import MapError
 from q2sentry.sources.maps.folder import MapFolder
 from q2sentry.sources.maps.following import mark_sights
-from q2sentry.sources.recordings import Recording
+from q2sentry.sources.recordings.reading import Recording
 
 
 def with_sight(recording: Recording, maps: MapFolder) -> Recording:
