@@ -34,6 +34,8 @@ WINDOW_TICKS = 7000
 TICKS_BETWEEN_HITS = 30
 WEAPONS = ("railgun", "rocket_launcher", "chaingun", "super_shotgun", "machinegun", "hyperblaster")
 _SERVERS_PER_BOT = 25
+# A plugin follows each heartbeat with these.
+_REPORTS = (wire.PluginDrops(()), wire.BansHeld(bytes(16), bytes(16), 0, cannot_save=False))
 _COMMANDS, _SHOT, _REACTION = 32, 19, 12  # Of a client at 60 frames a second.
 
 
@@ -146,7 +148,7 @@ class Server:
 
     def _records(self) -> Iterator[wire.Record]:
         if self.tick % 10 == 0:
-            yield self._heartbeat()
+            yield from (self._heartbeat(), *_REPORTS)
         yield from self._presences[self.tick % 20 : self.tick % 20 + 1]
         seat = self.tick % TICKS_BETWEEN_HITS
         if self._weapons and seat < SEATS:

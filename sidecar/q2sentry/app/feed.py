@@ -24,7 +24,7 @@ class Feed:
         self.on_demo: Callable[[int, wire.Demo], None] = lambda *_: None
         self.plugin_drops: Counter[str] = Counter()  # By reason, over all plugins.
         self._engine = engine
-        self._reported_drops: WeakKeyDictionary[Link, Counter[str]] = WeakKeyDictionary()
+        self._reported_drops: WeakKeyDictionary[Link, dict[str, int]] = WeakKeyDictionary()
 
     def digest(self, arrivals: Iterable[Arrival], now: float) -> None:
         self.take(arrivals, now)
@@ -90,9 +90,13 @@ class Feed:
             elif isinstance(record, wire.Demo):
                 self.on_demo(link.load_id, record)
             elif isinstance(record, wire.PluginDrops):
-                totals = Counter(dict(record.counts))
-                self.plugin_drops += totals - self._reported_drops.get(link, Counter())
-                self._reported_drops[link] = totals
+                self._count_drops(link, dict(record.counts))
+
+    def _count_drops(self, link: Link, totals: dict[str, int]) -> None:
+        before = self._reported_drops.get(link)
+        if totals != before:  # They come every second, and seldom change.
+            self.plugin_drops += Counter(totals) - Counter(before)
+            self._reported_drops[link] = totals
 
 
 def _summary(findings: Iterable[Finding]) -> str:
