@@ -1,21 +1,37 @@
 """Refits a rater's contexts off the event loop, and keeps them across restarts."""
 
 import asyncio
+import importlib
 import logging
 import sqlite3
+import sys
 
+from q2sentry.app.backlog import Backlog
 from q2sentry.detectors.hits import Rater
 from q2sentry.errors import Q2SentryError
 from q2sentry.store.database import Database
 
 log = logging.getLogger(__name__)
 
+# An import holds the GIL, and all of these in one go starve a busy feed until its socket overflows.
+_SOLVER_IN_STEPS = (
+    "scipy.sparse",
+    "scipy.spatial",
+    "scipy.optimize",
+    "scipy.integrate",
+    "scipy.ndimage",
+    "scipy.stats",
+    "sklearn",
+    "sklearn.svm",
+)
+
 
 class RaterKeeper:
-    def __init__(self, name: str, rater: Rater, database: Database) -> None:
+    def __init__(self, name: str, rater: Rater, database: Database, backlog: Backlog) -> None:
         self.rater = rater
         self._name = name
         self._database = database
+        self._backlog = backlog
         self._fitting = asyncio.Lock()
         self._unsaved: dict[str, bytes | None] = {}
 
@@ -30,6 +46,7 @@ class RaterKeeper:
     async def refit(self) -> None:
         async with self._fitting:
             for fit in self.rater.due_fits():
+                await self._load_the_solver()
                 await asyncio.to_thread(fit.run)
                 self.rater.adopt(fit)
 
@@ -55,3 +72,9 @@ class RaterKeeper:
                 self._unsaved = dict(changes[-2 * len(self.rater) :])
                 raise
             self._unsaved = {}
+
+    async def _load_the_solver(self) -> None:
+        for module in _SOLVER_IN_STEPS:
+            if module not in sys.modules:
+                async with self._backlog.giving_way():
+                    await asyncio.to_thread(importlib.import_module, module)

@@ -29,7 +29,6 @@ _JUDGE_EVERY_S, _FRAMES_AT_ONCE = 0.5, 1000
 # A replay waits for answers before it sends more.
 _GATHER_FOR_REPLAY_S = 0.005
 _DATAGRAMS_AT_ONCE = 1024
-_BUSY_DATAGRAMS = 200  # In one batch.
 # A crash loses the play since the last checkpoint, and that must stay under a minute.
 CHECKPOINT_EVERY_S = 50.0
 # A purge empties SQLite's log, which writes every window to the disk once more.
@@ -127,13 +126,10 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
             await sidecar.casework.work_waiting.wait()
             sidecar.casework.work_waiting.clear()
             with _surviving(sidecar):
-                while not stopping.is_set():
-                    cpu_s = time.process_time()
-                    if not await sidecar.casework.file_some():
-                        break
-                    # However many are flagged at once, a busy feed keeps most of the core.
-                    rest = 4 * min(1, sidecar.queued_datagrams / _BUSY_DATAGRAMS)
-                    await asyncio.sleep(min(1.0, rest * (time.process_time() - cpu_s)))
+                more = True
+                while more and not stopping.is_set():
+                    async with sidecar.backlog.giving_way():
+                        more = await sidecar.casework.file_some()
 
     chores: list[Coroutine[None, None, None]] = [
         repeat(1.0, sidecar.each_second),
@@ -169,7 +165,7 @@ async def _digest(sidecar: Sidecar, listener: Listener) -> None:
     engine, dropped = sidecar.engine, sidecar.feed.receiver.dropped
     hurried, due_at = False, 0.0
     while True:
-        sidecar.queued_datagrams = len(listener)
+        sidecar.backlog.datagrams = len(listener)
         dropped[Drop.QUEUE_FULL] = listener.overflowed
         dropped[Drop.KERNEL] = listener.kernel_drops()
         arrivals, now = listener.take(_DATAGRAMS_AT_ONCE), sidecar.clock.now()

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from q2sentry import __version__
 from q2sentry.app.access import Access
+from q2sentry.app.backlog import Backlog
 from q2sentry.app.banning import Banning
 from q2sentry.app.blindness import Blindness
 from q2sentry.app.casework import Casework
@@ -50,7 +51,7 @@ class Sidecar:
         self.settings = settings
         self.clock = clock
         self.internal_errors = 0
-        self.queued_datagrams = 0
+        self.backlog = backlog = Backlog()
         self.database = database = Database(state.database_file)
         self.audit = audit = Audit(database, clock)
         self.models = ModelKeeper(settings, audit)
@@ -60,8 +61,8 @@ class Sidecar:
             registry.build_detectors(supplies), limits.servers, limits.players
         )
         self.models.on_swap = engine.detector(MovementDetector).judge.swap_model
-        self.game_hits = RaterKeeper("game", engine.detector(HitDetector).rater, database)
-        self.posted_hits = RaterKeeper("http", Rater(*hit_settings), database)
+        self.game_hits = RaterKeeper("game", engine.detector(HitDetector).rater, database, backlog)
+        self.posted_hits = RaterKeeper("http", Rater(*hit_settings), database, backlog)
         # A reload leaves its old link behind for a while.
         self.feed = Feed(Receiver(key, send, max_links=2 * limits.servers + 16), engine)
         self.blindness = Blindness(engine, limits.players)

@@ -96,7 +96,7 @@ class Metrics:
                 {(reason,): sidecar.feed.plugin_drops[reason] for reason in PLUGIN_DROP_REASONS},
                 ("reason",),
             ),
-            _Family("queued_datagrams", "Datagrams waiting to be read.", sidecar.queued_datagrams),
+            _Family("queued_datagrams", "Datagrams waiting to be read.", sidecar.backlog.datagrams),
             _Family("samples_total", "Player samples that were used.", engine.used["samples"]),
             _Family(
                 "samples_unplaced_total",
