@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from q2sentry.app import backlog
+from q2sentry.app import backlog, raters
+from q2sentry.detectors.hits import Rater
 
 FIRST_FIT = """
 import asyncio, contextlib, sys
@@ -52,3 +53,13 @@ def test_the_first_fit_gives_way_to_the_feed_while_it_loads_its_libraries():
     counts = subprocess.check_output([sys.executable, "-c", FIRST_FIT], text=True).split()
     loaded_between_rests = np.diff([int(count) for count in counts])
     assert loaded_between_rests.max() < loaded_between_rests.sum() / 3
+
+
+def test_two_keepers_each_take_every_step_once_so_neither_overtakes_the_other(monkeypatch):
+    imported, rater = [], Rater()
+    monkeypatch.setattr(raters, "importlib", SimpleNamespace(import_module=imported.append))
+    for name in ("game", "http"):
+        for weapon in ("railgun", "chaingun"):
+            rater.learn(name + weapon, np.random.default_rng(0).normal(size=(300, 3)).tolist())
+        asyncio.run(raters.RaterKeeper(name, rater, None, backlog.Backlog()).refit())
+    assert imported == 2 * list(raters._SOLVER_IN_STEPS)

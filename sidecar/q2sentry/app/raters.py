@@ -4,7 +4,6 @@ import asyncio
 import importlib
 import logging
 import sqlite3
-import sys
 
 from q2sentry.app.backlog import Backlog
 from q2sentry.detectors.hits import Rater
@@ -32,6 +31,7 @@ class RaterKeeper:
         self._name = name
         self._database = database
         self._backlog = backlog
+        self._to_import = list(_SOLVER_IN_STEPS)
         self._fitting = asyncio.Lock()
         self._unsaved: dict[str, bytes | None] = {}
 
@@ -74,7 +74,8 @@ class RaterKeeper:
             self._unsaved = {}
 
     async def _load_the_solver(self) -> None:
-        for module in _SOLVER_IN_STEPS:
-            if module not in sys.modules:
-                async with self._backlog.giving_way():
-                    await asyncio.to_thread(importlib.import_module, module)
+        """Skips no step: another keeper may be halfway through it, and must not be overtaken."""
+        while self._to_import:
+            async with self._backlog.giving_way():
+                await asyncio.to_thread(importlib.import_module, self._to_import[0])
+                del self._to_import[0]
