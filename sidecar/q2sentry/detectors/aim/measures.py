@@ -50,7 +50,7 @@ def _smoothness(spans: Spans) -> Iterator[Floats]:
     for axis in (spans.jolt.real, spans.jolt.imag):
         logs = np.log(abs(axis) + FINEST_DEG)
         yield mean(logs, known)
-        yield logs[:, spans.to_shot].max(axis=1)
+        yield highest(logs[:, spans.to_shot])
         yield highest(logs[:, spans.shot + 1 :])
 
 

@@ -38,7 +38,7 @@ class Suspicion:
             self.level = 0.0
             if self.count and not self.claimed_at:
                 self.count, self.examples, self.moments = 0, [], []
-        self.level = self.level + points if points > -self.level else 0.0
+        self.level = max(self.level + points, 0.0)
         telling = points >= _TELLING_POINTS
         self.judged += 1
         self.recent = (self.recent << 1 | telling) & _RECENT_BITS

@@ -101,7 +101,7 @@ def traits(spans: Spans) -> Floats:
         [
             _kept(np.minimum(*misses), "miss"),
             np.minimum(*slips),
-            jerks[:, spans.to_shot].max(axis=1),
+            highest(jerks[:, spans.to_shot]),
             highest(jerks[:, spans.shot + 1 :]),
             np.minimum(*closings),
             _kept(jolts[:, -1], "jerk") - _kept(jolts[:, -5], "jerk"),

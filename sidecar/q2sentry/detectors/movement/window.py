@@ -1,7 +1,5 @@
 """Each player's last 700 s of live play and its histograms."""
 
-from itertools import compress
-
 import numpy as np
 
 from q2sentry.detectors.movement import features
@@ -55,14 +53,16 @@ class Windows:
     def push(self, rows: Rows, blocks: Packed) -> Counts:
         """Adds a block to each of these distinct rows, in place of its oldest, and counts it."""
         ages = self.players["blocks"][rows]
-        for row in rows[ages == 0].tolist():
-            self._rings[row] = np.empty((WINDOW_BLOCKS, *_BLOCK), np.int16)
-        places, full = (ages % WINDOW_BLOCKS).tolist(), ages >= WINDOW_BLOCKS
-        slots = [self._rings[row][at] for row, at in zip(rows.tolist(), places, strict=True)]
-        both = np.concatenate([blocks.reshape(-1, CHANNELS), *compress(slots, full.tolist())])
-        for slot, block in zip(slots, blocks, strict=True):
-            slot[...] = block
-        newest, leaving = np.split(features.count_blocks(both.reshape(-1, *_BLOCK)), [len(rows)])
+        replaced = np.empty_like(blocks)
+        for index, (row, age) in enumerate(zip(rows.tolist(), ages.tolist(), strict=True)):
+            if age == 0:
+                self._rings[row] = np.empty((WINDOW_BLOCKS, *_BLOCK), np.int16)
+            ring, place = self._rings[row], age % WINDOW_BLOCKS
+            replaced[index] = ring[place]
+            ring[place] = blocks[index]
+        full = ages >= WINDOW_BLOCKS
+        both = features.count_blocks(np.concatenate([blocks, replaced[full]]))
+        newest, leaving = np.split(both, [len(rows)])
         self.counts[rows] += newest
         self.counts[rows[full]] -= leaving
         self.players["blocks"][rows] = ages + 1

@@ -13,6 +13,7 @@ from q2sentry.sources.recordings.demos.fields import (
     compile_plan,
     follow,
     skip,
+    word,
 )
 
 # Units as in entities. Velocity and flags stay 0 in multi-view demos, which lack them.
@@ -39,7 +40,7 @@ def read_mvd_state(data: bytes, at: int, values: Values, dialect: Dialect) -> tu
 
 
 def _flag_bits(data: bytes, at: int, dialect: Dialect) -> tuple[int, int]:
-    bits = data[at] | data[at + 1] << 8
+    bits = word(data, at)
     if dialect.fog and bits & _MORE_BITS:
         return bits | data[at + 2] << 16, at + 3
     return bits, at + 2

@@ -62,8 +62,7 @@ class Sightline:
         return 2 * math.degrees(math.atan(side / self.length))
 
     def is_under(self, view: View) -> bool:
-        yaw = math.radians(_wrapped(self.view.yaw - view.yaw))
-        pitch = math.radians(_wrapped(self.view.pitch - view.pitch))
+        yaw, pitch = map(math.radians, view.turn_to(self.view))
         return (
             abs(yaw) * max(1, self._level - HALF_WIDTH) <= self._half_width
             and abs(pitch) * max(1, self.length - HALF_WIDTH) <= self._half_height
