@@ -8,7 +8,7 @@ from q2sentry.app import kicks
 from q2sentry.cases.allowlist import Allowance, Allowlist
 from q2sentry.cases.networks import NetworkMap, is_wide, parse_network
 from q2sentry.cases.refusals import Conflict, NotFound, Unconfirmed
-from support.game import SPEEDING, Rig, in_event_loop
+from support.game import IDLE, SPEEDING, Rig, in_event_loop
 
 HOME = "203.0.113.1"
 
@@ -131,6 +131,53 @@ async def test_a_kick_never_shortens_a_ban(tmp_path):
         game.join(1, "housemate", address=HOME)
         await rig.play_out(2)
         assert (banned(rig), set(game.seats)) == ({HOME: None}, {2})
+
+
+@in_event_loop
+async def test_a_kick_that_is_answered_late_never_shortens_a_newer_ban(tmp_path, monkeypatch):
+    monkeypatch.setattr(kicks, "_WAIT_S", 0.25)
+    async with Rig(tmp_path) as rig:
+        game = await household(rig)
+        game.obeys_kicks = False
+        with pytest.raises(Unconfirmed):
+            await rig.during(rig.sidecar.kicker.kick(rig.player("cheat"), "admin", 5))
+        await ban(rig, HOME)
+        game.obeys_kicks = True
+        await rig.play_out(10)
+        game.join(1, "housemate", address=HOME)
+        await rig.play_out(2)
+        assert (banned(rig), set(game.seats)) == ({HOME: None}, {2})
+
+
+@in_event_loop
+async def test_two_from_one_address_who_are_kicked_at_once_both_stay_out(tmp_path):
+    kick = {"automatic": True, "sustained_s": 5, "on_detectors": ["speed"], "ban_minutes": 60}
+    async with Rig(tmp_path, kick=kick) as rig:
+        game = rig.plug_in()
+        for slot in range(4):
+            game.join(slot, f"player{slot}", SPEEDING if slot < 2 else IDLE, address=HOME)
+        await rig.play_out(20)
+        game = rig.reload(game)
+        for slot in range(2):
+            game.join(slot, f"player{slot}", address=HOME)
+        await rig.play_out(3)
+        assert set(game.seats) == {2, 3}
+
+
+@in_event_loop
+async def test_a_second_kick_leaves_the_pass_of_a_housemate_who_is_away(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game = await household(rig)
+        game.join(3, "accomplice", address=HOME)
+        await rig.run(1)
+        await ban(rig, "cheat", 1)
+        game.leave(1)
+        await rig.run(1)
+        await rig.during(rig.sidecar.kicker.kick(rig.player("accomplice"), "admin", 5))
+        for slot, name in [(0, "cheat"), (1, "housemate"), (3, "accomplice")]:
+            game.join(slot, name, address=HOME)
+        await rig.play_out(2)
+        assert (banned(rig), set(game.seats)) == ({HOME: 298}, {1, 2})
 
 
 @in_event_loop

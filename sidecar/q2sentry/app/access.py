@@ -9,6 +9,7 @@ from q2sentry.cases.bans import LONGEST_REASON, PERMANENT, Ban, BanList
 from q2sentry.cases.networks import as_network, household, parse_network, refuse_if_wide
 from q2sentry.cases.refusals import Conflict, NotFound
 from q2sentry.clock import Clock
+from q2sentry.engine import Player
 from q2sentry.names import game_text
 from q2sentry.store import access as stored
 from q2sentry.store.audit import Audit
@@ -87,10 +88,12 @@ class Access:
     async def ban_many(self, bans: Sequence[Ban], actor: str) -> None:
         await self._commit(bans, actor, "imported bans", f"{len(bans)} from a file", None)
 
-    async def ban_after_kick(self, ban: Ban) -> None:
+    async def ban_after_kick(self, ban: Ban, player: Player) -> None:
         """Holds whether or not the disk takes it just now."""
-        await self.amend(ban)
-        await self._audit.note(ban.added_by, "banned", self._detail(ban), ban.address, ban.case_id)
+        # Only now, since other bans may have come while the plugin's answer was on its way.
+        held = self.bans.after_kick(ban, player, self._clock.now())
+        await self.amend(held)
+        await self._audit.note(ban.added_by, "banned", self._detail(held), ban.address, ban.case_id)
 
     async def amend(self, ban: Ban) -> None:
         self.bans.put(ban.network, ban)

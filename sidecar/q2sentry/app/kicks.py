@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from q2sentry.app.access import Access
 from q2sentry.app.feed import Feed
@@ -81,10 +81,11 @@ class Kicker:
         reason: str = "",
     ) -> None:
         """Kicks the connection that they are on now. Raises unless the plugin confirms."""
-        ban = None
+        bans, now = self._access.bans, self._clock.now()
+        ban, told = None, bans.against(player, now)
         if ban_minutes and player.address:
             ban = self._draft_ban(player, ban_minutes, actor, case_id, reason)
-        told = ban or self._access.bans.against(player, self._clock.now())
+            told = bans.after_kick(ban, player, now)
         why = game_text(reason)[:LONGEST_REASON] or "an admin's decision"
         notice = self._access.notice(told) if told else f"You were kicked: {why}"
         answer = asyncio.get_running_loop().create_future()
@@ -128,8 +129,6 @@ class Kicker:
         bans, now, network = self._access.bans, self._clock.now(), household(player.address)
         about = (reason, player.name, case_id, self._clock.wall(), actor)
         ban = Ban(network, now + 60 * minutes, *about)
-        if (longer := bans.get(network)) and longer.until > ban.until:
-            ban = replace(longer, spared=frozenset())
         return ban.sparing(*bans.housemates(network, [player], self._engine.roster, now))
 
     def _command(self, player: Player, notice: str) -> wire.Kick:
@@ -158,7 +157,7 @@ class Kicker:
             return await self._record_failure(order, "refused", why_not)
         self.results["kicked"] += 1
         if order.ban:
-            await self._access.ban_after_kick(order.ban)
+            await self._access.ban_after_kick(order.ban, order.player)
         address = order.player.address
         await self._audit.note(order.actor, "kicked", order.who, address, order.case_id)
         return None

@@ -76,6 +76,14 @@ class BanList(NetworkMap[Ban]):
             and all(ban.spares(player) for ban in self.on(player.address, now))
         ]
 
+    def after_kick(self, ban: Ban, player: Player, now: float) -> Ban:
+        """A kick's ban never shortens the one in force, nor lets in whom that one keeps out."""
+        known = self.get(ban.network)
+        if not known or known.until <= now:
+            return ban
+        longer = ban if ban.until >= known.until else known
+        return replace(longer, spared=known.without(player).spared)
+
     def drop_ended(self, now: float) -> None:
         for ban in [ban for ban in self if ban.until <= now]:
             self.remove(ban.network)
