@@ -109,9 +109,9 @@ class Game:
 
 
 class Plugin(Game):
-    def __init__(self, name="arena", port=27910, key=KEY, observing=True):
+    def __init__(self, name="arena", port=27910, key=KEY, observing=True, host="127.0.0.1"):
         super().__init__()
-        self.name, self.port, self.observing = name, port, observing
+        self.name, self.host, self.port, self.observing = name, host, port, observing
         self.sender = Sender(key)
         self.tick = 0
         self.heard = []
@@ -201,7 +201,7 @@ class Rig:
             self.feed(self._sent_by(plugin))
             plugin.seats = seats
         self.plugins.remove(plugin)
-        successor = self.plug_in(plugin.name, plugin.port)
+        successor = self.plug_in(plugin.name, plugin.port, host=plugin.host)
         for slot, seat in plugin.seats.items():
             successor.join(slot, seat.name, seat.samples, seat.address.decode())
         return successor
@@ -252,7 +252,7 @@ class Rig:
         return [entry.action for entry in reversed(await self.sidecar.audit.latest(1000))]
 
     def _sent_by(self, plugin):
-        return [(datagram, ("127.0.0.1", plugin.sender.load_id)) for datagram in plugin.datagrams()]
+        return [(datagram, (plugin.host, plugin.sender.load_id)) for datagram in plugin.datagrams()]
 
     def _reply(self, datagram, address):
         for plugin in self.plugins:

@@ -51,7 +51,6 @@ class Enforcer(Observer):
         self._unrecorded_halts: dict[str, str] = {}  # The cause, by server.
         self._under_way: dict[Player, asyncio.Task[None]] = {}
         self._retry_at: dict[Player, float] = {}
-        engine.servers.reserved = policy.halted
 
     def load(self, database: sqlite3.Connection) -> None:
         self._policy.halted |= stored.load_halts(database)
@@ -64,13 +63,17 @@ class Enforcer(Observer):
         self._from_banned_addresses.pop(player, None)
         self._retry_at.pop(player, None)
 
+    def appeared(self, server: Server) -> None:
+        for name in sorted(self._policy.halted):
+            if self._engine.servers.may_have_been(server, name):
+                self._share_halt(name, server.name)
+
     def guessed(self, server: Server, could_be: Sequence[Server]) -> None:
         """Where the guess is wrong, the two have changed places. So a halt on one holds for all."""
-        names, halted = [each.name for each in (server, *could_be)], self._policy.halted
-        if twin := next((name for name in names if name in halted), None):
-            for name in set(names) - halted:
-                halted.add(name)
-                self._unrecorded_halts[name] = f"{name!r} cannot be told from the halted {twin!r}"
+        names = [each.name for each in (server, *could_be)]
+        if twin := next((name for name in names if name in self._policy.halted), None):
+            for name in names:
+                self._share_halt(twin, name)
 
     async def enforce(self) -> None:
         # Without its database the sidecar has neither the allowlist nor a record of its deeds.
@@ -161,6 +164,11 @@ class Enforcer(Observer):
         if ruling.halt:
             cause = f"{len(candidates)} of {playing} players on {server.name!r} are flagged at once"
             self._unrecorded_halts[server.name] = cause
+
+    def _share_halt(self, twin: str, name: str) -> None:
+        if name not in self._policy.halted:
+            self._policy.halted.add(name)
+            self._unrecorded_halts[name] = f"{name!r} cannot be told from the halted {twin!r}"
 
     async def _record_halt(self, server: str, cause: str) -> None:
         log.warning("automatic kicking has stopped itself: %s", cause)

@@ -139,7 +139,7 @@ class Engine:
         if (placement := self.servers.place(game, now)) is None:
             return
         del self._new_games[game.id]
-        server, could_be = placement
+        server, could_be, known_place = placement
         if server is None:
             self.dropped["servers"] += 1
             self.last_refused_host = game.host
@@ -147,9 +147,11 @@ class Engine:
         self._judge()  # The old game's frames, before its connection numbers mean others.
         self._empty(server, now)
         self.servers.attach(server, game.id)
-        for observer in self.observers if could_be else ():
-            observer.guessed(server, could_be)
         self.take(game.id, game.host, game.events, now)
+        for observer in self.observers:
+            if not known_place:
+                observer.appeared(server)
+            observer.guessed(server, could_be)
 
     def _event(self, server: Server, host: str, event: Event, now: float) -> None:
         match event:

@@ -19,5 +19,8 @@ class Observer:
     def found(self, player: Player, finding: Finding) -> None: ...
     def lapsed(self, player: Player, finding: Finding) -> None: ...
 
+    def appeared(self, server: Server) -> None:
+        """A game came from where no server of its name was known."""
+
     def guessed(self, server: Server, could_be: Sequence[Server]) -> None:
         """A new game was taken for this server, but may be any of those."""

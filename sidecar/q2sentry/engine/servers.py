@@ -7,7 +7,7 @@ the server's old game is still heard.
 
 import itertools
 import logging
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -128,6 +128,7 @@ class NewGame:
 class Placement(NamedTuple):
     server: Server | None  # None past the limit on servers.
     could_be: list[Server]
+    known_place: bool  # Whether a server of its name last sent from that host and game port.
 
 
 class Servers:
@@ -135,8 +136,6 @@ class Servers:
         self.limit = limit
         self.by_name: dict[str, Server] = {}
         self.by_game: dict[int, Server] = {}
-        # Names that something hangs on. A game from another address never inherits one.
-        self.reserved: Container[str] = ()
 
     def __iter__(self) -> Iterator[Server]:
         return iter(self.by_name.values())
@@ -157,17 +156,24 @@ class Servers:
         here = (game.host, game.beat.game_port)
         # A game port has one owner, unless it is in a container. Replays have none.
         candidates = [s for s in quiet if s.place in (here, None) and not game.beat.replay]
-        candidates = candidates or [
-            s for s in quiet if not s.up(now) and s.name not in self.reserved
-        ]
+        silent, known_place = [s for s in quiet if not s.up(now)], bool(candidates)
+        candidates = candidates or silent
         if game.can_wait(now) and not game.beat.replay:
             ended = [server for server in candidates if not server.may_be_alive(now)]
             if candidates and not ended:
                 return None
             candidates = ended
-        could_be = candidates + [s for s in namesakes if s.displaced_game == game.id]
+        could_be = [s for s in namesakes if s.displaced_game == game.id]
+        if known_place:  # Containers that start again can also trade their addresses.
+            could_be += candidates + [s for s in silent if s.place and s.place[1] == here[1]]
         server = max(candidates, key=lambda s: s.heard_at, default=None) or self._new(game, now)
-        return Placement(server, [other for other in could_be if other is not server])
+        return Placement(server, [other for other in could_be if other is not server], known_place)
+
+    def may_have_been(self, server: Server, name: str) -> bool:
+        """Whether it could be the server that had this name, after a move or a new `hostname`."""
+        old = self.by_name.get(name)
+        namesake = server.own_name in (name, name.rpartition("#")[0])
+        return namesake or (old is not None and old.place == server.place)
 
     def attach(self, server: Server, game: int) -> None:
         self.by_game.pop(server.game, None)

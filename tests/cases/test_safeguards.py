@@ -1,0 +1,84 @@
+"""The cap and the halt of automatic kicking, which must outlast restarts and outages."""
+
+import pytest
+
+from q2sentry.events import Goodbye
+from support.game import SPEEDING, Rig, in_event_loop
+
+ON_SPEED = {"automatic": True, "sustained_s": 5, "on_detectors": ["speed"]}
+
+
+async def kicks_a_speeder(rig, game):
+    game.join(9, "speeder", SPEEDING)
+    await rig.play_out(20)
+    if stayed := 9 in game.seats:
+        game.leave(9)
+    return not stayed
+
+
+async def halt(rig, game):
+    await rig.run(2)
+    for slot in range(2):
+        game.join(slot, f"speeder{slot}", SPEEDING)
+    await rig.play_out(10)
+    for slot in range(2):
+        game.leave(slot)
+    await rig.run(1)
+    assert len(rig.sidecar.policy.halted) == 1
+
+
+@pytest.mark.parametrize("second_port", [1, 2])
+@pytest.mark.parametrize("halted", [0, 1])
+@pytest.mark.parametrize("sidecar_too", [False, True])
+@in_event_loop
+async def test_a_halt_stays_on_its_server_after_days_of_silence(
+    tmp_path, sidecar_too, halted, second_port
+):
+    async with Rig(tmp_path, kick=ON_SPEED) as rig:
+        games = [rig.plug_in(port=1), rig.plug_in(port=second_port)]
+        await halt(rig, games[halted])
+        await rig.sidecar.save()
+        rig.plugins.clear()
+        rig.clock.seconds += 3 * 86_400
+        if sidecar_too:
+            await rig.restart(crash=True)
+        await rig.run(2)
+        games = [rig.plug_in(port=second_port), rig.plug_in(port=1)][::-1]
+        assert not await kicks_a_speeder(rig, games[halted])
+
+
+@pytest.mark.parametrize("change", [{"port": 2}, {"host": "127.0.0.2"}, {"name": "duel"}])
+@pytest.mark.parametrize("goodbye", [False, True])
+@in_event_loop
+async def test_a_halt_follows_a_server_that_moves_or_takes_a_new_name(tmp_path, goodbye, change):
+    async with Rig(tmp_path, kick=ON_SPEED) as rig:
+        game = rig.plug_in(port=1)
+        await halt(rig, game)
+        if goodbye:
+            game.tell(Goodbye())
+            await rig.run(1)
+        rig.plugins.clear()
+        assert not await kicks_a_speeder(rig, rig.plug_in(**{"port": 1} | change))
+
+
+@in_event_loop
+async def test_a_halt_follows_containers_that_trade_their_addresses(tmp_path):
+    async with Rig(tmp_path, kick=ON_SPEED) as rig:
+        first, _ = rig.plug_in(host="127.0.0.2"), rig.plug_in(host="127.0.0.3")
+        await halt(rig, first)
+        rig.plugins.clear()
+        await rig.run(60)
+        first, _ = rig.plug_in(host="127.0.0.3"), rig.plug_in(host="127.0.0.2")
+        assert not await kicks_a_speeder(rig, first)
+
+
+@in_event_loop
+async def test_a_halt_spreads_to_no_server_that_can_be_told_apart(tmp_path):
+    async with Rig(tmp_path, kick=ON_SPEED) as rig:
+        first, running = rig.plug_in(port=1), rig.plug_in(port=2)
+        await halt(rig, first)
+        rig.plug_in(port=3)
+        other_name = rig.plug_in("duel", port=4)
+        for game in (rig.reload(running), other_name):
+            assert await kicks_a_speeder(rig, game)
+        assert rig.sidecar.policy.halted == {"arena", "arena#3"}
