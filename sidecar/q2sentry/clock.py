@@ -15,6 +15,10 @@ class Clock:
     def wall(self) -> float:
         return time.time()
 
+    def moment_of(self, wall: float) -> float:
+        """What `now` was at a stored time. One that lies ahead counts as just now."""
+        return self.now() - max(0, self.wall() - wall)
+
     def cautious_wall(self) -> float:
         """The wall clock less any jump forward since start-up, for deciding what to erase."""
         return min(self.wall(), self.now() + self._first_offset)

@@ -1,10 +1,12 @@
+import asyncio
+
 import pytest
 
 from q2sentry.app import kicks
 from q2sentry.cases.policy import Candidate, Policy, Rules
 from q2sentry.cases.refusals import Conflict, Invalid, Unconfirmed
 from q2sentry.sources.feed import wire
-from support.game import FLAGGED_WITHIN_S, SPEEDING, Rig, bot_samples, in_event_loop
+from support.game import FLAGGED_WITHIN_S, SPEEDING, Rig, bot_samples, in_event_loop, speeding
 
 AUTOMATIC = {"automatic": True, "sustained_s": 60}
 
@@ -76,6 +78,34 @@ async def test_an_automatic_kick_waits_for_a_sustained_flag_and_the_ban_holds(tm
         game.join(0, "renamed", address="203.0.113.1")
         await rig.play_out(3)
         assert 0 in game.seats
+
+
+@in_event_loop
+async def test_an_automatic_kick_is_logged_under_the_case_that_led_to_it(tmp_path):
+    kick = AUTOMATIC | {"sustained_s": 5, "on_detectors": ["speed"], "ban_minutes": 10}
+    async with Rig(tmp_path, kick=kick) as rig:
+        game = rig.plug_in()
+        game.join(0, "bot", bot_samples())
+        await rig.run(FLAGGED_WITHIN_S)
+        game.seats[0].samples = speeding(bot_samples())
+        await rig.play_out(20)
+        assert [case.topic for case in rig.cases()] == ["movement", "speed"]
+        [ban], [entry] = rig.sidecar.access.bans, await rig.sidecar.audit.latest(1)
+        assert (entry.action, entry.case_id) == ("kicked", 2)
+        assert (ban.case_id, ban.reason) == (2, rig.case(2).reason)
+
+
+@in_event_loop
+async def test_an_automatic_kick_waits_until_its_case_is_filed(tmp_path, monkeypatch):
+    async with Rig(tmp_path, kick=AUTOMATIC | {"on_detectors": ["speed"]}) as rig:
+        game = rig.plug_in()
+        game.join(0, "speeder", SPEEDING)
+        with monkeypatch.context() as busy:
+            busy.setattr(rig.casework, "file_some", lambda: asyncio.sleep(0))
+            await rig.play_out(70)
+        assert game.seats
+        await rig.play_out(2)
+        assert await rig.actions() == ["opened", "kicked"]
 
 
 @in_event_loop

@@ -27,6 +27,20 @@ async def halt(rig, game):
     assert len(rig.sidecar.policy.halted) == 1
 
 
+@pytest.mark.parametrize("crash", [False, True])
+@in_event_loop
+async def test_the_hourly_cap_holds_across_a_restart(tmp_path, crash):
+    async with Rig(tmp_path, kick=ON_SPEED | {"max_per_hour": 1}) as rig:
+        game, other = rig.plug_in(), rig.plug_in("duel", port=2)
+        assert await kicks_a_speeder(rig, game)
+        await rig.restart(crash=crash)
+        assert not await kicks_a_speeder(rig, game)
+        assert await kicks_a_speeder(rig, other)
+        rig.clock.seconds += 3600
+        await rig.restart(crash=crash)
+        assert await kicks_a_speeder(rig, game)
+
+
 @pytest.mark.parametrize("second_port", [1, 2])
 @pytest.mark.parametrize("halted", [0, 1])
 @pytest.mark.parametrize("sidecar_too", [False, True])

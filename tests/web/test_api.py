@@ -4,7 +4,7 @@ import re
 import pytest
 
 from support.evening import HOSTILE_NAMES, flag_a_bot, live_game
-from support.game import FLAGGED_WITHIN_S, bot_samples
+from support.game import FLAGGED_WITHIN_S, bot_samples, speeding
 from support.sidecar import SidecarProcess, wait_for
 
 ACTIONS = [
@@ -131,6 +131,19 @@ def test_from_flag_to_evidence_to_kick(sidecar, game):
     assert (again.returncode, again.stdout) == (1, "")
     assert "they have left" in again.stderr
     assert sidecar.player("newcomer")["connected"]
+
+
+def test_a_kick_gives_the_reason_of_the_case_that_it_is_logged_under(sidecar, game):
+    game.join(0, "fast bot", speeding(bot_samples()))
+    game.hurry(FLAGGED_WITHIN_S)
+    wait_for(lambda: sidecar.get("/v1/cases?q=fast+bot")["total"] == 2)
+    bot = sidecar.player("fast bot")
+    assert bot["findings"][0]["detector"] == "speed"
+    assert sidecar.cli("kick", bot["id"], "--ban-minutes", 5).returncode == 0
+    [ban] = sidecar.get("/v1/bans")["bans"]
+    case = sidecar.get(f"/v1/cases/{ban['case_id']}")
+    assert (case["kind"], case["reason"]) == ("movement", ban["reason"])
+    assert sidecar.act("DELETE", f"/v1/bans/{bot['address']}")[0] == 200
 
 
 def test_the_allow_command_adds_lists_and_removes(sidecar, game):

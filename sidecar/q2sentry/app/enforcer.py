@@ -3,18 +3,19 @@
 import asyncio
 import logging
 import sqlite3
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from q2sentry.app.access import Access
 from q2sentry.app.casework import Casework
 from q2sentry.app.kicks import Kicker
-from q2sentry.cases.policy import Candidate, Policy, too_many
+from q2sentry.cases.case import Case
+from q2sentry.cases.policy import HOUR_S, Candidate, Policy, too_many
 from q2sentry.cases.refusals import Conflict, NotFound, Unconfirmed
 from q2sentry.clock import Clock
 from q2sentry.engine import Arrival, Engine, Observer, Player, Server
 from q2sentry.store import access as stored
-from q2sentry.store.audit import Audit
+from q2sentry.store.audit import Audit, kick_attempts
 from q2sentry.store.checkpoints import Checkpoints
 from q2sentry.store.database import Database
 
@@ -54,6 +55,8 @@ class Enforcer(Observer):
 
     def load(self, database: sqlite3.Connection) -> None:
         self._policy.halted |= stored.load_halts(database)
+        attempts = kick_attempts(database, _AUTOMATIC, since=self._clock.wall() - HOUR_S)
+        self._policy.attempts = deque((self._clock.moment_of(at), name) for at, name in attempts)
 
     def entered(self, player: Player, arrival: Arrival) -> None:
         if self._access.bans.on(player.address, self._clock.now()):
@@ -140,16 +143,17 @@ class Enforcer(Observer):
         if not ban or self._access.allowlist.covers(player.address):
             self._from_banned_addresses.pop(player, None)
         elif self._kickable(player):
-            self._start(player, "a ban", ban_minutes=0)
+            self._start(player, "a ban", self._casework.foremost_case(player))
 
     def _candidates(self) -> dict[Server, list[Candidate]]:
         by_server = defaultdict(list)
         for player in self._casework.suspects():
-            if grounds := self._policy.grounds(player, self._casework.cases_of(player)):
+            cases = self._casework.cases_of(player)
+            if grounds := self._policy.grounds(player, cases):
                 stood_for_s = self._engine.live_s(player) - grounds[0].live_s
-                by_server[player.server].append(
-                    Candidate(player, stood_for_s, self._kickable(player))
-                )
+                # The kick is logged under its case, so it waits until that is filed.
+                kickable = grounds[0].topic in cases and self._kickable(player)
+                by_server[player.server].append(Candidate(player, stood_for_s, kickable))
         return by_server
 
     def _playing(self, server: Server) -> int:
@@ -159,8 +163,12 @@ class Enforcer(Observer):
         playing = self._playing(server)
         ruling = self._policy.rule(server.name, candidates, playing, self._clock.now())
         for player in ruling.kick:
-            reason = self._policy.grounds(player, self._casework.cases_of(player))[0].reason
-            self._start(player, _AUTOMATIC, self._policy.rules.ban_minutes, reason)
+            cases = self._casework.cases_of(player)
+            finding, minutes = (
+                self._policy.grounds(player, cases)[0],
+                self._policy.rules.ban_minutes,
+            )
+            self._start(player, _AUTOMATIC, cases[finding.topic], minutes, finding.reason)
         if ruling.halt:
             cause = f"{len(candidates)} of {playing} players on {server.name!r} are flagged at once"
             self._unrecorded_halts[server.name] = cause
@@ -181,8 +189,15 @@ class Enforcer(Observer):
         resting = player in self._under_way or self._clock.now() < self._retry_at.get(player, 0)
         return not resting and self._kicker.objection(player) is None
 
-    def _start(self, player: Player, actor: str, ban_minutes: float, reason: str = "") -> None:
-        connection, case = player.connection, self._casework.foremost_case(player)
+    def _start(
+        self,
+        player: Player,
+        actor: str,
+        case: Case | None,
+        ban_minutes: float = 0,
+        reason: str = "",
+    ) -> None:
+        connection = player.connection
 
         async def kick() -> None:
             try:

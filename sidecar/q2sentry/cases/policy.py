@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from q2sentry.cases.case import Case
 from q2sentry.engine import Finding, Player
 
-_HOUR_S = 3600.0
+HOUR_S = 3600.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Policy:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.halted: set[str] = set()  # The servers on which automatic kicking has stopped itself.
-        self._attempts: deque[tuple[float, str]] = deque()
+        self.attempts: deque[tuple[float, str]] = deque()  # When and where, oldest first.
 
     def reports(self, player: Player, finding: Finding) -> bool:
         """Whether the finding goes into a case."""
@@ -89,13 +89,13 @@ class Policy:
         if too_many(len(candidates), playing):
             self.halted.add(server)
             return Ruling(halt=True)
-        while self._attempts and now - self._attempts[0][0] >= _HOUR_S:
-            self._attempts.popleft()
-        room = self.rules.max_per_hour - sum(name == server for _, name in self._attempts)
+        while self.attempts and now - self.attempts[0][0] >= HOUR_S:
+            self.attempts.popleft()
+        room = self.rules.max_per_hour - sum(name == server for _, name in self.attempts)
         due = [
             candidate.player
             for candidate in candidates
             if candidate.kickable and candidate.stood_for_s >= self.rules.sustained_s
         ][:room]
-        self._attempts.extend((now, server) for _ in due)
+        self.attempts.extend((now, server) for _ in due)
         return Ruling(kick=due)

@@ -67,5 +67,16 @@ class Audit:
         )
 
 
+def kick_attempts(
+    database: sqlite3.Connection, actor: str, since: float
+) -> list[tuple[float, str]]:
+    """When and on which server, oldest first. A kick that was answered late is listed twice."""
+    query = (
+        "SELECT at, server FROM audit JOIN cases ON cases.id = case_id "
+        "WHERE actor = ? AND action LIKE 'kick%' AND at > ? ORDER BY at"
+    )
+    return [(at, server) for at, server in database.execute(query, (actor, since))]
+
+
 def _log(entry: AuditEntry) -> None:
     log.info("%s: %s [by %s]", entry.action, entry.detail, entry.actor)

@@ -111,16 +111,14 @@ class Checkpoints(Observer):
     def _wall(self, moment: float) -> float:
         return self._clock.wall() - (self._clock.now() - moment)
 
-    def _moment(self, wall: float) -> float:
-        return self._clock.now() - max(0, self._clock.wall() - wall)
-
     def _server_row(self, server: Server) -> Row:
         states = {each.name: each.save_server(server.name) for each in self._engine.detectors}
         saved = _SavedServer(server.own_name, server.place, server.game, server.replay, states)
         return server.name, self._wall(server.heard_at), json.dumps(_SERVER.dump(saved))
 
     def _restore_server(self, name: str, saved: _SavedServer, heard_at: float) -> None:
-        server = Server(name, saved.own_name, self._moment(heard_at), saved.place, saved.game)
+        heard_at = self._clock.moment_of(heard_at)
+        server = Server(name, saved.own_name, heard_at, saved.place, saved.game)
         server.replay = saved.replay
         if name not in self._engine.servers.by_name and self._engine.servers.add(server):
             for detector in self._engine.detectors:
@@ -171,7 +169,7 @@ class Checkpoints(Observer):
 
     def _restore_player(self, database: sqlite3.Connection, row: sqlite3.Row) -> None:
         engine, saved = self._engine, _PLAYER.load(json.loads(unpack(row["details"])))
-        left_at, name = self._moment(row["seen_at"]), saved.name.encode("latin-1")
+        left_at, name = self._clock.moment_of(row["seen_at"]), saved.name.encode("latin-1")
         server = engine.servers.by_name.get(saved.server)
         server = server or engine.servers.add(Server(saved.server, saved.server, left_at))
         if server is None or saved.connection in engine.roster.by_connection:

@@ -140,8 +140,9 @@ class Api:
         actor, body = request[VISITOR].actor(), await _body(request, _KickBody)
         player = player_in(self._sidecar, request)
         casework = self._sidecar.casework
-        reason = next((finding.reason for finding in casework.alerts(player)), "")
-        return await self._kick(player, actor, body, casework.foremost_case(player), reason)
+        case, alerts = casework.foremost_case(player), casework.alerts(player)
+        reason = next((each.reason for each in alerts if not case or each.topic == case.topic), "")
+        return await self._kick(player, actor, body, case, reason)
 
     async def kick_accused(self, request: web.Request) -> web.Response:
         actor, body = request[VISITOR].actor(), await _body(request, _KickBody)
