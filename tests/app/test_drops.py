@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from q2sentry.app import recorder
+from q2sentry.app import history, recorder
 from q2sentry.events import Hit
 from q2sentry.store import database
 from support.game import Rig, in_event_loop
@@ -40,6 +40,21 @@ async def test_writes_past_the_backlog_of_a_failing_database(tmp_path, monkeypat
         for _ in range(5):
             await rig.sidecar.database.write_eventually(failing)
         assert rig.sidecar.dropped()["database_writes"] == 2
+
+
+@in_event_loop
+async def test_visits_that_the_history_has_no_room_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "_MOST_UNSAVED", 2)
+    monkeypatch.setattr(history, "_MOST_NAMES", 1)
+    async with Rig(tmp_path) as rig:
+        game = rig.plug_in()
+        for slot, name in enumerate(["ann", "bob", "cyd"]):
+            game.join(slot, name)
+        await rig.run(1)
+        assert rig.sidecar.dropped()["visits"] == 1
+        game.seats[0].name = b"another"
+        await rig.run(2)
+        assert rig.sidecar.dropped()["visits"] == 2
 
 
 @in_event_loop

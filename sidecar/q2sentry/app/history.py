@@ -49,6 +49,7 @@ class History(Observer):
         retention: RetentionSettings,
         clock: Clock,
     ) -> None:
+        self.visits_dropped = 0
         self._engine = engine
         self._casework = casework
         self._database = database
@@ -130,11 +131,16 @@ class History(Observer):
     def _see(self, player: Player, name: str | None = None) -> None:
         name = player.name if name is None else name
         names = self._names.setdefault(player, {})
-        if player.server_bot or (name not in names and len(names) >= _MOST_NAMES):
+        if player.server_bot:
+            return
+        if name not in names and len(names) >= _MOST_NAMES:
+            self.visits_dropped += 1
             return
         names[name] = names.pop(name, None)
         key, now = (player.id, name), self._clock.wall()
         if earlier := self._unsaved.get(key):
             self._unsaved[key] = replace(earlier, last_seen_at=now)
-        elif self._kept and len(self._unsaved) < _MOST_UNSAVED:
+        elif len(self._unsaved) >= _MOST_UNSAVED:
+            self.visits_dropped += 1
+        elif self._kept:
             self._unsaved[key] = Visit(*key, player.server.name, player.address, now, now)

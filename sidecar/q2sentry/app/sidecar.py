@@ -191,6 +191,7 @@ class Sidecar:
             "recorder_samples": recorder.dropped["samples"] if recorder else 0,
             "recorder_hits": recorder.dropped["hits"] if recorder else 0,
             "database_writes": self.database.writes_dropped,
+            "visits": self.history.visits_dropped,
             "evidence": self.casework.exhibits_dropped,
             "webhook_messages": self.discord.dropped if self.discord else 0,
         }
