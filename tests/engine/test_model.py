@@ -9,7 +9,7 @@ import random
 import numpy as np
 import pytest
 
-from q2sentry.cases.refusals import Conflict
+from q2sentry.cases.refusals import Conflict, Unconfirmed
 from q2sentry.detectors import registry
 from q2sentry.detectors.evidence import Evidence, Sentence
 from q2sentry.detectors.hits import HitDetector
@@ -24,6 +24,9 @@ FLYING = IDLE.copy()
 FLYING["z"] = 4000
 CHEATS = {"flying": FLYING, "speed": SPEEDING}
 NAMES, ADDRESSES = ["ann", "bob", "cyd"], ["203.0.113.1", "203.0.113.2"]
+
+ACTIONS = {"join": 6, "leave": 2, "rename": 1, "cheat": 4, "stop": 1, "reload": 1, "restart": 0.5}
+ACTIONS |= {"decide": 2, "kick": 4, "stall": 0.5, "outage": 0.5, "network": 1}
 
 
 class FlyingDetector(Detector):
@@ -84,14 +87,14 @@ class Evening(Observer):
 
         game._obey = checked
 
+    def lose_and_shuffle(self, arrivals):
+        return self.chance.sample(arrivals, round(0.8 * len(arrivals)))
+
     async def step(self):
         chance, rig = self.chance, self.rig
         game = chance.choice(rig.plugins)
         seat = chance.choice([*game.seats.items(), None])
-        action = chance.choices(
-            ["join", "leave", "rename", "cheat", "stop", "reload", "restart", "decide", "kick"],
-            [6, 2, 1, 4, 1, 1, 0.5, 2, 4],
-        )[0]
+        action = chance.choices(list(ACTIONS), list(ACTIONS.values()))[0]
         if action == "join":
             game.join(chance.randrange(5), chance.choice(NAMES), address=chance.choice(ADDRESSES))
         elif action == "leave" and seat:
@@ -112,12 +115,22 @@ class Evening(Observer):
             await rig.restart(crash=chance.random() < 0.5)
             rig.engine.observers.append(self)
             chance.shuffle(rig.plugins)
+        elif action == "stall":
+            rig.plugins.remove(game)
+            await rig.run(chance.choice([5, 15, 40]))
+            rig.plugins.append(game)
+        elif action == "outage":
+            network, rig.network = rig.network, lambda arrivals: []
+            await rig.run(chance.choice([5, 15, 70]))
+            rig.network = network
+        elif action == "network":
+            rig.network = chance.choice([list, self.lose_and_shuffle])
         elif action == "decide" and rig.cases():
             status = chance.choice(["confirmed", "dismissed"])
             await rig.casework.decide(chance.choice(rig.cases()).id, status, "admin")
         elif action == "kick" and rig.cases():
             case = chance.choice(rig.cases()[-4:])
-            with contextlib.suppress(Conflict):
+            with contextlib.suppress(Conflict, Unconfirmed):
                 player = rig.accused(case)
                 assert (*player.connection, case.detector) in self.cheated
                 if any(each.sender.load_id == player.connection[0] for each in rig.plugins):
