@@ -1,6 +1,9 @@
 """A game kept with `--record` gives the findings that it gave live."""
 
 import json
+import random
+
+import pytest
 
 from q2sentry.detectors.registry import DETECTORS
 from support.game import SPEEDING, Rig, bot_samples, in_event_loop, person_samples, speeding
@@ -26,6 +29,45 @@ async def play(rig):
             await rig.sidecar.recorder.flush()
         await rig.run(1)
     return {player.id: rig.sidecar.record_of(player) for player in rig.engine.roster}
+
+
+async def play_at_random(rig, chance):
+    game = rig.plug_in()
+    for _ in range(30):
+        action = chance.choice(["join", "join", "join", "leave", "reload", "network", "restart"])
+        slot = chance.randrange(3)
+        if action in ("join", "leave") and slot in game.seats:
+            game.leave(slot, announced=chance.random() < 0.8)
+        if action == "join":
+            samples = chance.choice([bot_samples, person_samples])(chance.randrange(3))
+            samples = speeding(samples) if chance.random() < 0.4 else samples
+            game.join(slot, chance.choice(["ann", "bob"]), samples, address="203.0.113.1")
+        elif action == "reload":
+            game = rig.reload(game, goodbye=chance.random() < 0.7)
+        elif action == "network":
+            rig.network = chance.choice([list, lambda sent: chance.sample(sent, len(sent) - 1)])
+        elif action == "restart":
+            await rig.restart()
+        for _ in range(chance.randint(5, 15)):
+            await rig.run(1)
+            if 0 in game.seats and chance.random() < 0.5:
+                game.tell(hit(game.tick - 3, SNAP, attacker=game.seats[0].connection))
+    return {
+        p.id: [each.as_record() for each in p.findings] for p in rig.engine.roster if p.findings
+    }
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+@in_event_loop
+async def test_a_random_evening_gives_the_same_findings_in_the_same_order(tmp_path, seed):
+    async with Rig(tmp_path, record={"enabled": True}) as rig:
+        live = await play_at_random(rig, random.Random(seed))
+    scanned = {}
+    for line in q2sentry("scan", "--json", tmp_path / "recordings").stdout.splitlines():
+        record = json.loads(line)
+        for finding in record["findings"]:
+            scanned.setdefault(record["name"][-10:], []).append(finding)
+    assert live and scanned == live
 
 
 @in_event_loop

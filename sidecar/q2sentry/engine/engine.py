@@ -4,7 +4,7 @@ import itertools
 import logging
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -122,8 +122,7 @@ class Engine:
 
     def review(self, player: Player) -> None:
         """Brings the findings into line with claims that changed outside of play."""
-        for detector in self.detectors:
-            self._review(player, detector, None)
+        self._review([(player, detector) for detector in self.detectors], None)
 
     def _hold(self, game: int, host: str, events: Sequence[Event], now: float) -> None:
         if game not in self._new_games:
@@ -236,10 +235,12 @@ class Engine:
         for observer in self.observers:
             observer.played(play)
         # Every detector first, so that a finding's evidence shows all of them at one moment.
-        changed = [(detector, list(detector.observe(play))) for detector in self.detectors]
-        for detector, rows in changed:
-            for row in rows:
-                self._review(self.roster.by_row[row], detector, play)
+        changed = [
+            (self.roster.by_row[row], detector)
+            for detector in self.detectors
+            for row in detector.observe(play)
+        ]
+        self._review(changed, play)
 
     def _gathered(self) -> Play:
         batch, self._batch = self._batch, Batch()
@@ -250,19 +251,28 @@ class Engine:
             rows, ticks, samples = rows[placed], ticks[placed], samples[placed]
         return Play(rows, ticks, samples, batch.hits, self.roster.by_row, batch.shots)
 
-    def _review(self, player: Player, detector: Detector, play: Play | None) -> None:
+    def _review(self, changed: Sequence[tuple[Player, Detector]], play: Play | None) -> None:
+        new = [
+            (player, self._finding(player, detector, claim, play))
+            for player, detector in dict.fromkeys(changed)
+            for claim in self._settle_claims(player, detector)
+        ]
+        # In the order of play, so that it does not depend on where the batches were cut.
+        for player, finding in sorted(new, key=lambda each: each[1].tick):
+            player.findings = (*player.findings[1 - _FINDINGS_LISTED :], finding)
+            player.standing.append(finding)
+            for observer in self.observers:
+                observer.found(player, finding)
+
+    def _settle_claims(self, player: Player, detector: Detector) -> Iterable[Claim]:
+        """Lets the findings lapse whose claims are gone, and returns the claims that are new."""
         claims = {claim.check: claim for claim in detector.claims(player.row)}
         for finding in [each for each in player.standing if each.detector == detector.name]:
             if claims.pop(finding.check, None) is None:
                 player.standing.remove(finding)
                 for observer in self.observers:
                     observer.lapsed(player, finding)
-        for claim in claims.values():
-            finding = self._finding(player, detector, claim, play)
-            player.findings = (*player.findings[1 - _FINDINGS_LISTED :], finding)
-            player.standing.append(finding)
-            for observer in self.observers:
-                observer.found(player, finding)
+        return claims.values()
 
     def _finding(
         self, player: Player, detector: Detector, claim: Claim, play: Play | None
