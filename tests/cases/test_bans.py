@@ -181,6 +181,32 @@ async def test_a_second_kick_leaves_the_pass_of_a_housemate_who_is_away(tmp_path
 
 
 @in_event_loop
+async def test_a_new_name_that_is_taken_for_a_housemate_does_not_get_their_pass(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game = await household(rig)
+        await ban(rig, "cheat")
+        for _ in range(2):
+            game.join(1, "housemate", address=HOME)
+            await rig.play_out(10)
+        housemate = rig.player("housemate")
+        game.join(1, "new name", address=HOME)
+        await rig.play_out(3)
+        assert (rig.player("new name"), set(game.seats)) == (housemate, {2})
+
+
+@in_event_loop
+async def test_a_ban_spares_nobody_who_had_already_left(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game = await household(rig)
+        game.leave(1)
+        await rig.run(1)
+        await ban(rig, "cheat")
+        game.join(1, "housemate", address=HOME)
+        await rig.play_out(3)
+        assert set(game.seats) == {2}
+
+
+@in_event_loop
 async def test_an_ipv6_ban_covers_the_subscribers_network(tmp_path):
     async with Rig(tmp_path) as rig:
         game = rig.plug_in()

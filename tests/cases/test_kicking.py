@@ -42,6 +42,31 @@ async def test_a_kick_without_confirmation_is_not_called_one(tmp_path, monkeypat
 
 
 @in_event_loop
+async def test_a_plain_kick_is_counted_and_bans_nobody(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game = rig.plug_in()
+        game.join(0, "camper")
+        await rig.run(1)
+        await rig.during(rig.sidecar.kicker.kick(rig.player("camper"), "admin", reason="camping"))
+        assert (await rig.actions(), rig.sidecar.kicker.results) == (["kicked"], {"kicked": 1})
+        [notice] = {each.notice for each in game.heard if isinstance(each, wire.Kick)}
+        assert notice == b"You were kicked: camping"
+
+
+@in_event_loop
+async def test_a_kick_that_fails_is_tried_again_after_a_rest_and_no_sooner(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game = rig.plug_in()
+        game._obey = lambda kick: game.tell(wire.KickResult(kick.kick_id, wire.KickOutcome.STAYED))
+        game.join(0, "stubborn")
+        await rig.run(1)
+        await rig.during(rig.sidecar.banning.ban("stubborn", None, "", "admin"))
+        for seconds, tries in [(4, 1), (3, 2)]:
+            await rig.play_out(seconds)
+            assert rig.sidecar.kicker.results == {"refused": tries}
+
+
+@in_event_loop
 async def test_a_newcomer_that_the_sidecar_has_not_seen_yet_stays(tmp_path):
     async with Rig(tmp_path) as rig:
         game = rig.plug_in()

@@ -1,9 +1,10 @@
-"""The cap and the halt of automatic kicking, which must outlast restarts and outages."""
+"""What holds automatic kicking back, through restarts and outages too."""
 
 import pytest
 
-from q2sentry.events import Goodbye
-from support.game import SPEEDING, Rig, in_event_loop
+from q2sentry.cases.refusals import NotFound
+from q2sentry.events import Goodbye, State
+from support.game import IDLE, SPEEDING, Rig, in_event_loop
 
 ON_SPEED = {"automatic": True, "sustained_s": 5, "on_detectors": ["speed"]}
 
@@ -25,6 +26,62 @@ async def halt(rig, game):
         game.leave(slot)
     await rig.run(1)
     assert len(rig.sidecar.policy.halted) == 1
+
+
+@in_event_loop
+async def test_nobody_is_kicked_without_the_database(tmp_path):
+    (tmp_path / "q2sentry.sqlite").write_text("not a database " * 100)
+    async with Rig(tmp_path, kick=ON_SPEED) as rig:
+        assert not await kicks_a_speeder(rig, rig.plug_in())
+        assert await rig.actions() == ["opened"]
+
+
+@in_event_loop
+async def test_spectators_and_the_servers_own_bots_do_not_keep_a_halt_off(tmp_path):
+    watching = IDLE.copy()
+    watching["state"] = State.NOT_IN_PLAY
+    async with Rig(tmp_path, kick=ON_SPEED) as rig:
+        game = rig.plug_in()
+        for slot in (2, 3):
+            game.join(slot, "spectator", watching)
+            game.join(slot + 2, "house bot", address="", server_bot=True)
+        await halt(rig, game)
+        assert (await rig.actions())[-1] == "halted automatic kicking"
+
+
+@in_event_loop
+async def test_the_servers_own_bots_bring_no_halt_on_even_where_they_alert(tmp_path):
+    async with Rig(tmp_path, kick=ON_SPEED, alert_on_server_bots=True) as rig:
+        game = rig.plug_in()
+        for slot in range(2):
+            game.join(slot, "house bot", SPEEDING, address="", server_bot=True)
+        assert await kicks_a_speeder(rig, game)
+        assert (len(rig.cases()), set(game.seats)) == (3, {0, 1})
+
+
+@in_event_loop
+async def test_an_allowlisted_cheat_does_not_use_up_the_cap(tmp_path):
+    async with Rig(tmp_path, kick=ON_SPEED | {"max_per_hour": 1}) as rig:
+        await rig.sidecar.access.allow("192.0.2.1", "", "admin")
+        game = rig.plug_in()
+        game.join(0, "regular", SPEEDING, address="192.0.2.1")
+        for slot in (1, 2):
+            game.join(slot, "idler")
+        await rig.play_out(10)
+        assert await kicks_a_speeder(rig, game)
+
+
+@in_event_loop
+async def test_a_shared_halt_and_a_resumption_both_outlast_a_crash(tmp_path):
+    async with Rig(tmp_path, kick=ON_SPEED) as rig:
+        await halt(rig, rig.plug_in(port=1))
+        rig.plug_in(port=2)
+        await rig.run(1)
+        await rig.sidecar.enforcer.resume("arena", "admin")
+        await rig.restart(crash=True)
+        assert rig.sidecar.policy.halted == {"arena#2"}
+        with pytest.raises(NotFound, match="not halted"):
+            await rig.sidecar.enforcer.resume("arena", "admin")
 
 
 @pytest.mark.parametrize("crash", [False, True])
