@@ -164,16 +164,22 @@ async def test_two_from_one_address_who_are_kicked_at_once_both_stay_out(tmp_pat
         assert set(game.seats) == {2, 3}
 
 
+@pytest.mark.parametrize("how", ["kick", "ban", "ban after they left"])
 @in_event_loop
-async def test_a_second_kick_leaves_the_pass_of_a_housemate_who_is_away(tmp_path):
+async def test_a_second_ban_leaves_the_pass_of_a_housemate_who_is_away(tmp_path, how):
     async with Rig(tmp_path) as rig:
         game = await household(rig)
         game.join(3, "accomplice", address=HOME)
         await rig.run(1)
         await ban(rig, "cheat", 1)
         game.leave(1)
+        if how == "ban after they left":
+            game.leave(3)
         await rig.run(1)
-        await rig.during(rig.sidecar.kicker.kick(rig.player("accomplice"), "admin", 5))
+        if how == "kick":
+            await rig.during(rig.sidecar.kicker.kick(rig.player("accomplice"), "admin", 5))
+        else:
+            await ban(rig, "accomplice", 5)
         for slot, name in [(0, "cheat"), (1, "housemate"), (3, "accomplice")]:
             game.join(slot, name, address=HOME)
         await rig.play_out(2)

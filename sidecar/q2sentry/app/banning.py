@@ -164,10 +164,11 @@ class Banning:
         ban = Ban(target.network, until, reason, target.name, case_id, self._clock.wall(), actor)
         if not target.player_id:
             return ban
-        present = self._present(target.network)
-        aimed_at = [player for player in present if player.id == target.player_id]
+        housemates = self._access.bans.housemates(target.network, self._roster, self._clock.now())
+        there = {*self._present(target.network), *housemates}
+        aimed_at = [player for player in there if player.id == target.player_id]
         if target.case and target.by_case:
-            aimed_at = [p for p in present if p in aimed_at or p.name == target.name]
+            aimed_at = [p for p in there if p in aimed_at or p.name == target.name]
             earned = None
             with contextlib.suppress(Conflict):
                 earned = accused(target.case, self._roster.by_id)
@@ -175,8 +176,7 @@ class Banning:
             # A case removes only a connection that earned it.
             for player in aimed_at:
                 ban = ban if player is earned else ban.letting_finish(player)
-        bans, now = self._access.bans, self._clock.now()
-        return ban.sparing(*bans.housemates(target.network, aimed_at, present, now))
+        return ban.sparing(*(player for player in housemates if player not in aimed_at))
 
     def _present(self, network: Network) -> list[Player]:
         return [p for p in self._roster if p.connected and holds(network, p.address)]

@@ -129,7 +129,7 @@ class Kicker:
         bans, now, network = self._access.bans, self._clock.now(), household(player.address)
         about = (reason, player.name, case_id, self._clock.wall(), actor)
         ban = Ban(network, now + 60 * minutes, *about)
-        return ban.sparing(*bans.housemates(network, [player], self._engine.roster, now))
+        return ban.sparing(*bans.housemates(network, self._engine.roster, now)).without(player)
 
     def _command(self, player: Player, notice: str) -> wire.Kick:
         server = player.server

@@ -63,17 +63,13 @@ class BanList(NetworkMap[Ban]):
         bans = (ban for ban in self.on(player.address, now) if ban.keeps_out(player))
         return max(bans, key=lambda ban: ban.until, default=None)
 
-    def housemates(
-        self, network: Network, targets: list[Player], everybody: Iterable[Player], now: float
-    ) -> list[Player]:
-        """Whom a ban that is aimed at those players spares."""
+    def housemates(self, network: Network, everybody: Iterable[Player], now: float) -> list[Player]:
+        """Whom a new ban may spare: those there who are playing, or away with a pass."""
+        there = ((p, self.on(p.address, now)) for p in everybody if holds(network, p.address))
         return [
             player
-            for player in everybody
-            if player.connected
-            and holds(network, player.address)
-            and player not in targets
-            and all(ban.spares(player) for ban in self.on(player.address, now))
+            for player, bans in there
+            if (player.connected or bans) and all(ban.spares(player) for ban in bans)
         ]
 
     def after_kick(self, ban: Ban, player: Player, now: float) -> Ban:
