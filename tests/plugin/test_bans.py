@@ -7,7 +7,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from q2lab import Phase
+from q2lab import Command, Phase
 from q2sentry.cases.networks import parse_network, span
 from q2sentry.sources.feed import ban_list, wire
 from q2sentry.sources.feed.ban_list import NEVER, Entry, Kind
@@ -214,3 +214,30 @@ def test_on_q2ded_a_ban_is_refused_at_connect_with_the_sidecar_stopped(tmp_path)
         during("unban", "cheat")
         wait_for(lambda: server.step() or b"banned" not in saved.read_bytes())
         assert refusal("cheat") is None
+
+
+def test_on_q2ded_two_cheats_from_one_house_are_kicked_together_and_both_stay_out(tmp_path):
+    def speeding(_):
+        return [Command()] * (2 if cheating else 1)
+
+    def passes():
+        held = saved.read_bytes() if saved.exists() else b""
+        return [name for name in names if name.encode() in held]
+
+    rules = "automatic = true\nsustained_s = 5\nban_minutes = 60\non_detectors = ['speed']"
+    with (
+        SidecarProcess(tmp_path / "state", config=f"[kick]\n{rules}") as sidecar,
+        real_server(sidecar.state, sidecar.listen) as server,
+    ):
+        saved, cheating = server.game_dir / ".q2sentry.bans", False
+        names = ["mate1", "mate2", "cheat1", "cheat2"]
+        mates = [server.join(name, address="127.0.0.2") for name in names[:2]]
+        for name in names[2:]:
+            server.join(name, speeding, address="127.0.0.2")
+        cheating = True
+        wait_for(lambda: server.step() or passes() == names[:2])
+        server.change_map(reload=True)
+        assert all(mate.in_game for mate in mates)
+        back = [server.connect(name, address="127.0.0.2") for name in names[2:]]
+        server.step_until(lambda: all(client.phase is Phase.GONE for client in back))
+        assert not any(client.levels_entered for client in back)
