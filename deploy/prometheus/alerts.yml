@@ -32,7 +32,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "Most players on {{ $labels.server }} were flagged at once, so automatic kicking has stopped there."
+          summary: "Most players on {{ $labels.server }}, or on a server that it may have been, were flagged at once, so automatic kicking has stopped there."
           runbook: Suspect the model before the players. Review the cases, then resume on the players page.
 
   - name: q2sentry-health

@@ -181,7 +181,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: q2sentry, instance: "host:9970", severity: critical, server: duel}
             exp_annotations:
-              summary: "Most players on duel were flagged at once, so automatic kicking has stopped there."
+              summary: "Most players on duel, or on a server that it may have been, were flagged at once, so automatic kicking has stopped there."
               runbook: Suspect the model before the players. Review the cases, then resume on the players page.
 
   - name: a blind server

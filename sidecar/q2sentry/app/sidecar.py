@@ -216,7 +216,7 @@ class Sidecar:
             *filter(None, self.faults().values()),
             *(
                 f"automatic kicking has stopped itself on {name!r}: "
-                "most of its players were flagged at once"
+                "most players there, or on a server that it may have been, were flagged at once"
                 for name in sorted(self.policy.halted)
             ),
         ]
