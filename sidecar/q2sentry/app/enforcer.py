@@ -163,11 +163,8 @@ class Enforcer(Observer):
         playing = self._playing(server)
         ruling = self._policy.rule(server.name, candidates, playing, self._clock.now())
         for player in ruling.kick:
-            cases = self._casework.cases_of(player)
-            finding, minutes = (
-                self._policy.grounds(player, cases)[0],
-                self._policy.rules.ban_minutes,
-            )
+            cases, minutes = self._casework.cases_of(player), self._policy.rules.ban_minutes
+            finding = self._policy.grounds(player, cases)[0]
             self._start(player, _AUTOMATIC, cases[finding.topic], minutes, finding.reason)
         if ruling.halt:
             cause = f"{len(candidates)} of {playing} players on {server.name!r} are flagged at once"
