@@ -15,6 +15,10 @@ class Clock:
     def wall(self) -> float:
         return time.time()
 
+    def wall_of(self, moment: float) -> float:
+        """The time to store for a past `now`."""
+        return self.wall() - (self.now() - moment)
+
     def moment_of(self, wall: float) -> float:
         """What `now` was at a stored time. One that lies ahead counts as just now."""
         return self.now() - max(0, self.wall() - wall)

@@ -8,7 +8,7 @@ from q2sentry.app import kicks
 from q2sentry.cases.allowlist import Allowance, Allowlist
 from q2sentry.cases.networks import NetworkMap, is_wide, parse_network
 from q2sentry.cases.refusals import Conflict, NotFound, Unconfirmed
-from support.game import IDLE, SPEEDING, Rig, in_event_loop
+from support.game import IDLE, ON_SPEED, SPEEDING, Rig, in_event_loop
 
 HOME = "203.0.113.1"
 
@@ -151,8 +151,7 @@ async def test_a_kick_that_is_answered_late_never_shortens_a_newer_ban(tmp_path,
 
 @in_event_loop
 async def test_two_from_one_address_who_are_kicked_at_once_both_stay_out(tmp_path):
-    kick = {"automatic": True, "sustained_s": 5, "on_detectors": ["speed"], "ban_minutes": 60}
-    async with Rig(tmp_path, kick=kick) as rig:
+    async with Rig(tmp_path, kick=ON_SPEED | {"ban_minutes": 60}) as rig:
         game = rig.plug_in()
         for slot in range(4):
             game.join(slot, f"player{slot}", SPEEDING if slot < 2 else IDLE, address=HOME)

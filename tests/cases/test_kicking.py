@@ -6,7 +6,15 @@ from q2sentry.app import kicks
 from q2sentry.cases.policy import Candidate, Policy, Rules
 from q2sentry.cases.refusals import Conflict, Invalid, Unconfirmed
 from q2sentry.sources.feed import wire
-from support.game import FLAGGED_WITHIN_S, SPEEDING, Rig, bot_samples, in_event_loop, speeding
+from support.game import (
+    FLAGGED_WITHIN_S,
+    ON_SPEED,
+    SPEEDING,
+    Rig,
+    bot_samples,
+    in_event_loop,
+    speeding,
+)
 
 AUTOMATIC = {"automatic": True, "sustained_s": 60}
 
@@ -107,8 +115,7 @@ async def test_an_automatic_kick_waits_for_a_sustained_flag_and_the_ban_holds(tm
 
 @in_event_loop
 async def test_an_automatic_kick_is_logged_under_the_case_that_led_to_it(tmp_path):
-    kick = AUTOMATIC | {"sustained_s": 5, "on_detectors": ["speed"], "ban_minutes": 10}
-    async with Rig(tmp_path, kick=kick) as rig:
+    async with Rig(tmp_path, kick=ON_SPEED | {"ban_minutes": 10}) as rig:
         game = rig.plug_in()
         game.join(0, "bot", bot_samples())
         await rig.run(FLAGGED_WITHIN_S)
@@ -206,7 +213,7 @@ async def test_a_ban_spares_the_housemate_through_reloads(tmp_path, restart):
 @pytest.mark.parametrize("second_port", [1, 2])
 @in_event_loop
 async def test_a_halt_stays_on_its_server_whichever_is_heard_first(tmp_path, second_port, reloaded):
-    async with Rig(tmp_path, kick=AUTOMATIC | {"sustained_s": 5, "on_detectors": ["speed"]}) as rig:
+    async with Rig(tmp_path, kick=ON_SPEED) as rig:
         first, second = rig.plug_in(port=1), rig.plug_in(port=second_port)
         await rig.run(2)
         for slot in range(2):

@@ -4,9 +4,7 @@ import pytest
 
 from q2sentry.cases.refusals import NotFound
 from q2sentry.events import Goodbye, State
-from support.game import IDLE, SPEEDING, Rig, in_event_loop
-
-ON_SPEED = {"automatic": True, "sustained_s": 5, "on_detectors": ["speed"]}
+from support.game import IDLE, ON_SPEED, SPEEDING, Rig, in_event_loop
 
 
 async def kicks_a_speeder(rig, game):

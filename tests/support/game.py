@@ -22,6 +22,7 @@ KEY = bytes(range(32))
 IDLE = np.zeros(1, SAMPLE)
 SPEEDING = np.zeros(1, SAMPLE)
 SPEEDING["commands"], SPEEDING["claimed_ms"] = 6, 300
+ON_SPEED = {"automatic": True, "sustained_s": 5, "on_detectors": ["speed"]}
 # Every track in tests/data/bots is flagged well within this.
 FLAGGED_WITHIN_S = 150
 

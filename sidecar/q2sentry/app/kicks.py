@@ -82,10 +82,10 @@ class Kicker:
     ) -> None:
         """Kicks the connection that they are on now. Raises unless the plugin confirms."""
         bans, now = self._access.bans, self._clock.now()
-        ban, told = None, bans.against(player, now)
+        ban = None
         if ban_minutes and player.address:
             ban = self._draft_ban(player, ban_minutes, actor, case_id, reason)
-            told = bans.after_kick(ban, player, now)
+        told = bans.after_kick(ban, player, now) if ban else bans.against(player, now)
         why = game_text(reason)[:LONGEST_REASON] or "an admin's decision"
         notice = self._access.notice(told) if told else f"You were kicked: {why}"
         answer = asyncio.get_running_loop().create_future()

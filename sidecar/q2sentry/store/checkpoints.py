@@ -108,13 +108,10 @@ class Checkpoints(Observer):
                 if player := self._engine.roster.by_id.get(row["id"]):
                     self._engine.roster.forget(player)
 
-    def _wall(self, moment: float) -> float:
-        return self._clock.wall() - (self._clock.now() - moment)
-
     def _server_row(self, server: Server) -> Row:
         states = {each.name: each.save_server(server.name) for each in self._engine.detectors}
         saved = _SavedServer(server.own_name, server.place, server.game, server.replay, states)
-        return server.name, self._wall(server.heard_at), json.dumps(_SERVER.dump(saved))
+        return server.name, self._clock.wall_of(server.heard_at), json.dumps(_SERVER.dump(saved))
 
     def _restore_server(self, name: str, saved: _SavedServer, heard_at: float) -> None:
         heard_at = self._clock.moment_of(heard_at)
@@ -162,7 +159,8 @@ class Checkpoints(Observer):
             player.findings,
             tuple(player.standing),
         )
-        seen_at = self._wall(self._clock.now() if player.left_at is None else player.left_at)
+        moment = self._clock.now() if player.left_at is None else player.left_at
+        seen_at = self._clock.wall_of(moment)
         live_ticks = int(self._engine.live_ticks[player.row])
         batch.players.append((player.id, pack(_PLAYER.dump_json(saved)), live_ticks, seen_at))
         return progress
