@@ -18,7 +18,7 @@ test: $(VENV)/.dev
 LOWEST = build/lowest
 LOWEST_TESTS ?= tests/cli/test_settings.py tests/hits/test_tally.py tests/movement/test_estimators.py \
 	tests/movement/test_model_file.py tests/hits/test_route.py tests/web/test_api.py \
-	tests/app/test_version_1.py
+	tests/service/test_version_1.py
 
 test-lowest: $(LOWEST)/.dev
 	$(LOWEST)/bin/pytest --numprocesses 2 $(LOWEST_TESTS)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import fleet
 import windows
-from q2sentry.app.feed import Feed
 from q2sentry.detectors.protocol import Supplies
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine
+from q2sentry.service.feed import Feed
 from q2sentry.sources.feed.receiver import Receiver
 from q2sentry.store.models import model_loader
 

@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 import fleet
-from q2sentry.app.run import CHECKPOINT_EVERY_S, PURGE_EVERY_S
-from q2sentry.app.sidecar import Sidecar
-from q2sentry.clock import Clock
+from q2sentry.base.clock import Clock
+from q2sentry.service.run import CHECKPOINT_EVERY_S, PURGE_EVERY_S
+from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import Settings
 
 _KEY = bytes(32)

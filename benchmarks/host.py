@@ -15,12 +15,12 @@ import numpy as np
 
 import q2sentry.cli  # noqa: F401  `serve` holds it in memory too.
 import windows
-from q2sentry.app.run import running, tune_interpreter
-from q2sentry.app.sidecar import Sidecar
 from q2sentry.detectors.hits import HitDetector
-from q2sentry.detectors.hits.context import HITS_KEPT
 from q2sentry.detectors.protocol import Play, SeatedHit
 from q2sentry.events import SAMPLE, Hit
+from q2sentry.ratings.context import HITS_KEPT
+from q2sentry.service.run import running, tune_interpreter
+from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import Settings
 from q2sentry.web.app import web_face
 

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fleet
-from q2sentry.addresses import Endpoint, connect_udp
+from q2sentry.base.addresses import Endpoint, connect_udp
+from q2sentry.base.state_dir import StateDir
 from q2sentry.sources.feed.envelope import Direction, Signer
-from q2sentry.state_dir import StateDir
 
 _SCRAPE_EVERY_S = 5
 _SLICES = 10  # Real servers do not tick in unison.

@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 
 from q2lab import Arena, Brawler, LabServer, find_q2ded
 from q2lab.engines import HOW_TO_GET
-from q2sentry.bundled import bundled
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.bundled import bundled
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
 from q2sentry.events import Heartbeat, Hit
 from q2sentry.install import build_plugin, install
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Signer
-from q2sentry.state_dir import StateDir
 
 PLAYERS = 32
 FRAMES = 300

@@ -5,7 +5,7 @@ import statistics
 import baselines
 from detection import Detection
 from live_load import measure
-from q2sentry.app.run import tune_interpreter
+from q2sentry.service.run import tune_interpreter
 
 # A multiple of the checkpoint and scrape periods, so that each run pays its fair share of both.
 _SECONDS = 50

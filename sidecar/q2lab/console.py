@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 
 PATIENCE_SECONDS = 60.0
 _MARK = "q2sentry-lab-mark"

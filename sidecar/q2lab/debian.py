@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from q2lab.engines import q2ded_under
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 
 PACKAGE = "yamagi-quake2-core"
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")

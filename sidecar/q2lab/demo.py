@@ -21,11 +21,11 @@ from q2lab import (
     find_q2ded,
     spawn_point,
 )
-from q2sentry.addresses import Endpoint
+from q2sentry.base.addresses import Endpoint
+from q2sentry.base.state_dir import StateDir
 from q2sentry.demo.cast import AIMBOT_NAME, FIRST_SHOT_TICK, TARGET_NAMES, TICKS_BETWEEN_SHOTS
 from q2sentry.demo.games import SERVER_NAME, Game, RunTick
 from q2sentry.events import Track
-from q2sentry.state_dir import StateDir
 
 _INFINITE_AMMO = 8192
 

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from q2sentry.bundled import bundled
+from q2sentry.base.bundled import bundled
 
 # Not under the Q2SENTRY_ prefix, which belongs to the sidecar's settings.
 VARIABLE = "Q2DED"

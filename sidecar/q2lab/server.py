@@ -16,8 +16,8 @@ from q2lab.arena import Arena
 from q2lab.client import Client, Phase, Pilot, stand_still
 from q2lab.console import Console
 from q2lab.engines import stock_library
+from q2sentry.base.state_dir import StateDir
 from q2sentry.install import Installation, install
-from q2sentry.state_dir import StateDir
 
 FRAME_SECONDS = 0.1
 MAPS = ("arena", "arena2")  # The same room under two names.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from q2lab.client import Client
 from q2lab.protocol import Command
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, State, Track
 
 # The game's ground physics.

@@ -24,10 +24,10 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from q2sentry.addresses import Endpoint
-from q2sentry.errors import Q2SentryError, attempting, explain
-from q2sentry.state_dir import default_state_dir
-from q2sentry.tables import as_text
+from q2sentry.base.addresses import Endpoint
+from q2sentry.base.csv_files import as_text
+from q2sentry.base.errors import Q2SentryError, attempting, explain
+from q2sentry.base.state_dir import default_state_dir
 
 MAX_BAN_MINUTES = 30 * 24 * 60
 

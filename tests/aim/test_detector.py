@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.aim import AimDetector
-from q2sentry.errors import Q2SentryError
 from q2sentry.events import COMMAND, DISTURBED, ReportedHit
 from q2sentry.sources.feed import wire
 from q2sentry.sources.recordings.hit_lines import hit_record
@@ -157,7 +157,7 @@ def test_recorded_hits_can_be_checked_from_the_command_line(tmp_path):
                     file=stream,
                 )
     bad.write_text("{}\n")
-    command = [sys.executable, "-m", "q2sentry.aim", str(bad), str(good)]
+    command = [sys.executable, "-m", "q2sentry", "aim", str(bad), str(good)]
 
     plain = subprocess.run(command, capture_output=True, text=True)
     assert plain.returncode == 1

@@ -41,7 +41,7 @@ def test_findings_are_shown_and_recorded_but_neither_judge_nor_kick(tmp_path):
         assert sidecar.player("fair")["hits"]["hits"] >= 5
         assert sidecar.player("cheat")["verdict"] != "bot" and cheat.in_game
 
-    command = [sys.executable, "-m", "q2sentry.aim", "--json", sidecar.state.recordings]
+    command = [sys.executable, "-m", "q2sentry", "aim", "--json", sidecar.state.recordings]
     lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
     found = {each["name"]: {f["check"] for f in each["aim"]} for each in map(json.loads, lines)}
     assert "snap_return" in found["cheat"] and found["fair"] == set()

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from q2sentry.cli import app
 from q2sentry.detectors.aim import AimDetector
 from q2sentry.detectors.aim.evidence import PEOPLE_DELAY_MS
-from q2sentry.detectors.evidence import Comparison, Moments, Sentence
+from q2sentry.evidence.parts import Comparison, Moments, Sentence
 from q2sentry.sources.recordings.reading import read_recording
 from support.detectors import make, parts_of, show
 from support.fights import ASSISTS, CONDITIONS, Overlay, hits_of, real_fight, write_fight

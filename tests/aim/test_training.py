@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
 from q2sentry.cli import app
 from q2sentry.detectors.aim.model_file import encode_aim_model, parse_aim_model
-from q2sentry.errors import Q2SentryError
 from q2sentry.sources.recordings.fights.track import track_of
-from q2sentry.state_dir import StateDir
 from q2sentry.store.models import model_loader, read_file, shipped_file
 from q2sentry.training.aim import fitting
 from q2sentry.training.aim.evaluation import findings_about

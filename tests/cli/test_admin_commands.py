@@ -5,8 +5,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.cli import app
-from q2sentry.errors import Q2SentryError
 from support.discord import MockDiscord
 from support.evening import live_game
 from support.game import SPEEDING

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from q2sentry.state_dir import StateDir
+from q2sentry.base.state_dir import StateDir
 from support.lab import need_q2ded, real_server
 from support.sidecar import SidecarProcess, q2sentry, wait_for
 

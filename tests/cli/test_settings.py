@@ -1,7 +1,7 @@
 import pytest
 from pydantic import BaseModel
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.settings import Settings, load_settings
 from support.needs import ROOT
 

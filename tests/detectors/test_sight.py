@@ -6,10 +6,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from q2sentry.detectors.evidence import Comparison, Moments
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.sight import LIMIT, WINDOW, SightDetector
-from q2sentry.errors import Q2SentryError
 from q2sentry.events import SAMPLE, SIGHT_SHIFT, TELEPORTED, Sight
+from q2sentry.evidence.parts import Comparison, Moments
 from support.detectors import make, parts_of, show
 
 UNKNOWN, ELSEWHERE, SEES, FOLLOWS = ([sight] for sight in Sight)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from q2sentry.detectors.evidence import Comparison
 from q2sentry.detectors.speed import SpeedDetector
 from q2sentry.events import SAMPLE
+from q2sentry.evidence.parts import Comparison
 from support.detectors import make, parts_of, show
 
 MINUTE = 600

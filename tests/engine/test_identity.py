@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from q2sentry.cases.refusals import Conflict
+from q2sentry.moderation.refusals import Conflict
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Drop
 from support.game import FLAGGED_WITHIN_S, Rig, bot_samples, in_event_loop, person_samples

@@ -9,14 +9,14 @@ import random
 import numpy as np
 import pytest
 
-from q2sentry.cases.refusals import Conflict, Unconfirmed
 from q2sentry.detectors import registry
-from q2sentry.detectors.evidence import Evidence, Sentence
 from q2sentry.detectors.hits import HitDetector
 from q2sentry.detectors.movement import MovementDetector
 from q2sentry.detectors.protocol import Claim, Detector, Examination
 from q2sentry.detectors.speed import SpeedDetector
 from q2sentry.engine import Observer
+from q2sentry.evidence.parts import Evidence, Sentence
+from q2sentry.moderation.refusals import Conflict, Unconfirmed
 from q2sentry.sources.feed import wire
 from support.game import IDLE, SPEEDING, Rig, in_event_loop
 
@@ -159,7 +159,7 @@ class Evening(Observer):
 async def test_no_kick_is_unearned_and_no_finding_is_lost(tmp_path, monkeypatch, seed):
     detectors = (MovementDetector, HitDetector, SpeedDetector, FlyingDetector)
     monkeypatch.setattr(registry, "DETECTORS", detectors)
-    monkeypatch.setattr("q2sentry.app.kicks._WAIT_S", 0.5)
+    monkeypatch.setattr("q2sentry.service.kicks._WAIT_S", 0.5)
     kick = {"automatic": True, "sustained_s": 6, "max_per_hour": 100, "on_detectors": list(CHEATS)}
     async with Rig(tmp_path, kick=kick) as rig:
         evening = Evening(rig, random.Random(seed))

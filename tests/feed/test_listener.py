@@ -1,7 +1,7 @@
 import asyncio
 import socket
 
-from q2sentry.addresses import Endpoint, bind, connect_udp
+from q2sentry.base.addresses import Endpoint, bind, connect_udp
 from q2sentry.sources.feed.listener import Listener
 from support.game import in_event_loop
 

@@ -3,11 +3,11 @@
 import io
 
 from fuzz.targets import Target, mutate
-from q2sentry.cases.bans import LONGEST_REASON
-from q2sentry.cases.networks import is_wide, spelled
-from q2sentry.cases.refusals import Invalid
+from q2sentry.base.csv_files import as_text
+from q2sentry.moderation.bans import LONGEST_REASON
+from q2sentry.moderation.networks import is_wide, spelled
+from q2sentry.moderation.refusals import Invalid
 from q2sentry.store import ban_files
-from q2sentry.tables import as_text
 
 _FORMATS = ("json", "q2pro", "q2admin")
 _RECORDS = [

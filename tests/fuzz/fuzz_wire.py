@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from fuzz.targets import Target, mutate
-from q2sentry.app.feed import Feed
 from q2sentry.detectors.protocol import Supplies
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine
 from q2sentry.engine.records import exhibit
 from q2sentry.events import SAMPLE, Frame, Heartbeat, Presence
+from q2sentry.service.feed import Feed
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import MAX_BODY
 from q2sentry.sources.feed.receiver import Receiver

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import OneClassSVM
 
-from q2sentry.detectors.hits import Grade, Rater
-from q2sentry.detectors.hits.boundary import GAMMA, fit_boundary
-from q2sentry.detectors.hits.context import HITS_KEPT, HITS_TO_LEARN
-from q2sentry.errors import Q2SentryError
-from q2sentry.store import version_1
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.ratings import Grade, Rater
+from q2sentry.ratings.boundary import GAMMA, fit_boundary
+from q2sentry.ratings.context import HITS_KEPT, HITS_TO_LEARN
+from q2sentry.store.migrations import version_1
 from q2sentry.training.four_players import PLAYERS, outlier_share, teach
 from support.needs import ROOT
 
@@ -195,8 +195,8 @@ def test_a_damaged_context_is_refused_by_name(data):
 
 def test_rating_does_not_import_scikit_learn():
     program = (
-        "import sys, q2sentry.web.app; from q2sentry.detectors.hits import Rater;"
-        "from q2sentry.store.version_1 import hit_context;"
+        "import sys, q2sentry.web.app; from q2sentry.ratings import Rater;"
+        "from q2sentry.store.migrations.version_1 import hit_context;"
         f"r = Rater(); r.restore('c', hit_context(open({str(VERSION_1)!r}, 'rb').read()));"
         "r.rate('c', [(128, 128, 230)]); sys.exit('sklearn' in sys.modules)"
     )
@@ -218,7 +218,7 @@ def test_a_batch_is_rated_in_one_go_as_its_hits_are_singly(nu, monkeypatch):
     hits = (PLAYERS["all over the screen"](random, 1000) + np.array((0, 0, 90))).tolist()
     singly = [rater.rate("c", [hit])[0] for hit in hits]
     assert len({rating.grade for rating in singly}) == 4
-    monkeypatch.delattr("q2sentry.detectors.hits.boundary.Boundary.rate")
+    monkeypatch.delattr("q2sentry.ratings.boundary.Boundary.rate")
     together = rater.rate("c", hits)
     assert [each[1:] for each in together] == [each[1:] for each in singly]
     assert [each.score for each in together] == pytest.approx([each.score for each in singly])

@@ -4,12 +4,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from q2sentry.detectors.evidence import Impacts
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.hits import HitDetector
 from q2sentry.detectors.hits.detector import MAX_WEAPONS
 from q2sentry.detectors.hits.recent import RECENT_HITS
-from q2sentry.errors import Q2SentryError
 from q2sentry.events import Hit
+from q2sentry.evidence.parts import Impacts
 from support.detectors import make, parts_of, show
 
 

@@ -8,11 +8,11 @@ import sys
 import pytest
 
 from q2lab import LabServer
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
 from q2sentry.events import Goodbye, Heartbeat
 from q2sentry.install import build_plugin, inspect, install, search, uninstall
 from q2sentry.install.libraries import is_plugin
-from q2sentry.state_dir import StateDir
 from support.fake_game import fake_mod
 from support.lab import built_plugin, need_q2ded
 from support.mock_sidecar import MockSidecar

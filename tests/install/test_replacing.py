@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from q2sentry.files import replacing
+from q2sentry.base.files import replacing
 
 
 @pytest.mark.parametrize(("umask", "mode"), [(0o000, 0o600), (0o077, 0o755)])

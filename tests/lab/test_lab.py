@@ -12,7 +12,7 @@ import pytest
 
 from q2lab import Arena, Command, LabServer, TrackPilot, engines
 from q2lab.debian import unpack_q2ded
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.sources.recordings.reading import read_recording
 from support.lab import mocked_server, need_q2ded
 from support.needs import ROOT

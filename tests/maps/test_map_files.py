@@ -8,7 +8,7 @@ import pytest
 
 from fuzz.fuzz_maps import MAPS, PAKS
 from q2lab import Arena
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.sources.maps import MapFolder
 from q2sentry.sources.maps.bsp import MAX_BYTES, MAX_DEPTH, checksum, read_walls
 from q2sentry.sources.maps.errors import MapError

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from q2sentry.detectors.evidence import Comparison
 from q2sentry.detectors.sight import MOST_BY_PEOPLE, SightDetector
 from q2sentry.events import Hit, ReportedHit, Sight, State, sight_of
-from q2sentry.offline import Playthrough
+from q2sentry.evidence.parts import Comparison
+from q2sentry.scan.playthrough import Playthrough
 from q2sentry.sources.maps import MapFolder, with_sight
 from q2sentry.sources.maps.bsp import read_walls
 from q2sentry.sources.maps.following import mark_sights

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.movement import MovementJudge
 from q2sentry.detectors.movement.checkpoint import WINDOW_SAMPLES
-from q2sentry.errors import Q2SentryError
 from support.tracks import DATA, bot, evidence, feed, judge_tracks, part, shipped, verdict_on
 
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
 from q2sentry.detectors.model_format import MAX_BYTES
 from q2sentry.detectors.movement.model_file import parse_model
-from q2sentry.errors import Q2SentryError
-from q2sentry.state_dir import StateDir
 from q2sentry.store.models import load_model, model_loader, read_model, save_model, shipped_file
 from support.tracks import DATA, bot, judge_tracks, part, standing
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from q2sentry.detectors.evidence import Comparison, Series
 from q2sentry.detectors.movement import MovementJudge, SecondOpinionDetector, habits
 from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.detectors.movement.opinion import summed
 from q2sentry.events import TELEPORTED
+from q2sentry.evidence.parts import Comparison, Series
 from q2sentry.store.models import load_model
 from q2sentry.training import disguises, variations
 from q2sentry.training.splicing import joined, part_time

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from q2sentry.state_dir import StateDir
+from q2sentry.base.state_dir import StateDir
 from support.fake_game import FakeGame, fake_engine, install_fake, sanitizer_flags
 from support.mock_sidecar import MockSidecar
 

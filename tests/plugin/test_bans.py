@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from q2lab import Command, Phase
-from q2sentry.cases.networks import parse_network, span
+from q2sentry.moderation.networks import parse_network, span
 from q2sentry.sources.feed import ban_list, wire
 from q2sentry.sources.feed.ban_list import NEVER, Entry, Kind
 from support.fake_game import frames

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from q2lab import MAPS, Arena, Brawler, LabServer
 from q2lab.protocol import STAT_FRAGS
+from q2sentry.base.state_dir import StateDir
 from q2sentry.events import Hit
 from q2sentry.install.mod_folder import ModFolder
 from q2sentry.sources.feed import wire
-from q2sentry.state_dir import StateDir
 from support.fake_game import HARNESS, PLUGIN_SOURCES, compile_harness, sanitizer_flags
 from support.lab import built_plugin, need_q2ded
 from support.mock_sidecar import MockSidecar

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from q2lab import LabServer
+from q2sentry.base.state_dir import StateDir
 from q2sentry.install import install
 from q2sentry.install.mod_folder import ModFolder, displaced
-from q2sentry.state_dir import StateDir
 from support.fake_game import compile_harness, fake_engine, fake_mod
 from support.lab import built_plugin, need_q2ded
 from support.mock_sidecar import MockSidecar

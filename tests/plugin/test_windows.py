@@ -8,14 +8,14 @@ import time
 
 import pytest
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
 from q2sentry.events import Goodbye, Heartbeat, Hit
 from q2sentry.install import inspect, install, uninstall
 from q2sentry.install.build import MINGW
 from q2sentry.install.libraries import architecture, is_plugin
 from q2sentry.install.mod_folder import displaced
 from q2sentry.sources.feed import ban_list, wire
-from q2sentry.state_dir import StateDir
 from support.fake_game import FakeGame, fake_engine, fake_mod, frames
 from support.mock_sidecar import MockSidecar
 from support.needs import need_program

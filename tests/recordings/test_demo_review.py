@@ -7,10 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 from q2sentry.cli import app
-from q2sentry.detectors.evidence import Evidence, Moments
 from q2sentry.detectors.protocol import Claim, Detector, Examination
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.events import Hit, Shot
+from q2sentry.evidence.parts import Evidence, Moments
 from q2sentry.scan import judging
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.playback import as_plugin

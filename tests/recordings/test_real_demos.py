@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
+from q2sentry.base.csv_files import read_table
+from q2sentry.base.text import display_name
 from q2sentry.events import State
-from q2sentry.names import display_name
 from q2sentry.sources.recordings.folders import find_recordings
 from q2sentry.sources.recordings.reading import read_recording
-from q2sentry.tables import read_table
 
 read = cache(read_recording)
 

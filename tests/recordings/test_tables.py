@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from q2sentry.errors import Q2SentryError
-from q2sentry.tables import read_table
+from q2sentry.base.csv_files import read_table
+from q2sentry.base.errors import Q2SentryError
 
 PLAIN = 'file,label,note\nJörg.csv,human,"a, b"\nb.csv,bot\n'
 SAVED = {

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.events import SAMPLE, Track
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.reading import read_recording

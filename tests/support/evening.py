@@ -3,7 +3,7 @@
 import contextlib
 import threading
 
-from q2sentry.addresses import Endpoint
+from q2sentry.base.addresses import Endpoint
 from q2sentry.sources.feed.stand_in import StandIn
 from support.game import FLAGGED_WITHIN_S, Game, bot_samples
 from support.sidecar import wait_for

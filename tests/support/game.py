@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q2sentry.app.sidecar import Sidecar
-from q2sentry.cases.book import accused
-from q2sentry.clock import Clock
+from q2sentry.base.clock import Clock
 from q2sentry.events import SAMPLE, Goodbye, Heartbeat, Leave, Presence
+from q2sentry.moderation.book import accused
+from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import Settings
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import Sender, frames

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from q2lab import LabServer, find_q2ded
 from q2lab.engines import HOW_TO_GET
+from q2sentry.base.state_dir import StateDir
 from q2sentry.install import build_plugin
-from q2sentry.state_dir import StateDir
 from support.mock_sidecar import MockSidecar
 from support.needs import missing
 

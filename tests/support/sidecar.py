@@ -12,7 +12,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from q2sentry.state_dir import StateDir
+from q2sentry.base.state_dir import StateDir
 
 BOT_TRACKS = sorted((Path(__file__).parents[1] / "data" / "bots").glob("*.csv.gz"))
 

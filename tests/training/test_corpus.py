@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.sources.recordings.track_writer import write_track
 from q2sentry.training.corpus import LabelledFile, list_folder, list_index, read_corpus
 from q2sentry.training.sources import list_sources

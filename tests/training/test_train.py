@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
 from q2sentry.sources.recordings.track_writer import write_track
-from q2sentry.state_dir import StateDir
 from q2sentry.store.models import load_model, read_model
 from q2sentry.training import jobs, learning
 from q2sentry.training.corpus import LabelledTrack

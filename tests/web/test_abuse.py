@@ -7,7 +7,7 @@ import socket
 
 from aiohttp import web
 
-from q2sentry.addresses import Endpoint
+from q2sentry.base.addresses import Endpoint
 from q2sentry.web import connections
 from support.game import in_event_loop
 from support.sidecar import SidecarProcess, wait_for

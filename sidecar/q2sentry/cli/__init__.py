@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from q2sentry import __version__
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.text import printable
 from q2sentry.cli import (
     aim,
     allow,
@@ -23,8 +25,6 @@ from q2sentry.cli import (
     status,
     train,
 )
-from q2sentry.errors import Q2SentryError
-from q2sentry.names import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
@@ -68,9 +68,9 @@ def _root(
     """An anti-cheat sidecar for Quake 2 servers."""
 
 
-def main(*command: str) -> None:
+def main() -> None:
     try:
-        app([*command, *sys.argv[1:]], prog_name="q2sentry")
+        app(prog_name="q2sentry")
     except Q2SentryError as error:
         lines = [printable(line) for line in str(error).split("\n")]
         print("q2sentry:", "\n".join(lines), file=sys.stderr)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from q2sentry.base.text import printable
 from q2sentry.cli.options import AimModelOption
-from q2sentry.names import printable
 
 
 def aim(

@@ -22,8 +22,8 @@ def allow(
     config: ConfigOption = None,
 ) -> None:
     """Never kick players from an address or network. They are still judged and shown."""
+    from q2sentry.base.terminal import print_table
     from q2sentry.cli.client import Client, route
-    from q2sentry.terminal import print_table
 
     if remove and not who:
         raise typer.BadParameter("say which address or network to remove")

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from q2sentry.base.errors import attempting
 from q2sentry.cli.options import ConfigOption, HttpOption, JsonOption, StateDirOption, YesOption
-from q2sentry.errors import attempting
 
 TargetArgument = Annotated[
     str,
@@ -92,9 +92,9 @@ def bans(
     config: ConfigOption = None,
 ) -> None:
     """List, export or import the bans."""
+    from q2sentry.base.terminal import print_table
     from q2sentry.cli.client import Client, route
     from q2sentry.store import ban_files
-    from q2sentry.terminal import print_table
 
     if export and import_from:
         raise typer.BadParameter("give --export or --import, not both")

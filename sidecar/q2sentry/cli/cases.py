@@ -116,8 +116,8 @@ def _decide(
 
 
 def _print_case(case: dict[str, Any], pages_at: str) -> None:
+    from q2sentry.base.terminal import print_table
     from q2sentry.cli.listings import when
-    from q2sentry.terminal import print_table
 
     decided = (
         f" on {when(case['decided_at'])} by {case['decided_by']}" if case["decided_at"] else ""

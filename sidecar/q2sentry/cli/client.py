@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.cli.options import find_endpoint, find_state_dir
-from q2sentry.errors import Q2SentryError
 
 _TIMEOUT_S = 20  # A kick waits for its plugin.
 

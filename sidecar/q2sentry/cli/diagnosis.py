@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from q2sentry import install
-from q2sentry.addresses import Endpoint, is_loopback
-from q2sentry.app import discord
-from q2sentry.app.models import model_source
+from q2sentry.base.addresses import Endpoint, is_loopback
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
 from q2sentry.cli.client import Client
 from q2sentry.cli.options import find_endpoint
-from q2sentry.errors import Q2SentryError
+from q2sentry.service import discord
+from q2sentry.service.models import model_source
 from q2sentry.settings import Settings, find_config, load_settings
-from q2sentry.state_dir import StateDir
 from q2sentry.store.models import load_model
 
 

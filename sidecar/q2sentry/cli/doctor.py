@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from q2sentry.base.text import printable
 from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption
-from q2sentry.names import printable
 
 
 def doctor(

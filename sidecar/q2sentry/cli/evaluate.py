@@ -46,7 +46,7 @@ def evaluate(
     """
     from threadpoolctl import threadpool_limits
 
-    from q2sentry.app.models import model_source
+    from q2sentry.service.models import model_source
     from q2sentry.settings import load_settings
     from q2sentry.store.models import load_model
     from q2sentry.training import evaluation, report, sources

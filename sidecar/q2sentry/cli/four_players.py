@@ -12,7 +12,7 @@ def four_players(
     """Repeat the hit rater's experiment on four simulated players, for several values of nu."""
     import numpy as np
 
-    from q2sentry.terminal import print_table
+    from q2sentry.base.terminal import print_table
     from q2sentry.training import four_players as experiment
 
     random = np.random.default_rng(2008)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption
-from q2sentry.errors import Q2SentryError
 
 
 def kick(
@@ -22,8 +22,8 @@ def kick(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="The player is told this.")] = "",
 ) -> None:
     """Kick a player. Succeeds only once the plugin confirms that they have gone."""
-    from q2sentry.cases.visits import meant
     from q2sentry.cli.client import Client
+    from q2sentry.moderation.visits import meant
 
     client = Client(state_dir, http, config)
     players = [SimpleNamespace(**each) for each in client.act("GET", "/v1/players")["players"]]

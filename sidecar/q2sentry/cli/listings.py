@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from q2sentry.terminal import print_table
+from q2sentry.base.terminal import print_table
 
 
 def when(unix_time: float) -> str:

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from q2sentry.addresses import Endpoint
-from q2sentry.state_dir import StateDir
+from q2sentry.base.addresses import Endpoint
+from q2sentry.base.state_dir import StateDir
 
 StateDirOption = Annotated[
     Path | None,
@@ -40,7 +40,7 @@ def find_endpoint(
     given: str | None, which: Literal["listen", "http"], state: StateDir, config: Path | None = None
 ) -> Endpoint:
     """The flag, or else where the sidecar in that state directory is, or else the setting."""
-    from q2sentry.app.instance import announcement
+    from q2sentry.service.instance import announcement
     from q2sentry.settings import load_settings
 
     if given:

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from q2sentry.base.text import printable
 from q2sentry.cli.options import StateDirOption, find_endpoint, find_state_dir
-from q2sentry.names import printable
 
 plugin = typer.Typer(
     no_args_is_help=True, help="Put the plugin into a game server, or take it out."

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.cli.options import ConfigOption, StateDirOption, find_endpoint, find_state_dir
-from q2sentry.errors import Q2SentryError
 
 if TYPE_CHECKING:
     from q2sentry.events import Track
@@ -63,8 +63,8 @@ def _read(paths: list[Path]) -> tuple[list["Track"], bool]:
 
 
 def _send(server: "StandIn", tracks: Sequence["Track"], speed: float) -> None:
+    from q2sentry.base.terminal import progress
     from q2sentry.sources.feed.playback import as_plugin
-    from q2sentry.terminal import progress
 
     started, ticks = time.monotonic(), max(len(track.ticks) for track in tracks)
     with progress("Replaying", ticks, in_logs=False) as step:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.files import replacing
+from q2sentry.base.text import printable
 from q2sentry.cli.options import AimModelOption
-from q2sentry.errors import Q2SentryError, attempting
-from q2sentry.files import replacing
-from q2sentry.names import printable
 
 if TYPE_CHECKING:
     from q2sentry.scan.judging import Judged
@@ -41,13 +41,13 @@ def scan(
     aim_model: AimModelOption = None,
 ) -> None:
     """Judge recordings offline. Exits 1 if any file could not be read."""
+    from q2sentry.base.terminal import progress
     from q2sentry.scan import display
     from q2sentry.scan.export import Export
     from q2sentry.scan.judging import Models, Request, by_visitor, judge_files
     from q2sentry.sources.maps import MapFolder
     from q2sentry.sources.recordings.errors import RecordingError
     from q2sentry.sources.recordings.folders import find_recordings
-    from q2sentry.terminal import progress
 
     found = find_recordings(paths)
     map_folder = MapFolder(maps) if maps else None
@@ -95,9 +95,9 @@ def scan(
 
 def _which_models(source: str, aim_file: Path | None) -> str:
     """`scan` takes the shipped models even where `serve` takes the admin's, so it says which."""
-    from q2sentry.app.models import model_source
+    from q2sentry.base.state_dir import StateDir
+    from q2sentry.service.models import model_source
     from q2sentry.settings import load_settings
-    from q2sentry.state_dir import StateDir
     from q2sentry.store.models import SHIPPED, load_aim_model, load_model, own_file
 
     said = (

@@ -32,7 +32,7 @@ def serve(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import asyncio
 
-    from q2sentry.app import run
+    from q2sentry.service import run
     from q2sentry.settings import load_settings
     from q2sentry.web.app import web_face
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from q2sentry.cli.options import ConfigOption, HttpOption, JsonOption, StateDirOption
-from q2sentry.outcome import outcome
+from q2sentry.evidence.summary import outcome
 
 
 def status(
@@ -18,8 +18,8 @@ def status(
     ping: Annotated[bool, typer.Option("--ping", help="Only check that it answers.")] = False,
 ) -> None:
     """Show the servers and their players."""
+    from q2sentry.base.terminal import print_table
     from q2sentry.cli.client import Client
-    from q2sentry.terminal import print_table
 
     client = Client(state_dir, http, config)
     if ping:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.cli.options import StateDirOption, find_state_dir
 from q2sentry.cli.training_options import (
     SEED,
@@ -15,7 +16,6 @@ from q2sentry.cli.training_options import (
     SeedOption,
     SourceArgument,
 )
-from q2sentry.errors import Q2SentryError
 
 
 def train(
@@ -44,7 +44,7 @@ def train(
     """
     from threadpoolctl import threadpool_limits
 
-    from q2sentry.bundled import bundled
+    from q2sentry.base.bundled import bundled
     from q2sentry.store.models import own_file
     from q2sentry.training import jobs, sources
     from q2sentry.training.aim import jobs as aim

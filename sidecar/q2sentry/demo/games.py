@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from q2sentry.addresses import Endpoint
+from q2sentry.base.addresses import Endpoint
+from q2sentry.base.state_dir import StateDir
 from q2sentry.events import TELEPORTED, Presence, Track
 from q2sentry.sources.feed.playback import as_plugin
 from q2sentry.sources.feed.stand_in import StandIn
 from q2sentry.sources.feed.wire import Record
-from q2sentry.state_dir import StateDir
 
 RunTick = Callable[[], None]
 Game = Callable[[Sequence[Track], StateDir, Endpoint], contextlib.AbstractContextManager[RunTick]]

@@ -5,18 +5,18 @@ import tempfile
 import threading
 from pathlib import Path
 
-from q2sentry.addresses import Endpoint
-from q2sentry.app.run import Running, running
-from q2sentry.cases.case import Case
+from q2sentry.base.addresses import Endpoint
+from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.files import replacing
+from q2sentry.base.state_dir import StateDir
 from q2sentry.cli.bans import ban
 from q2sentry.cli.kick import kick
 from q2sentry.cli.status import status
 from q2sentry.demo.cast import AIMBOT_NAME, BOT_NAME, cast
 from q2sentry.demo.games import Game, stand_in_game
-from q2sentry.errors import Q2SentryError, attempting
-from q2sentry.files import replacing
+from q2sentry.moderation.case import Case
+from q2sentry.service.run import Running, running
 from q2sentry.settings import Settings
-from q2sentry.state_dir import StateDir
 from q2sentry.web.app import web_face
 from q2sentry.web.briefing import foremost_comparisons
 from q2sentry.web.report import SavedCase, render_cases

@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from q2sentry.errors import Q2SentryError, explain
+from q2sentry.base.errors import Q2SentryError, explain
 
 MAX_BYTES = 64 << 20
 _LARGEST_VALUE = 1e12

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
-from q2sentry.detectors.evidence import Evidence
 from q2sentry.events import Hit, Rows, Samples, Shot, Ticks
+from q2sentry.evidence.parts import Evidence
 
 # No row has more samples than this in one batch, so evidence is never older than its finding by
 # more than a few seconds.

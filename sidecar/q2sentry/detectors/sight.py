@@ -11,11 +11,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from q2sentry.detectors.checkpoint import Codec
-from q2sentry.detectors.evidence import Comparison, Evidence, Moments, Part, Sentence
+from q2sentry.base.codec import Codec
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
 from q2sentry.detectors.rows import grown, rounds
 from q2sentry.events import TICKS_PER_SECOND, Sight, sight_of
+from q2sentry.evidence.parts import Comparison, Evidence, Moments, Part, Sentence
 
 # Ticks of following, in a window of watched ticks: those with no enemy in view at the crosshair.
 WINDOW = 120 * TICKS_PER_SECOND

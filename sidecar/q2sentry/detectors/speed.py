@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.detectors.checkpoint import Codec
-from q2sentry.detectors.evidence import Comparison, Evidence, Moments, Sentence
+from q2sentry.base.codec import Codec
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
 from q2sentry.detectors.rows import grown, rounds
 from q2sentry.events import TICKS_PER_SECOND, Rows, State, Ticks
+from q2sentry.evidence.parts import Comparison, Evidence, Moments, Sentence
 
 TICK_MS = 1000 // TICKS_PER_SECOND
 LIMIT_MS = 3000

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from q2sentry.detectors.evidence import Evidence
 from q2sentry.detectors.movement import MovementDetector
 from q2sentry.detectors.protocol import Detector, Examination
 from q2sentry.engine.engine import Engine
@@ -13,6 +12,7 @@ from q2sentry.engine.finding import Finding
 from q2sentry.engine.replay import Take, cut
 from q2sentry.engine.roster import Player
 from q2sentry.events import TICKS_PER_SECOND, Samples, Ticks
+from q2sentry.evidence.parts import Evidence
 
 Record = dict[str, Any]
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from q2sentry.base.text import display_name
 from q2sentry.engine.finding import Connection, Finding
 from q2sentry.engine.servers import Server
 from q2sentry.events import Presence
-from q2sentry.names import display_name
 
 RETURN_WITHIN_S = 600.0
 # A new name is a new visitor, unless this many brief visits from the address came just before it.

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from q2sentry.base.text import display_name
 from q2sentry.events import TICKS_PER_SECOND, Event, Heartbeat
-from q2sentry.names import display_name
 
 if TYPE_CHECKING:
     from q2sentry.engine.roster import Player

@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from q2sentry.bundled import bundled
-from q2sentry.errors import Q2SentryError, attempting
+from q2sentry.base.bundled import bundled
+from q2sentry.base.errors import Q2SentryError, attempting
 
 LINUX_LIBRARIES = ("-ldl", "-lm")
 WINDOWS_LIBRARIES = ("-static", "-lws2_32", "-lbcrypt")

@@ -5,7 +5,7 @@ import pwd
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.install import search
 from q2sentry.install.libraries import check_real_library, is_plugin
 from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder, displaced

@@ -4,7 +4,7 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-from q2sentry.errors import Q2SentryError, attempting
+from q2sentry.base.errors import Q2SentryError, attempting
 
 _PLUGIN_MARK = b"q2sentry proxy game library"  # From server_plugin/library.c.
 _PROCESSORS = {3: "x86", 62: "x86", 40: "ARM", 183: "ARM"}

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from q2sentry.files import replacing
+from q2sentry.base.files import replacing
 from q2sentry.install.libraries import is_for_windows, is_plugin
 
 DISPLACED_SUFFIX = ".q2sentry-real"

@@ -9,15 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from q2sentry.addresses import Endpoint
-from q2sentry.errors import Q2SentryError, attempting
-from q2sentry.files import replacing
+from q2sentry.base.addresses import Endpoint
+from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.files import replacing
+from q2sentry.base.state_dir import StateDir
 from q2sentry.install import search
 from q2sentry.install.build import build_plugin
 from q2sentry.install.checks import Installation, inspect
 from q2sentry.install.libraries import architecture, check_real_library, is_for_windows, is_plugin
 from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder, Owner, displaced
-from q2sentry.state_dir import StateDir
 
 _DEFAULTS = {"to": "127.0.0.1:27970", "name": "", "enable": "1", "library": ""}
 _MAX_NAME = 63

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.install.libraries import is_plugin
 from q2sentry.install.mod_folder import ModFolder
 

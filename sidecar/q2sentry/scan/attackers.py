@@ -11,7 +11,7 @@ from q2sentry.detectors.aim import AimDetector
 from q2sentry.detectors.protocol import Supplies
 from q2sentry.engine.records import judgement
 from q2sentry.events import SAMPLE, ReportedHit, Track
-from q2sentry.offline import Playthrough
+from q2sentry.scan.playthrough import Playthrough
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.hit_reader import hit_lines
 from q2sentry.sources.recordings.unpacking import unpack

@@ -6,9 +6,9 @@ from itertools import groupby
 
 from rich.text import Text
 
-from q2sentry.outcome import TONES, outcome
+from q2sentry.base.terminal import print_table
+from q2sentry.evidence.summary import TONES, outcome
 from q2sentry.scan.judging import Judged, Record, Review
-from q2sentry.terminal import print_table
 
 _STYLES = {"bot": "bold red", "found": "red", "human": "green", "undecided": "yellow"}
 _HEADINGS = ("Slot", "Name", "Verdict", "Score", "Live", "Why")

@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from q2sentry.errors import Q2SentryError, attempting
-from q2sentry.names import printable
+from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.text import printable
 from q2sentry.sources.recordings.reading import Recording
 from q2sentry.sources.recordings.track_writer import write_track
 

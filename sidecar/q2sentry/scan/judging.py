@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from q2sentry.detectors.evidence import Evidence
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.text import printable
 from q2sentry.detectors.hits import HitDetector
 from q2sentry.detectors.hits.accuracy import Accuracy
 from q2sentry.detectors.protocol import Supplies
@@ -25,12 +26,11 @@ from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine, Finding, Observer, Player
 from q2sentry.engine.records import exhibit, judgement
 from q2sentry.engine.replay import Take
-from q2sentry.errors import Q2SentryError
 from q2sentry.events import TICKS_PER_SECOND, State, Track
-from q2sentry.names import printable
-from q2sentry.offline import Playthrough
+from q2sentry.evidence.parts import Evidence
 from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.scan.moments import on_seek_clock, to_watch
+from q2sentry.scan.playthrough import Playthrough
 from q2sentry.scan.takes import take_of
 from q2sentry.sources.maps import MapFolder, with_sight
 from q2sentry.sources.recordings.errors import RecordingError

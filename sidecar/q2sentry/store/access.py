@@ -5,9 +5,9 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import astuple
 
-from q2sentry.cases.allowlist import Allowance, Allowlist
-from q2sentry.cases.bans import Ban, BanList
-from q2sentry.cases.networks import parse_network
+from q2sentry.moderation.allowlist import Allowance, Allowlist
+from q2sentry.moderation.bans import Ban, BanList
+from q2sentry.moderation.networks import parse_network
 
 _ABOUT_A_BAN = ("reason", "name", "case_id", "added_at", "added_by")
 

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 from dataclasses import astuple, dataclass
 
-from q2sentry.clock import Clock
+from q2sentry.base.clock import Clock
 from q2sentry.store.database import Database, Work
 
 log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
-from q2sentry.cases.bans import LONGEST_REASON
-from q2sentry.cases.networks import Network, as_network
-from q2sentry.cases.refusals import Invalid
-from q2sentry.errors import explain
-from q2sentry.names import game_text, printable
+from q2sentry.base.errors import explain
+from q2sentry.base.text import game_text, printable
+from q2sentry.moderation.bans import LONGEST_REASON
+from q2sentry.moderation.networks import Network, as_network
+from q2sentry.moderation.refusals import Invalid
 
 Format = Literal["json", "q2pro", "q2admin"]
 

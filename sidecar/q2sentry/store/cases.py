@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from q2sentry.cases.book import CaseBook
-from q2sentry.cases.case import Case
-from q2sentry.detectors.checkpoint import Codec
+from q2sentry.base.codec import Codec
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.engine import Finding
-from q2sentry.errors import Q2SentryError
 from q2sentry.events import SAMPLE, Samples, Ticks
-from q2sentry.store import version_1
+from q2sentry.moderation.book import CaseBook
+from q2sentry.moderation.case import Case
+from q2sentry.store.migrations import version_1
 
 LATER = ""  # In place of a finding's id: the one exhibit of a case that newer ones replace.
 

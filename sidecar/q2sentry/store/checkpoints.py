@@ -10,11 +10,11 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from q2sentry.clock import Clock
-from q2sentry.detectors.checkpoint import Codec
+from q2sentry.base.clock import Clock
+from q2sentry.base.codec import Codec
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.engine import Engine, Finding, Observer, Player, Server
 from q2sentry.engine.roster import RETURN_WITHIN_S
-from q2sentry.errors import Q2SentryError
 from q2sentry.events import Presence
 from q2sentry.store.database import Database, Work, overwriting
 from q2sentry.store.packing import pack, unpack

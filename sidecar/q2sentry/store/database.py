@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from q2sentry.errors import Q2SentryError
-from q2sentry.store.schema import NewerSchema, migrate
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.store.migrations.schema import NewerSchema, migrate
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from q2sentry.cases.case import Case, Status
+from q2sentry.base.state_dir import StateDir
 from q2sentry.detectors.movement import LoopDetector
 from q2sentry.events import Samples, Ticks, Track
+from q2sentry.moderation.case import Case, Status
 from q2sentry.sources.recordings.track_writer import write_track
-from q2sentry.state_dir import StateDir
 
 _LABELS: dict[Status, Literal["human", "bot"]] = {"dismissed": "human", "confirmed": "bot"}
 

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-from q2sentry.bundled import bundled
+from q2sentry.base.bundled import bundled
+from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.files import replacing
+from q2sentry.base.state_dir import StateDir
 from q2sentry.detectors.aim.model import AimModel
 from q2sentry.detectors.aim.model_file import parse_aim_model
 from q2sentry.detectors.model_format import MAX_BYTES, Arrays
 from q2sentry.detectors.movement.model import Model
 from q2sentry.detectors.movement.model_file import encode_model, parse_model, parse_with_examples
 from q2sentry.detectors.protocol import ModelLoader, Parsed
-from q2sentry.errors import Q2SentryError, attempting
-from q2sentry.files import replacing
-from q2sentry.state_dir import StateDir
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 
 _MAGIC = b"Q2SZ"
 _HEADER = struct.Struct("<4sHI")  # Magic, columns, and the length of what comes before the table.

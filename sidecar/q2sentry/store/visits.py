@@ -5,8 +5,8 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-from q2sentry.cases.networks import Network, number, span
-from q2sentry.cases.visits import Visit
+from q2sentry.moderation.networks import Network, number, span
+from q2sentry.moderation.visits import Visit
 from q2sentry.store.database import overwriting
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.terminal import progress
 from q2sentry.detectors.movement import Model, MovementDetector
-from q2sentry.errors import Q2SentryError
-from q2sentry.terminal import progress
 from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.examples import Examples
 from q2sentry.training.fitting import deal

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.csv_files import read_table
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.events import Track
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.file_names import named_like_demo
 from q2sentry.sources.recordings.folders import find_recordings
 from q2sentry.sources.recordings.reading import read_each
-from q2sentry.tables import read_table
 
 INDEX_NAME = "index.csv"
 _LABELS = ("human", "bot")

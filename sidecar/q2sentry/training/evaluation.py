@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from q2sentry import __version__
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.terminal import progress
 from q2sentry.detectors.movement import Model
-from q2sentry.errors import Q2SentryError
-from q2sentry.terminal import progress
 from q2sentry.training import reproduction
 from q2sentry.training.comparison import results_of
 from q2sentry.training.corpus import LabelledTrack

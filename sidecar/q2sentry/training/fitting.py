@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.detectors.movement.model import RADIUS, Model, feature_vectors, project
-from q2sentry.errors import Q2SentryError
 from q2sentry.movement import SSVM, LandmarkIsomap
 from q2sentry.training.examples import Examples
 from q2sentry.training.recipes import Recipe

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from q2sentry.detectors.hits import Grade
-from q2sentry.detectors.hits.boundary import Floats
-from q2sentry.detectors.hits.context import HITS_KEPT
-from q2sentry.detectors.hits.rater import Rater
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.ratings import Grade
+from q2sentry.ratings.boundary import Floats
+from q2sentry.ratings.context import HITS_KEPT
+from q2sentry.ratings.rater import Rater
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,11 +4,11 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.terminal import print_table, progress
+from q2sentry.base.text import printable
 from q2sentry.detectors.movement import Model
-from q2sentry.errors import Q2SentryError, attempting
-from q2sentry.names import printable
 from q2sentry.store.models import save_model
-from q2sentry.terminal import print_table, progress
 from q2sentry.training.comparison import Results, held_out_results, recognised_share, results_of
 from q2sentry.training.corpus import LabelledTrack
 from q2sentry.training.fitting import FittedModel

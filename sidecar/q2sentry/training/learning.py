@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.terminal import progress
 from q2sentry.detectors.movement import Model
-from q2sentry.errors import Q2SentryError
 from q2sentry.store.models import read_model
-from q2sentry.terminal import progress
 from q2sentry.training.corpus import LabelledTrack, by_group
 from q2sentry.training.examples import Examples, draw_examples
 from q2sentry.training.fitting import FittedModel, fit_model

@@ -9,10 +9,10 @@ from typing import Any
 
 import jinja2
 
-from q2sentry.errors import Q2SentryError, attempting
-from q2sentry.files import replacing
-from q2sentry.names import printable
-from q2sentry.terminal import print_table
+from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.files import replacing
+from q2sentry.base.terminal import print_table
+from q2sentry.base.text import printable
 from q2sentry.training.tally import TIMES_S
 from q2sentry.training.targets import Target, conclusions, targets, title_of
 

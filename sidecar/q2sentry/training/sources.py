@@ -4,11 +4,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from q2sentry.bundled import bundled
-from q2sentry.errors import Q2SentryError
-from q2sentry.names import printable
-from q2sentry.state_dir import StateDir
-from q2sentry.terminal import progress
+from q2sentry.base.bundled import bundled
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
+from q2sentry.base.terminal import progress
+from q2sentry.base.text import printable
 from q2sentry.training.corpus import (
     INDEX_NAME,
     LabelledFile,

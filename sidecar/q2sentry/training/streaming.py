@@ -14,7 +14,7 @@ from q2sentry.detectors.registry import DETECTORS
 from q2sentry.engine import Observer, Player
 from q2sentry.engine.finding import Finding
 from q2sentry.events import Track
-from q2sentry.offline import Playthrough
+from q2sentry.scan.playthrough import Playthrough
 from q2sentry.store.models import model_loader
 
 _TRACKS_AT_ONCE = 256

@@ -2,8 +2,8 @@
 
 from aiohttp import web
 
-from q2sentry.app.sidecar import Sidecar
-from q2sentry.cases.refusals import Conflict, Invalid, NotFound
+from q2sentry.moderation.refusals import Conflict, Invalid, NotFound
+from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.api import PageQuery, query_in
 from q2sentry.web.auth import VISITOR, Denied
 from q2sentry.web.responses import ROWS_ON_A_PAGE, page, pager

@@ -10,20 +10,20 @@ from typing import Any, TypeVar
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from q2sentry.app.history import PAGE
-from q2sentry.app.sidecar import Sidecar
-from q2sentry.cases.bans import LONGEST_REASON, MOST_MINUTES
-from q2sentry.cases.book import accused
-from q2sentry.cases.case import Case, Status
-from q2sentry.cases.refusals import Conflict, Invalid, NotFound
+from q2sentry.base.csv_files import as_text
+from q2sentry.base.errors import explain
+from q2sentry.base.text import printable
 from q2sentry.engine import Player
 from q2sentry.engine.records import exhibit
-from q2sentry.errors import explain
-from q2sentry.names import printable
+from q2sentry.moderation.bans import LONGEST_REASON, MOST_MINUTES
+from q2sentry.moderation.book import accused
+from q2sentry.moderation.case import Case, Status
+from q2sentry.moderation.refusals import Conflict, Invalid, NotFound
+from q2sentry.service.history import PAGE
+from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import MAX_BAN_MINUTES
 from q2sentry.sources.recordings.track_writer import TRACK_HEADER, track_rows
 from q2sentry.store import ban_files
-from q2sentry.tables import as_text
 from q2sentry.web.auth import VISITOR
 
 _RECORDS_AT_ONCE = 250

@@ -8,11 +8,11 @@ from urllib.parse import unquote, urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from q2sentry.addresses import is_loopback
-from q2sentry.app.sidecar import Sidecar
-from q2sentry.cases.refusals import Conflict, Invalid, NotFound, Unconfirmed
-from q2sentry.errors import Q2SentryError
-from q2sentry.state_dir import StateDir
+from q2sentry.base.addresses import is_loopback
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
+from q2sentry.moderation.refusals import Conflict, Invalid, NotFound, Unconfirmed
+from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.admin_pages import AdminPages
 from q2sentry.web.api import Api
 from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor

@@ -14,10 +14,10 @@ from urllib.parse import unquote, urlsplit
 from aiohttp import web
 from itsdangerous import BadData, URLSafeTimedSerializer
 
-from q2sentry.addresses import is_loopback
-from q2sentry.errors import Q2SentryError
-from q2sentry.names import printable
-from q2sentry.state_dir import StateDir
+from q2sentry.base.addresses import is_loopback
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import StateDir
+from q2sentry.base.text import printable
 from q2sentry.web.proxies import is_proxied
 from q2sentry.web.sessions import Sessions
 

@@ -6,8 +6,8 @@ It goes by what has happened since the finding, which needs no knowledge of any 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from q2sentry.cases.case import Case
 from q2sentry.detectors.registry import DETECTORS
+from q2sentry.moderation.case import Case
 
 Record = dict[str, Any]
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from q2sentry.detectors.hits import Rater, Rating
-from q2sentry.detectors.hits.boundary import LEARNING, Point
-from q2sentry.detectors.hits.context import MAX_MAGNITUDE
-from q2sentry.errors import explain
+from q2sentry.base.errors import explain
+from q2sentry.ratings import Rater, Rating
+from q2sentry.ratings.boundary import LEARNING, Point
+from q2sentry.ratings.context import MAX_MAGNITUDE
 
 MAX_BATCH = 1000
 MAX_CONTEXT_LENGTH = 200

@@ -11,9 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from q2sentry import __version__
-from q2sentry.app.kicks import RESULTS
-from q2sentry.app.sidecar import Sidecar
 from q2sentry.engine.records import verdicts
+from q2sentry.service.kicks import RESULTS
+from q2sentry.service.sidecar import Sidecar
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.wire import PLUGIN_DROP_REASONS, VERDICT_WORDS
 

@@ -5,12 +5,12 @@ import heapq
 
 from aiohttp import web
 
-from q2sentry.app.sidecar import Sidecar
-from q2sentry.cases.book import accused
-from q2sentry.cases.case import Case
-from q2sentry.cases.refusals import Conflict, NotFound
 from q2sentry.engine.records import exhibit
 from q2sentry.engine.roster import Player
+from q2sentry.moderation.book import accused
+from q2sentry.moderation.case import Case
+from q2sentry.moderation.refusals import Conflict, NotFound
+from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.api import CaseQuery, case_in, cases_for, query_in
 from q2sentry.web.auth import VISITOR
 from q2sentry.web.briefing import Record, sureness_of_case

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from q2sentry.cases.case import Case
-from q2sentry.outcome import TONES, outcome
+from q2sentry.evidence.summary import TONES, outcome
+from q2sentry.moderation.case import Case
 from q2sentry.web.briefing import Record, sureness_of_case
 from q2sentry.web.templating import render
 

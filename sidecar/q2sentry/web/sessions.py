@@ -6,7 +6,7 @@ import logging
 import secrets
 from pathlib import Path
 
-from q2sentry.files import replacing
+from q2sentry.base.files import replacing
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from q2sentry import __version__
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, WINDOW_BLOCKS
-from q2sentry.outcome import outcome
+from q2sentry.evidence.summary import outcome
 from q2sentry.web import briefing, charts
 
 _FOLDER = Path(__file__).parent / "templates"

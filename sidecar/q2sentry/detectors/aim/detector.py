@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from q2sentry.base.codec import Codec
 from q2sentry.detectors.aim.evidence import parts
 from q2sentry.detectors.aim.model_file import parse_aim_model
 from q2sentry.detectors.aim.readings import read
 from q2sentry.detectors.aim.scoring import is_new, score
 from q2sentry.detectors.aim.shooter import Shooter
 from q2sentry.detectors.aim.signs import SIGNS
-from q2sentry.detectors.checkpoint import Codec
-from q2sentry.detectors.evidence import Evidence
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.evidence.parts import Evidence
 
 _HITS_TO_CLEAR = 20
 _PRESSES_TO_CLEAR = 10

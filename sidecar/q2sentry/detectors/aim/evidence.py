@@ -9,9 +9,9 @@ from q2sentry.detectors.aim.readings import COARSE_MS
 from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
 from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.aim.traits import DIRECTIONS, TRAITS
-from q2sentry.detectors.evidence import Comparison, Facts, Moments, Part, Sentence
 from q2sentry.detectors.protocol import Claim
 from q2sentry.events import TICKS_PER_SECOND
+from q2sentry.evidence.parts import Comparison, Facts, Moments, Part, Sentence
 
 # The range of `usual_delay_ms` over all known people, from their tenth press on.
 PEOPLE_DELAY_MS = (32, 120)

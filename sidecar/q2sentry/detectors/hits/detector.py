@@ -13,14 +13,14 @@ from typing import Any
 
 from pydantic import NonNegativeInt
 
-from q2sentry.detectors.checkpoint import Codec
-from q2sentry.detectors.evidence import Evidence, Impacts, Part, Sentence
+from q2sentry.base.codec import Codec
 from q2sentry.detectors.hits.accuracy import ShotCounts
-from q2sentry.detectors.hits.boundary import Grade
-from q2sentry.detectors.hits.rater import Rater
 from q2sentry.detectors.hits.recent import RecentHits, ShownHit
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
 from q2sentry.events import Hit
+from q2sentry.evidence.parts import Evidence, Impacts, Part, Sentence
+from q2sentry.ratings.boundary import Grade
+from q2sentry.ratings.rater import Rater
 
 MAX_WEAPONS = 24  # Per server. Any more share the context "other".
 # The hits of a burst are nearly the same shot, so only its first counts as a trial.

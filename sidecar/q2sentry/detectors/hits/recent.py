@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from q2sentry.detectors.hits.boundary import Grade, Point
+from q2sentry.ratings.boundary import Grade, Point
 
 RECENT_HITS = 40
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from q2sentry.detectors.checkpoint import Framing
+from q2sentry.base.codec import Framing
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, WINDOW_BLOCKS, Packed
 from q2sentry.detectors.movement.verdict import Outcome

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from q2sentry.detectors.checkpoint import Codec
-from q2sentry.detectors.evidence import Evidence, Part
+from q2sentry.base.codec import Codec
 from q2sentry.detectors.movement.blocks import CHANNELS, Packed, unpack
 from q2sentry.detectors.movement.detector import MovementDetector, end_of_block
 from q2sentry.detectors.movement.judge import MovementJudge
 from q2sentry.detectors.protocol import Chunk, Claim, Detector, Play, Supplies
+from q2sentry.evidence.parts import Evidence, Part
 
 _CODEC = Codec(Claim, "a saved movement flag")
 

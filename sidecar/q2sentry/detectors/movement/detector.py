@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from q2sentry.detectors.checkpoint import Codec
-from q2sentry.detectors.evidence import Evidence, Part
+from q2sentry.base.codec import Codec
 from q2sentry.detectors.movement import stretch
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, Packed, unpack
 from q2sentry.detectors.movement.checkpoint import WINDOW_SAMPLES
@@ -17,6 +16,7 @@ from q2sentry.detectors.movement.reconnects import LONG_ENOUGH_BLOCKS, Run
 from q2sentry.detectors.movement.verdict import REASONS, Outcome
 from q2sentry.detectors.protocol import Chunk, Claim, Detector, Examination, Play, Supplies
 from q2sentry.events import State
+from q2sentry.evidence.parts import Evidence, Part
 
 _WINDOW, _RECONNECTS = "window", "reconnects"
 

@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from q2sentry.detectors.evidence import (
+from q2sentry.detectors.movement import features
+from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, Packed, unpack
+from q2sentry.detectors.movement.features import Counts
+from q2sentry.detectors.movement.geometry import Floats, triangulate
+from q2sentry.detectors.movement.model import Assessment, Model
+from q2sentry.detectors.movement.traits import comparisons
+from q2sentry.detectors.movement.verdict import Verdict
+from q2sentry.evidence.parts import (
     Facts,
     Histogram,
     Part,
@@ -15,13 +22,6 @@ from q2sentry.detectors.evidence import (
     Sentence,
     Series,
 )
-from q2sentry.detectors.movement import features
-from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, Packed, unpack
-from q2sentry.detectors.movement.features import Counts
-from q2sentry.detectors.movement.geometry import Floats, triangulate
-from q2sentry.detectors.movement.model import Assessment, Model
-from q2sentry.detectors.movement.traits import comparisons
-from q2sentry.detectors.movement.verdict import Verdict
 
 HUMAN, BOT = 0, 1
 _PLANE_POINTS = 200

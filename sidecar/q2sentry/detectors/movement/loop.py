@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from q2sentry.detectors.evidence import Comparison, Part, Sentence
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, BLOCK_SECONDS, CHANNELS, Packed
 from q2sentry.detectors.movement.companion import Companion
 from q2sentry.detectors.movement.evidence import path_of
 from q2sentry.detectors.movement.repeats import Timeline, differences, lively
 from q2sentry.detectors.protocol import Examination
 from q2sentry.events import TICKS_PER_SECOND
+from q2sentry.evidence.parts import Comparison, Part, Sentence
 
 # How far real people stay from their own likeliest 5 s of earlier play: the closest of all in the
 # corpus, and the median. tests/movement/test_loop.py holds the first to that.

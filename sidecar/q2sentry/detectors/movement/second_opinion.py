@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from q2sentry.detectors.evidence import Evidence, Facts, Part, Sentence, Series
 from q2sentry.detectors.movement import features, habits
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, CHANNELS, Packed, unpack
 from q2sentry.detectors.movement.companion import Companion
@@ -14,6 +13,7 @@ from q2sentry.detectors.movement.model import Model
 from q2sentry.detectors.movement.traits import comparisons
 from q2sentry.detectors.movement.verdict import REASONS, Outcome
 from q2sentry.detectors.protocol import Examination
+from q2sentry.evidence.parts import Evidence, Facts, Part, Sentence, Series
 
 _LEAST_S = 12
 _UNSURE_BLOCKS = 6

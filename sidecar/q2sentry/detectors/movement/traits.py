@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2sentry.detectors.evidence import Comparison
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.features import Counts
 from q2sentry.detectors.movement.model import Model
+from q2sentry.evidence.parts import Comparison
 
 _SHOWN = 3
 

@@ -4,8 +4,8 @@ import struct
 
 import numpy as np
 
+from q2sentry.base.text import display_name
 from q2sentry.events import COMMAND, Hit, HitKind
-from q2sentry.names import display_name
 
 HIT = 16
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.events import SAMPLE, Frame, Leave, Presence, ReportedHit, Track
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.sender import frames

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterable
 from typing import Self
 
-from q2sentry.addresses import Endpoint, connect_udp
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.addresses import Endpoint, connect_udp
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.events import TICKS_PER_SECOND, Goodbye, Heartbeat, Leave, Presence
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import MAX_DATAGRAM

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import groupby
 
-from q2sentry.names import printable
+from q2sentry.base.text import printable
 from q2sentry.sources.maps.errors import MapError
 from q2sentry.sources.maps.folder import MapFolder
 from q2sentry.sources.maps.following import mark_sights

@@ -1,6 +1,6 @@
 """Why a map cannot be used."""
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 
 
 class MapError(Q2SentryError):

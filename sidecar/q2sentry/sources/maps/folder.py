@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from q2sentry.errors import Q2SentryError, attempting
-from q2sentry.names import printable
+from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.text import printable
 from q2sentry.sources.maps.bsp import MAX_BYTES, checksum, read_walls
 from q2sentry.sources.maps.errors import MapError
 from q2sentry.sources.maps.pak import read_entries

@@ -1,6 +1,6 @@
 """Why a file gave no tracks."""
 
-from q2sentry.errors import Q2SentryError
+from q2sentry.base.errors import Q2SentryError
 
 
 class RecordingError(Q2SentryError):

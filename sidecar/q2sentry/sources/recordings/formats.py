@@ -2,6 +2,7 @@
 
 import io
 
+from q2sentry.base.csv_files import Header, as_text
 from q2sentry.sources.recordings.demos import DemoFormat, demo_format
 from q2sentry.sources.recordings.errors import NotARecordingError, RecordingError
 from q2sentry.sources.recordings.file_names import (
@@ -11,7 +12,6 @@ from q2sentry.sources.recordings.file_names import (
 )
 from q2sentry.sources.recordings.track_reader import track_header
 from q2sentry.sources.recordings.unpacking import Content
-from q2sentry.tables import Header, as_text
 
 _OTHER_ARCHIVES = {
     b"7z\xbc\xaf": "7z",

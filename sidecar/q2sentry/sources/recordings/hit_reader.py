@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from q2sentry.base.csv_files import as_text
+from q2sentry.base.text import printable
 from q2sentry.events import SAMPLE, ReportedHit, Track
-from q2sentry.names import printable
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.hit_lines import parse_hit_record
 from q2sentry.sources.recordings.limits import MAX_USELESS_LINES, Budget
 from q2sentry.sources.recordings.unpacking import Content
-from q2sentry.tables import as_text
 
 _LONGEST_LINE = 1 << 16
 

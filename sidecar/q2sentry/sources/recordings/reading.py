@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from heapq import merge
 from pathlib import Path
 
+from q2sentry.base.text import printable
 from q2sentry.events import Track
-from q2sentry.names import printable
 from q2sentry.sources.recordings.demos import DemoFormat, read_demo
 from q2sentry.sources.recordings.errors import LimitError, NotARecordingError, RecordingError
 from q2sentry.sources.recordings.fights import is_fight, read_fight

@@ -8,6 +8,7 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
+from q2sentry.base.csv_files import Header, as_text, find_header
 from q2sentry.events import (
     SAMPLE,
     SIGHT_SHIFT,
@@ -28,7 +29,6 @@ from q2sentry.sources.recordings.track_cells import (
     read_cell,
 )
 from q2sentry.sources.recordings.unpacking import Content
-from q2sentry.tables import Header, as_text, find_header
 
 REQUIRED = ("t", "x", "y", "z")
 TIMING = ("commands", "claimed_ms")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from q2sentry.errors import attempting
+from q2sentry.base.errors import attempting
+from q2sentry.base.files import replacing
 from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, Samples, Ticks, Track, sight_of
-from q2sentry.files import replacing
 
 TRACK_HEADER = "t,x,y,z,yaw,pitch,state,teleport\n"
 TIMED_TRACK_HEADER = "t,x,y,z,yaw,pitch,state,teleport,commands,claimed_ms,line_of_sight\n"

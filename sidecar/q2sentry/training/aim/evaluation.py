@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from q2sentry.base.terminal import print_table, progress
 from q2sentry.detectors.aim import AimDetector
 from q2sentry.detectors.aim.model import AimModel
 from q2sentry.detectors.protocol import Supplies
 from q2sentry.engine import Finding
 from q2sentry.events import SAMPLE, HitKind, ReportedHit, Track
-from q2sentry.offline import Playthrough
+from q2sentry.scan.playthrough import Playthrough
 from q2sentry.store.models import model_loader
-from q2sentry.terminal import print_table, progress
 from q2sentry.training.aim.assists import ASSISTS
 from q2sentry.training.aim.conditions import in_a_demo, on_a_server
 from q2sentry.training.aim.fitting import AS_RECORDED, Varied

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from q2sentry.base.csv_files import read_table
+from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.files import replacing
+from q2sentry.base.terminal import print_table
+from q2sentry.base.text import printable
 from q2sentry.detectors.aim.model import AimModel
 from q2sentry.detectors.aim.model_file import encode_aim_model, parse_aim_model
-from q2sentry.errors import Q2SentryError, attempting
-from q2sentry.files import replacing
-from q2sentry.names import printable
 from q2sentry.store.models import load_aim_model, shipped_file, write_file
-from q2sentry.tables import read_table
-from q2sentry.terminal import print_table
 from q2sentry.training import sources
 from q2sentry.training.aim import evaluation, fitting
 from q2sentry.training.aim.streams import Stream

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from q2sentry.base.text import display_name
 from q2sentry.events import State
-from q2sentry.names import display_name
 from q2sentry.sources.recordings.demos import entity_state as entity
 from q2sentry.sources.recordings.demos.effects import Effect
 from q2sentry.sources.recordings.demos.fields import Dialect, after_string, word

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from q2sentry.base.csv_files import as_text, find_header
 from q2sentry.events import HitKind, State
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.unpacking import Content, unpack
-from q2sentry.tables import as_text, find_header
 
 Table = dict[str, NDArray[Any]]  # By column, in the order of `t`.
 _Row = tuple[int, list[str]]  # Its line, and a cell for each known column unless it is blank.

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from q2sentry.base.text import display_name, printable
 from q2sentry.events import (
     ATTACK,
     COMMAND,
@@ -27,7 +28,6 @@ from q2sentry.events import (
     State,
     Track,
 )
-from q2sentry.names import display_name, printable
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.fights.sightlines import Floats, Sightline, bodies, wrapped
 from q2sentry.sources.recordings.fights.tables import Fight, read_tables

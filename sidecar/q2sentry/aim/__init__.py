@@ -1,1 +1,0 @@
-"""Holds only the released `python -m q2sentry.aim`."""

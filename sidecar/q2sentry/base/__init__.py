@@ -1,0 +1,1 @@
+"""What every part needs: errors, the clock, files, text and addresses."""

@@ -1,0 +1,101 @@
+"""What findings, decisions and settings lead to. It decides and remembers, but does nothing."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from q2sentry.engine import Finding, Player
+from q2sentry.moderation.case import Case
+
+HOUR_S = 3600.0
+
+
+@dataclass(frozen=True)
+class Rules:
+    alerting_detectors: frozenset[str]
+    only_checks: Mapping[str, frozenset[str]] = field(default_factory=dict)  # By detector.
+    alert_on_server_bots: bool = False
+    automatic: bool = False
+    kicking_detectors: frozenset[str] = frozenset()
+    kicking_checks: frozenset[str] = frozenset()
+    sustained_s: float = 60
+    max_per_hour: int = 3
+    ban_minutes: float = 0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A player with a finding that can lead to a kick."""
+
+    player: Player
+    stood_for_s: float
+    kickable: bool
+
+
+@dataclass(frozen=True)
+class Ruling:
+    kick: list[Player] = field(default_factory=list)
+    halt: bool = False
+
+
+def too_many(flagged: int, playing: int) -> bool:
+    """A whole server of bots is less likely than a mod that the model misreads."""
+    return flagged > 1 and 2 * flagged > playing
+
+
+class Policy:
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self.halted: set[str] = set()  # The servers on which automatic kicking has stopped itself.
+        self.attempts: deque[tuple[float, str]] = deque()  # When and where, oldest first.
+
+    def reports(self, player: Player, finding: Finding) -> bool:
+        """Whether the finding goes into a case."""
+        rules = self.rules
+        return (
+            finding.detector in rules.alerting_detectors
+            and finding.check in rules.only_checks.get(finding.detector, {finding.check})
+            and (rules.alert_on_server_bots or not player.server_bot)
+        )
+
+    def alerts(self, player: Player, cases: Mapping[str, Case]) -> list[Finding]:
+        """Takes the player's cases by topic. A dismissal silences only its own topic."""
+        dismissed = {name for name, case in cases.items() if case.status == "dismissed"}
+        return [
+            finding
+            for finding in player.standing
+            if player.connected and finding.topic not in dismissed and self.reports(player, finding)
+        ]
+
+    def grounds(self, player: Player, cases: Mapping[str, Case]) -> list[Finding]:
+        """The findings for which this connection may be kicked automatically, oldest first."""
+        rules = self.rules
+        return [
+            finding
+            for finding in self.alerts(player, cases)
+            if finding.earned_by(player.connection)
+            and not player.server_bot
+            and (
+                finding.detector in rules.kicking_detectors or finding.check in rules.kicking_checks
+            )
+        ]
+
+    def rule(
+        self, server: str, candidates: Sequence[Candidate], playing: int, now: float
+    ) -> Ruling:
+        """`playing` counts the server's network players in play, the candidates among them."""
+        if not self.rules.automatic or server in self.halted:
+            return Ruling()
+        if too_many(len(candidates), playing):
+            self.halted.add(server)
+            return Ruling(halt=True)
+        while self.attempts and now - self.attempts[0][0] >= HOUR_S:
+            self.attempts.popleft()
+        room = self.rules.max_per_hour - sum(name == server for _, name in self.attempts)
+        due = [
+            candidate.player
+            for candidate in candidates
+            if candidate.kickable and candidate.stood_for_s >= self.rules.sustained_s
+        ][:room]
+        self.attempts.extend((now, server) for _ in due)
+        return Ruling(kick=due)

@@ -1,0 +1,81 @@
+"""Refits a rater's contexts off the event loop, and keeps them across restarts."""
+
+import asyncio
+import importlib
+import logging
+import sqlite3
+
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.ratings import Rater
+from q2sentry.service.backlog import Backlog
+from q2sentry.store.database import Database
+
+log = logging.getLogger(__name__)
+
+# An import holds the GIL, and all of these in one go starve a busy feed until its socket overflows.
+_SOLVER_IN_STEPS = (
+    "scipy.sparse",
+    "scipy.spatial",
+    "scipy.optimize",
+    "scipy.integrate",
+    "scipy.ndimage",
+    "scipy.stats",
+    "sklearn",
+    "sklearn.svm",
+)
+
+
+class RaterKeeper:
+    def __init__(self, name: str, rater: Rater, database: Database, backlog: Backlog) -> None:
+        self.rater = rater
+        self._name = name
+        self._database = database
+        self._backlog = backlog
+        self._to_import = list(_SOLVER_IN_STEPS)
+        self._fitting = asyncio.Lock()
+        self._unsaved: dict[str, bytes | None] = {}
+
+    def load(self, database: sqlite3.Connection) -> None:
+        query = "SELECT context, state FROM hit_contexts WHERE rater = ? ORDER BY rowid"
+        for context, state in database.execute(query, (self._name,)):
+            try:
+                self.rater.restore(context, state)
+            except Q2SentryError as error:
+                log.error("%s. It will be learned again.", error)
+
+    async def refit(self) -> None:
+        async with self._fitting:
+            for fit in self.rater.due_fits():
+                await self._load_the_solver()
+                await asyncio.to_thread(fit.run)
+                self.rater.adopt(fit)
+
+    async def save(self) -> None:
+        self._unsaved |= self.rater.changed()
+        changes = list(self._unsaved.items())
+
+        def write(database: sqlite3.Connection) -> None:
+            for context, state in changes:
+                key = (self._name, context)
+                if state is None:
+                    database.execute(
+                        "DELETE FROM hit_contexts WHERE (rater, context) = (?, ?)", key
+                    )
+                else:
+                    database.execute("REPLACE INTO hit_contexts VALUES (?, ?, ?)", (*key, state))
+
+        if changes:
+            try:
+                await self._database.write(write)
+            except BaseException:
+                # Whatever is on disk stays, and a long outage must not pile up names.
+                self._unsaved = dict(changes[-2 * len(self.rater) :])
+                raise
+            self._unsaved = {}
+
+    async def _load_the_solver(self) -> None:
+        """Skips no step: another keeper may be halfway through it, and must not be overtaken."""
+        while self._to_import:
+            async with self._backlog.giving_way():
+                await asyncio.to_thread(importlib.import_module, self._to_import[0])
+                del self._to_import[0]

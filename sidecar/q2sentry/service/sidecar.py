@@ -1,0 +1,241 @@
+"""Builds every part and joins them. Sockets and timers are `run`'s, so tests can be both."""
+
+import logging
+from typing import Any, get_args
+
+from q2sentry import __version__
+from q2sentry.base.clock import Clock
+from q2sentry.base.state_dir import StateDir
+from q2sentry.detectors import registry
+from q2sentry.detectors.hits import HitDetector
+from q2sentry.detectors.movement import MovementDetector
+from q2sentry.detectors.protocol import Supplies
+from q2sentry.engine import Engine, Player
+from q2sentry.engine.records import player_record
+from q2sentry.moderation.policy import Policy, Rules
+from q2sentry.ratings import Rater
+from q2sentry.service.access import Access
+from q2sentry.service.backlog import Backlog
+from q2sentry.service.banning import Banning
+from q2sentry.service.blindness import Blindness
+from q2sentry.service.casework import Casework
+from q2sentry.service.comebacks import Comebacks
+from q2sentry.service.discord import Discord
+from q2sentry.service.enforcer import Enforcer
+from q2sentry.service.feed import Feed
+from q2sentry.service.feed_trouble import FeedTrouble
+from q2sentry.service.game_demos import GameDemos
+from q2sentry.service.history import History
+from q2sentry.service.kicks import Kicker
+from q2sentry.service.models import ModelKeeper
+from q2sentry.service.plugin_bans import PluginBans
+from q2sentry.service.raters import RaterKeeper
+from q2sentry.service.recorder import Recorder
+from q2sentry.settings import Check, Settings
+from q2sentry.sources.feed.envelope import Drop
+from q2sentry.sources.feed.receiver import Receiver, Send
+from q2sentry.store.audit import Audit
+from q2sentry.store.checkpoints import Checkpoints
+from q2sentry.store.database import Database
+from q2sentry.store.models import model_loader
+
+log = logging.getLogger(__name__)
+
+_VERDICTS_EVERY = 5  # Seconds between two updates of a server's `sv q2sentry`.
+# A context is 50 kB, and holds no evidence: what a crash loses of one is soon learned again.
+_SAVE_GAME_HITS_EVERY_S = 3600.0
+
+
+class Sidecar:
+    def __init__(self, settings: Settings, key: bytes, send: Send, clock: Clock) -> None:
+        state, limits = StateDir(settings.state_dir), settings.limits
+        self.settings = settings
+        self.clock = clock
+        self.internal_errors = 0
+        self.backlog = backlog = Backlog()
+        self.database = database = Database(state.database_file)
+        self.audit = audit = Audit(database, clock)
+        self.models = ModelKeeper(settings, audit)
+        hit_settings = (settings.hits.nu, settings.hits.nu_by_context, limits.hit_contexts)
+        supplies = Supplies(model_loader(state, movement=self.models.model), *hit_settings)
+        self.engine = engine = Engine(
+            registry.build_detectors(supplies), limits.servers, limits.players
+        )
+        self.models.on_swap = engine.detector(MovementDetector).judge.swap_model
+        self.game_hits = RaterKeeper("game", engine.detector(HitDetector).rater, database, backlog)
+        self.posted_hits = RaterKeeper("http", Rater(*hit_settings), database, backlog)
+        # A reload leaves its old link behind for a while.
+        self.feed = Feed(Receiver(key, send, max_links=2 * limits.servers + 16), engine)
+        self.blindness = Blindness(engine, limits.players)
+        self.feed_trouble = FeedTrouble(self.feed, engine, self.blindness)
+        self.policy = policy = Policy(rules_of(settings))
+        self.access = access = Access(database, audit, clock)
+        self.casework = Casework(engine, policy, database, audit, settings, clock)
+        self.kicker = Kicker(self.feed, engine, access, audit, clock)
+        self.checkpoints = Checkpoints(engine, database, clock)
+        self.enforcer = Enforcer(
+            engine,
+            policy,
+            self.casework,
+            self.kicker,
+            access,
+            self.checkpoints,
+            audit,
+            database,
+            clock,
+        )
+        self.history = History(engine, self.casework, database, settings.retention, clock)
+        self.comebacks = Comebacks(engine, self.casework)
+        self.banning = Banning(engine, access, self.casework, self.history, self.enforcer, clock)
+        engine.observers += [self.blindness, self.casework, self.enforcer, self.checkpoints]
+        engine.observers += [self.history, self.comebacks]
+        self.plugin_bans = PluginBans(self.feed, engine, access, database, clock)
+        self.game_demos = GameDemos(
+            self.feed, engine, self.casework, settings.record.q2pro_demo_s, clock
+        )
+        self.discord = None
+        if webhook := settings.discord_webhook:
+            self.discord = Discord(webhook.get_secret_value())
+            self.casework.on_opened.append(self.discord.case_opened)
+            self.comebacks.on_comeback = self.discord.came_back
+        self.recorder = None
+        if (record := settings.record).enabled:
+            folder, cap = record.directory or state.recordings, int(record.max_megabytes * 1e6)
+            self.recorder = Recorder(folder, cap, limits.players, key, clock)
+            engine.observers.append(self.recorder)
+        self._seconds = 0
+        self._game_hits_due_at = 0.0
+
+    async def load(self) -> None:
+        parts = (self.access, self.casework, self.enforcer, self.game_hits, self.posted_hits)
+        for part in (*parts, self.checkpoints):
+            await self.database.load(part.load)
+        self.casework.take_over_findings()
+
+    async def each_second(self) -> None:
+        now = self.clock.now()
+        self._seconds += 1
+        self.feed.tidy(now)
+        self.engine.tidy(now, 3600 * self.settings.forget_server_hours)
+        self.feed_trouble.look(now, sum(self.evicted_hit_contexts().values()))
+        self.casework.schedule_refreshes()
+        await self.game_demos.each_second()
+        for server in list(self.engine.servers)[self._seconds % _VERDICTS_EVERY :: _VERDICTS_EVERY]:
+            self.feed.tell_verdicts(server)
+            self.blindness.look(server, marks_kills=self.feed.reports_drops(server))
+        if jump := self.clock.jump():
+            log.warning(
+                "the system clock jumped by %+.0f s. Windows, kicks and bans do not depend on it; "
+                "times on cases and in the audit log do.",
+                jump,
+            )
+
+    async def save(self, *, everything: bool = False) -> None:
+        with self.database.trial():
+            await self.database.catch_up()
+            await self.casework.save_unsaved()
+            await self.history.save()
+            await self.checkpoints.save()
+            if everything or self.clock.now() >= self._game_hits_due_at:
+                await self.game_hits.save()
+                self._game_hits_due_at = self.clock.now() + _SAVE_GAME_HITS_EVERY_S
+            await self.posted_hits.save()
+
+    async def close(self) -> None:
+        await self.save(everything=True)
+        while await self.casework.file_some():
+            pass
+        if self.recorder:
+            await self.recorder.flush()
+        self.database.close()
+
+    def record_of(self, player: Player, *, with_address: bool = False) -> dict[str, Any]:
+        alerts, case = self.casework.alerts(player), self.casework.foremost_case(player)
+        cases = self.casework.cases_of(player).values()
+        confirmed, back = self.comebacks.case_of(player), self.comebacks.alert(player)
+        subjects = [finding.subject for finding in alerts] + ([back.kind] if back else [])
+        case = case or confirmed
+        return player_record(self.engine, player) | {
+            "address": player.address or None if with_address else None,
+            "alerting": "movement" in subjects,
+            "allowlisted": self.access.allowlist.covers(player.address),
+            "dismissed": not alerts and any(each.status == "dismissed" for each in cases),
+            "case": case.id if case else None,
+            "confirmed_case": confirmed.id if confirmed else None,
+            "earlier_names": self.history.earlier_names(player),
+        }
+
+    def status(self) -> dict[str, Any]:
+        now = self.clock.now()
+        return {
+            "version": __version__,
+            "model": self.models.model.identity,
+            "automatic_kicking": self.settings.kick.automatic,
+            "halted_servers": sorted(self.policy.halted),
+            "recording": self.recorder is not None,
+            "problems": self.problems(),
+            "datagrams_dropped": {reason.value: self.feed.dropped(reason) for reason in Drop},
+            "dropped": self.dropped(),
+            "servers": [
+                server.as_record(now) | {"blind": list(self.blindness.causes(server))}
+                for server in self.engine.servers
+            ],
+        }
+
+    def dropped(self) -> dict[str, int]:
+        """Everything short of a whole datagram that was let go."""
+        recorder = self.recorder
+        return {
+            "wire_records": self.feed.receiver.records_dropped,
+            "events_before_heartbeat": self.engine.dropped["events"],
+            "hits_of_unknown_players": self.engine.dropped["hits"],
+            "recorder_samples": recorder.dropped["samples"] if recorder else 0,
+            "recorder_hits": recorder.dropped["hits"] if recorder else 0,
+            "database_writes": self.database.writes_dropped,
+            "visits": self.history.visits_dropped,
+            "evidence": self.casework.exhibits_dropped,
+            "webhook_messages": self.discord.dropped if self.discord else 0,
+        }
+
+    def evicted_hit_contexts(self) -> dict[str, int]:
+        return {"game": self.game_hits.rater.evicted, "http": self.posted_hits.rater.evicted}
+
+    def faults(self) -> dict[str, str | None]:
+        return {
+            "database": self.database.problem,
+            "model": self.models.problem,
+            "recorder": self.recorder.problem if self.recorder else None,
+            "cases": self.casework.problem(),
+            "bans": self.plugin_bans.problem(),
+            "webhook": self.discord.problem if self.discord else None,
+        }
+
+    def problems(self) -> list[str]:
+        """Whatever would make a quiet players page misleading."""
+        return [
+            *self.feed_trouble.problems(self.clock.now()),
+            *filter(None, self.faults().values()),
+            *(
+                f"automatic kicking has stopped itself on {name!r}: "
+                "most players there, or on a server that it may have been, were flagged at once"
+                for name in sorted(self.policy.halted)
+            ),
+        ]
+
+
+def rules_of(settings: Settings) -> Rules:
+    kick, alerting = settings.kick, settings.alert_on_detectors
+    if alerting is None:
+        alerting = tuple(each.name for each in registry.DETECTORS if each.alerts_by_default)
+    checks = frozenset[str](settings.alert_on_aim_findings)
+    return Rules(
+        alerting_detectors=frozenset(alerting),
+        only_checks={} if checks == set(get_args(Check)) else {"aim": checks, "speed": checks},
+        alert_on_server_bots=settings.alert_on_server_bots,
+        automatic=kick.automatic,
+        kicking_detectors=frozenset(kick.on_detectors),
+        kicking_checks=frozenset(kick.on_aim_findings),
+        sustained_s=kick.sustained_s,
+        max_per_hour=kick.max_per_hour,
+        ban_minutes=kick.ban_minutes,
+    )

@@ -1,0 +1,1 @@
+"""Every older format, and how it becomes today's."""
