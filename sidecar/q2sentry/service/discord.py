@@ -4,14 +4,17 @@ import asyncio
 import contextlib
 import logging
 import re
+import sqlite3
 from collections import deque
 
 import aiohttp
 
+from q2sentry.base.clock import Clock
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.text import printable
 from q2sentry.engine import Player
 from q2sentry.moderation.case import Case
+from q2sentry.store.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -64,13 +67,19 @@ async def _retry_after_s(answer: aiohttp.ClientResponse) -> float | None:
 
 
 class Discord:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, database: Database, clock: Clock) -> None:
         self.pages_at = ""  # Known once the socket is bound.
         self.problem: str | None = None
         self.dropped = 0
         self._url = url
         self._waiting: deque[str] = deque()
         self._news = asyncio.Event()
+
+    def load(self, database: sqlite3.Connection) -> None:
+        pass
+
+    async def save(self) -> None:
+        pass
 
     def case_opened(self, case: Case) -> None:
         who, reason = _who(case.name, case.server), _inert(case.reason[:_LONGEST_REASON])

@@ -1,6 +1,7 @@
 """Builds every part and joins them. Sockets and timers are `run`'s, so tests can be both."""
 
 import logging
+from collections.abc import Callable
 from typing import Any, get_args
 
 from q2sentry import __version__
@@ -52,6 +53,8 @@ class Sidecar:
         self.settings = settings
         self.clock = clock
         self.internal_errors = 0
+        # By part, the faults that only the web face can see.
+        self.face_faults: dict[str, Callable[[], str | None]] = {}
         self.backlog = backlog = Backlog()
         self.database = database = Database(state.database_file)
         self.audit = audit = Audit(database, clock)
@@ -95,7 +98,7 @@ class Sidecar:
         )
         self.discord = None
         if webhook := settings.discord_webhook:
-            self.discord = Discord(webhook.get_secret_value())
+            self.discord = Discord(webhook.get_secret_value(), database, clock)
             self.casework.on_opened.append(self.discord.case_opened)
             self.comebacks.on_comeback = self.discord.came_back
         self.recorder = None
@@ -110,6 +113,8 @@ class Sidecar:
         parts = (self.access, self.casework, self.enforcer, self.game_hits, self.posted_hits)
         for part in (*parts, self.checkpoints):
             await self.database.load(part.load)
+        if self.discord:
+            await self.database.load(self.discord.load)
         self.casework.take_over_findings()
 
     async def each_second(self) -> None:
@@ -147,6 +152,8 @@ class Sidecar:
             pass
         if self.recorder:
             await self.recorder.flush()
+        if self.discord:
+            await self.discord.save()
         self.database.close()
 
     def record_of(self, player: Player, *, with_address: bool = False) -> dict[str, Any]:
@@ -208,6 +215,7 @@ class Sidecar:
             "cases": self.casework.problem(),
             "bans": self.plugin_bans.problem(),
             "webhook": self.discord.problem if self.discord else None,
+            **{part: fault() for part, fault in self.face_faults.items()},
         }
 
     def problems(self) -> list[str]:

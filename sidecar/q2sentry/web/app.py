@@ -1,4 +1,4 @@
-"""The routes, and what every request and response passes through."""
+"""What every request and response passes through."""
 
 import contextlib
 import socket
@@ -13,8 +13,6 @@ from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.moderation.refusals import Conflict, Invalid, NotFound, Unconfirmed
 from q2sentry.service.sidecar import Sidecar
-from q2sentry.web.admin_pages import AdminPages
-from q2sentry.web.api import Api
 from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
 from q2sentry.web.connections import serving
 from q2sentry.web.hits_route import hits_handler
@@ -22,6 +20,7 @@ from q2sentry.web.metrics import Metrics
 from q2sentry.web.pages import Pages
 from q2sentry.web.proxies import PREFIX, client_address, own_path
 from q2sentry.web.responses import error_page
+from q2sentry.web.routes import admin_routes
 from q2sentry.web.templating import CONTENT_SECURITY_POLICY
 
 MAX_BODY_BYTES = 1 << 20
@@ -35,7 +34,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_CASE = r"{id:\d{1,18}}"
 
 
 @contextlib.asynccontextmanager
@@ -72,47 +70,16 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(_HEADERS)
 
-    api, pages, posted = Api(sidecar), Pages(sidecar), sidecar.posted_hits
-    admin_pages = AdminPages(sidecar)
+    posted = sidecar.posted_hits
     app = web.Application(middlewares=[guarded], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(add_headers)
     routes = [
         web.get("/healthz", healthz),
         web.get("/metrics", Metrics(sidecar).scrape),
         web.post("/v1/hits", hits_handler(posted.rater, posted.refit)),
-        web.get("/v1/status", api.status),
-        web.get("/v1/players", api.players),
-        web.get("/v1/players/{id}", api.player),
-        web.post("/v1/players/{id}/kick", api.kick_player),
-        web.get("/v1/cases", api.cases),
-        web.get(f"/v1/cases/{_CASE}", api.case),
-        web.get(f"/v1/cases/{_CASE}/track", api.case_track),
-        web.post(f"/v1/cases/{_CASE}/{{decision:confirm|dismiss|reopen}}", api.decide),
-        web.post(f"/v1/cases/{_CASE}/kick", api.kick_accused),
-        web.get("/v1/allowlist", api.allowlist),
-        web.post("/v1/allowlist", api.allow),
-        web.delete("/v1/allowlist/{network:.+}", api.disallow),
-        web.get("/v1/bans", api.bans),
-        web.post("/v1/bans", api.ban),
-        web.get("/v1/bans/preview", api.preview_ban),
-        web.get("/v1/bans/export", api.export_bans),
-        web.post("/v1/bans/import", api.import_bans),
-        web.delete("/v1/bans/{target:.+}", api.lift_ban),
-        web.get("/v1/history", api.history),
-        web.get("/v1/audit", api.audit),
-        web.post("/v1/automatic-kicking/resume", api.resume_automatic_kicking),
-        web.post("/v1/model/reload", api.reload_model),
         web.post("/v1/session", guard.sign_in),
         web.delete("/v1/session", guard.sign_out),
-        web.get("/", pages.players),
-        web.get("/players/{id}", pages.player),
-        web.get("/cases", pages.cases),
-        web.get(f"/cases/{_CASE}", pages.case),
-        web.get(f"/cases/{_CASE}/report", pages.case_report),
-        web.get("/history", admin_pages.history),
-        web.get("/bans", admin_pages.bans),
-        web.get("/ban", admin_pages.ban),
-        web.get("/admin", admin_pages.admin),
+        *admin_routes(sidecar),
     ]
     app.add_routes(routes)
     # Also under the proxy's path, so that it does not matter whether the proxy strips it.
@@ -120,7 +87,7 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
     app[PREFIX] = "" if any(f"{r.path}/".startswith(f"{prefix}/") for r in routes) else prefix
     if app[PREFIX]:
         app.add_routes(web.route(r.method, prefix + r.path, r.handler) for r in routes)
-        app.router.add_get(prefix, pages.players)
+        app.router.add_get(prefix, Pages(sidecar).players)
     return app
 
 

@@ -116,10 +116,20 @@ ALTER TABLE history ADD detector TEXT NOT NULL DEFAULT 'movement';
 CREATE UNIQUE INDEX history_in_order ON history (player_id, detector, until, since);
 """
 
+_VERSION_3 = """
+CREATE TABLE notices (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    at REAL NOT NULL,
+    case_id INTEGER NOT NULL,
+    text TEXT NOT NULL
+);
+"""
+
 # Each is a script, and what SQL alone cannot do.
 MIGRATIONS: tuple[tuple[str, Callable[[sqlite3.Connection], None] | None], ...] = (
     (_VERSION_1, None),
     (_VERSION_2, version_1.migrate_rows),
+    (_VERSION_3, None),
 )
 
 
