@@ -13,7 +13,7 @@ RUN useradd --uid 10001 --no-create-home --home-dir /var/lib/q2sentry q2sentry \
     && install -d -o q2sentry -g q2sentry -m 700 /var/lib/q2sentry \
     && install -d -o q2sentry -g q2sentry -m 755 /run/q2sentry
 COPY --from=build /opt/q2sentry /opt/q2sentry
-# Published ports reach only these addresses. HTTP then asks for a token.
+# Published ports reach only these addresses. Even /metrics then asks for a token.
 ENV PATH=/opt/q2sentry/bin:$PATH \
     Q2SENTRY_STATE_DIR=/var/lib/q2sentry \
     Q2SENTRY_LISTEN=0.0.0.0:27970 \

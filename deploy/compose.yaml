@@ -57,8 +57,17 @@ services:
   grafana:
     <<: *service
     image: grafana/grafana:11.1.0
+    # Every user of the host can reach Grafana, so its admin starts with a random password.
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        file="$$GF_SECURITY_ADMIN_PASSWORD__FILE"
+        [ -s "$$file" ] || (umask 077; head -c 24 /dev/urandom | base64 > "$$file")
+        exec /run.sh
     environment:
       GF_SERVER_HTTP_ADDR: 127.0.0.1
+      GF_SECURITY_ADMIN_PASSWORD__FILE: /var/lib/grafana/admin.password
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"

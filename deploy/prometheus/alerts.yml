@@ -44,7 +44,7 @@ groups:
           severity: critical
         annotations:
           summary: "The sidecar at {{ $labels.instance }} cannot be scraped."
-          runbook: Run `q2sentry doctor`. If it is running, give Prometheus its read.token.
+          runbook: Run `q2sentry doctor`. If the sidecar is running, give Prometheus a fresh copy of its read.token.
 
       - alert: Q2sentryPluginSilent
         expr: q2sentry_server_up == 0
@@ -62,7 +62,7 @@ groups:
           severity: warning
         annotations:
           summary: "No game server feeds the sidecar at {{ $labels.instance }}."
-          runbook: Run `q2sentry doctor` as the game server's user.
+          runbook: Run `q2sentry doctor` on its host.
 
       - alert: Q2sentryFeedLoss
         expr: |
@@ -133,8 +133,9 @@ groups:
           summary: "The sidecar at {{ $labels.instance }} has no room for servers, players or hit contexts past its limits."
           runbook: Raise limits.servers, limits.players or limits.hit_contexts. `q2sentry status` says which.
 
+      # Whoever reads this is not the refused scraper, and any stranger can pose as one.
       - alert: Q2sentryDegraded
-        expr: q2sentry_degraded == 1 or increase(q2sentry_internal_errors_total[10m]) > 0
+        expr: q2sentry_degraded{part!="scrapes"} == 1 or increase(q2sentry_internal_errors_total[10m]) > 0
         for: 1m
         labels:
           severity: warning

@@ -103,7 +103,7 @@ tests:
           - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning}
             exp_annotations:
               summary: "No game server feeds the sidecar at host:9970."
-              runbook: Run `q2sentry doctor` as the game server's user.
+              runbook: Run `q2sentry doctor` on its host.
 
   - name: feed loss
     interval: 15s
@@ -271,4 +271,4 @@ tests:
           - exp_labels: {job: q2sentry, instance: "host:9970", severity: critical}
             exp_annotations:
               summary: "The sidecar at host:9970 cannot be scraped."
-              runbook: Run `q2sentry doctor`. If it is running, give Prometheus its read.token.
+              runbook: Run `q2sentry doctor`. If the sidecar is running, give Prometheus a fresh copy of its read.token.

@@ -15,7 +15,7 @@ scrape_configs:
   - job_name: q2sentry
     static_configs:
       - targets: ["127.0.0.1:9970"]
-    # Needed once the sidecar listens beyond loopback or has an external_url. Give Prometheus
-    # a copy of read.token that its own user can read.
-    # authorization:
-    #   credentials_file: /etc/prometheus/q2sentry-read.token
+    # A copy of the sidecar's read.token, beside this file:
+    #   install -o prometheus -m 400 STATE_DIR/read.token /etc/prometheus/q2sentry-read.token
+    authorization:
+      credentials_file: q2sentry-read.token

@@ -2,13 +2,14 @@
 
 import os
 import shutil
+import subprocess
 import sysconfig
 import tempfile
 from pathlib import Path
 
 import yaml
 
-from support.monitoring import DEPLOY, daemon, query
+from support.monitoring import DEPLOY, TOKEN_COPY, daemon, query
 from support.sidecar import SidecarProcess, wait_for
 
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
@@ -23,9 +24,9 @@ def prometheus_config(name):
     return yaml.safe_load((DEPLOY / "prometheus" / name).read_text())
 
 
-def test_the_two_prometheus_files_differ_only_in_the_token():
+def test_the_two_prometheus_files_differ_only_in_where_the_token_is():
     config = prometheus_config("compose.yml")
-    del config["scrape_configs"][0]["authorization"]
+    config["scrape_configs"][0]["authorization"]["credentials_file"] = TOKEN_COPY
     assert config == prometheus_config("prometheus.yml")
 
 
@@ -39,6 +40,21 @@ def test_prometheus_shares_only_the_tokens_volume_with_the_sidecar():
 def test_each_provisioning_folder_is_mounted_by_itself():
     ours = {f"/etc/grafana/provisioning/{path.name}" for path in DEPLOY.glob("grafana/prov*/*")}
     assert {target for target in mounts("grafana") if "provisioning" in target} == ours
+
+
+def test_grafanas_password_is_random_private_and_kept(tmp_path):
+    grafana, variable = SERVICES["grafana"], "GF_SECURITY_ADMIN_PASSWORD__FILE"
+    assert str(Path(grafana["environment"][variable]).parent) in mounts("grafana")
+    # The image's own /run.sh hands the file's text to Grafana.
+    shown = f'cat "${variable}"'
+    command = [word.replace("$$", "$").replace("/run.sh", shown) for word in grafana["entrypoint"]]
+    first, again, other = (
+        subprocess.check_output(command, env=os.environ | {variable: str(tmp_path / name)})
+        for name in ("one", "one", "other")
+    )
+    assert first == again != other
+    assert len(first) > 30
+    assert (tmp_path / "one").stat().st_mode & 0o077 == 0
 
 
 def test_prometheus_as_another_user_scrapes_a_sidecar_that_needs_a_token(tmp_path):

@@ -2,13 +2,14 @@
 
 import json
 import re
+import shutil
 import subprocess
 
 import pytest
 import yaml
 
 from support.evening import flag_a_bot, live_game
-from support.monitoring import DEPLOY, alertmanager, fetch, prometheus, query, receiver
+from support.monitoring import DEPLOY, TOKEN_COPY, alertmanager, fetch, prometheus, query, receiver
 from support.needs import ROOT, need_program
 from support.sidecar import SidecarProcess, wait_for
 
@@ -27,9 +28,11 @@ RULES = [
         "amtool check-config alertmanager/alertmanager.yml",
     ],
 )
-def test_the_files_pass_their_own_tools_checks(command):
+def test_the_files_pass_their_own_tools_checks(command, tmp_path):
     program, *arguments = command.split()
-    done = subprocess.run([need_program(program), *arguments], cwd=DEPLOY, capture_output=True)
+    folder = shutil.copytree(DEPLOY, tmp_path / "deploy")
+    (folder / "prometheus" / TOKEN_COPY).touch()
+    done = subprocess.run([need_program(program), *arguments], cwd=folder, capture_output=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -77,6 +80,25 @@ def test_a_flag_reaches_the_webhook_resolves_and_fills_the_dashboard(tmp_path):
 
         game.leave(3)
         wait_for(lambda: any(a["fingerprint"] == alert["fingerprint"] for a in alerts("resolved")))
+
+
+def test_a_stale_token_shows_in_doctor_until_prometheus_gets_the_right_one(tmp_path):
+    def refusals():
+        return [each for each in sidecar.get("/v1/status")["problems"] if "scrapes" in each]
+
+    with (
+        SidecarProcess(tmp_path / "s", config='external_url = "https://example.org"') as sidecar,
+        prometheus(tmp_path, sidecar) as address,
+    ):
+        wait_for(lambda: query(address, 'up{job="q2sentry"} == 1'))
+        assert refusals() == []
+        (copy := tmp_path / "prometheus" / TOKEN_COPY).write_text("0" * 64)
+        wait_for(refusals)
+        assert sidecar.metric("q2sentry_degraded", part="scrapes") == 1
+        said = sidecar.cli("doctor", "--game-dir", tmp_path).stdout
+        assert re.search(r"FAIL .*scrapes of /metrics from 127.0.0.1 .*\n.*read.token", said)
+        copy.write_text(sidecar.read_token)
+        wait_for(lambda: not refusals())
 
 
 def test_32_alerts_stay_inside_discords_limits_and_outlast_a_429(tmp_path):

@@ -16,6 +16,7 @@ from support.needs import ROOT, need_program
 from support.sidecar import DIRECT, wait_for
 
 DEPLOY = ROOT / "deploy"
+TOKEN_COPY = "q2sentry-read.token"
 
 
 def fetch(url, body=None):
@@ -87,8 +88,7 @@ def prometheus(tmp_path, sidecar, *alertmanagers):
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config["alerting"]["alertmanagers"][0]["static_configs"][0]["targets"] = list(alertmanagers)
     config["scrape_configs"][0]["static_configs"][0]["targets"] = [sidecar.http]
-    reader = {"credentials_file": str(sidecar.state.read_token_file)}
-    config["scrape_configs"][0]["authorization"] = reader
+    shutil.copy(sidecar.state.read_token_file, folder / TOKEN_COPY)
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     return daemon("prometheus", folder, "--config.file=prometheus.yml", "--storage.tsdb.path=data")
 

@@ -64,15 +64,17 @@ class SidecarProcess:
     def admin_token(self):
         return self.state.secret(self.state.admin_token_file)
 
+    @property
+    def read_token(self):
+        return self.state.secret(self.state.read_token_file)
+
     def start(self):
         starts = self.log.count("pages at") if self._log.exists() else 0
         where = ["--state-dir", str(self.state.path), "--listen", self.listen, "--http", self.http]
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
                 [*self._command, "serve", *where, *self.flags],
-                stdout=log,
-                stderr=log,
-                **self._popen,
+                **{"stdout": log, "stderr": log} | self._popen,
             )
         wait_for(lambda: self.process.poll() is not None or self.log.count("pages at") > starts)
         assert self.process.poll() is None, self.log
@@ -105,6 +107,10 @@ class SidecarProcess:
         if kind == "application/json":
             return response.status, json.loads(raw)
         return response.status, raw.decode() if kind.startswith("text/") else raw
+
+    def read(self, path):
+        """As somebody who has only the read token."""
+        return self.request("GET", path, token=self.read_token)
 
     def act(self, method, path, body=None):
         return self.request(method, path, body, self.admin_token)

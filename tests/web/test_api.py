@@ -43,8 +43,9 @@ def game(sidecar):
         yield playing
 
 
-def test_on_loopback_reading_and_rating_need_no_token(sidecar):
-    assert [sidecar.request("GET", path)[0] for path in READS] == [200] * len(READS)
+def test_on_loopback_only_health_metrics_and_rating_need_no_token(sidecar):
+    assert [sidecar.request("GET", path)[0] for path in ("/healthz", "/metrics")] == [200, 200]
+    assert [sidecar.read(path)[0] for path in READS] == [200] * len(READS)
     assert sidecar.request("POST", "/v1/hits", ONE_HIT)[1]["ratings"][0]["learning"]
 
 
@@ -80,7 +81,7 @@ def test_with_an_external_url_everything_but_healthz_needs_a_token(tmp_path):
     ],
 )
 def test_other_sites_and_proxies_are_not_loopback(sidecar, headers, status):
-    assert sidecar.request("GET", "/v1/players", headers=headers)[0] == status
+    assert sidecar.request("GET", "/metrics", headers=headers)[0] == status
     assert sidecar.request("POST", "/v1/hits", ONE_HIT, headers=headers)[0] == status
 
 
@@ -118,7 +119,7 @@ def test_from_flag_to_evidence_to_kick(sidecar, game):
     assert (kicked.returncode, kicked.stdout[:12]) == (0, "Kicked 'bot'")
     assert sidecar.metric("q2sentry_player_flagged", server="duel", slot=0) == 0
     for path in (case, f"/cases/{bot['case']}", f"/cases/{bot['case']}/report", *READS):
-        assert bot["address"] not in str(sidecar.request("GET", path))
+        assert bot["address"] not in str(sidecar.read(path))
     latest = sidecar.get("/v1/audit")["audit"][0]
     assert (latest["action"], latest["case_id"]) == ("kicked", bot["case"])
     assert "(command line)" in latest["actor"]

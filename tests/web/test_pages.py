@@ -87,7 +87,7 @@ def test_an_alerts_link_leads_through_sign_in_to_that_case_and_the_right_kick(pa
 
 def test_the_players_page_is_live_and_shows_names_as_text(page, tmp_path):
     with SidecarProcess(tmp_path / "s") as sidecar:
-        page.goto(f"http://{sidecar.http}/")
+        page.goto(sidecar.cli("sign-in").stdout)
         expect(page.locator(".problem")).to_contain_text("No game server")
         with live_game(sidecar) as game:
             for slot, name in enumerate([*HOSTILE_NAMES, b"W" * 63]):
@@ -98,6 +98,7 @@ def test_the_players_page_is_live_and_shows_names_as_text(page, tmp_path):
             assert fits_the_screen(page)
 
             page.get_by_role("link", name=names[0]).click()
+            page.evaluate("localStorage.clear()")  # The cookie alone cannot act.
             page.get_by_role("button", name="Kick").click()
             sign_in(page, sidecar.admin_token)
             expect(page.locator("main [role=alert]")).to_contain_text("Kicked")

@@ -22,6 +22,7 @@ from q2sentry.cli import (
     replay,
     scan,
     serve,
+    sign_in,
     status,
     train,
 )
@@ -29,6 +30,7 @@ from q2sentry.cli import (
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
     serve.serve,
+    sign_in.sign_in,
     status.status,
     kick.kick,
     allow.allow,

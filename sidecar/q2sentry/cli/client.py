@@ -44,13 +44,27 @@ class Client:
     def act(self, method: str, path: str, body: object = None) -> Any:
         return self._checked(*self._request(method, path, self.state.admin_token_file, body))
 
+    def sign_in_link(self, name: str | None = None, *, read_only: bool = False) -> str:
+        """It grants what the token that asks for it does."""
+        token_file = self.state.read_token_file if read_only else self.state.admin_token_file
+        actor = f"{(name or user_name())[:40]} (browser)"
+        answer = self._request("POST", "/v1/sign-in-links", token_file, actor=actor)
+        return str(self._checked(*answer)["link"])
+
     def _request(
-        self, method: str, path: str, token_file: Path | None = None, body: object = None
+        self,
+        method: str,
+        path: str,
+        token_file: Path | None = None,
+        body: object = None,
+        actor: str | None = None,
     ) -> tuple[int, Any]:
         headers = {"Content-Type": "application/json"}
         if token_file:
             headers["Authorization"] = f"Bearer {self.state.secret(token_file)}"
-            headers["X-Q2sentry-Actor"] = quote(f"{_user()} (command line)")
+            headers["X-Q2sentry-Actor"] = quote(
+                actor or f"{user_name()} (command line)", errors="replace"
+            )
         connection = http.client.HTTPConnection(*self.endpoint, timeout=_TIMEOUT_S)
         try:
             content = body if body is None or isinstance(body, bytes) else json.dumps(body)
@@ -79,7 +93,7 @@ class Client:
         return answer
 
 
-def _user() -> str:
+def user_name() -> str:
     try:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):

@@ -126,4 +126,4 @@ def _feed(status: dict[str, Any]) -> Iterator[Result]:
             yield Result("feed", f"{server['name']!r} is live, with {server['players']} player(s)")
     for problem in status["problems"]:
         finding, _, cure = problem.partition("; ")
-        yield Result("feed", finding, cure)
+        yield Result("problem", finding, cure)

@@ -1,7 +1,9 @@
 """`q2sentry serve`."""
 
+import functools
 import logging
 import os
+import sys
 from typing import Annotated
 
 import typer
@@ -32,6 +34,7 @@ def serve(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import asyncio
 
+    from q2sentry.cli.client import user_name
     from q2sentry.service import run
     from q2sentry.settings import load_settings
     from q2sentry.web.app import web_face
@@ -46,4 +49,8 @@ def serve(
     )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("q2sentry").setLevel(settings.log_level.upper())
-    asyncio.run(run.serve(settings, web_face))
+    # What it stores names players, and the state directory may be one that others can enter.
+    os.umask(0o077)
+    # A pipe, a file or a journal keeps what it is given, and others may read it there.
+    at_terminal = f"{user_name()} (browser)" if sys.stdout and sys.stdout.isatty() else None
+    asyncio.run(run.serve(settings, functools.partial(web_face, print_link_for=at_terminal)))

@@ -10,6 +10,7 @@ from q2sentry.base.errors import Q2SentryError, attempting
 from q2sentry.base.files import replacing
 from q2sentry.base.state_dir import StateDir
 from q2sentry.cli.bans import ban
+from q2sentry.cli.client import Client
 from q2sentry.cli.kick import kick
 from q2sentry.cli.status import status
 from q2sentry.demo.cast import AIMBOT_NAME, BOT_NAME, cast
@@ -54,12 +55,12 @@ async def tour(http: str, report: Path, *, simulate: bool, linger: bool) -> None
             game = _Game(real_game or stand_in_game, state, started.listen)
             playing = asyncio.create_task(asyncio.to_thread(game.play))
             try:
-                await _show(started, state, game, playing, report)
+                await _show(started, state, game, playing, report, signing_in=linger)
                 if linger:
-                    print(f"\nThe pages stay up at http://{started.http}/ until you press Ctrl-C.")
-                    print(
-                        f"Their buttons ask for this token: {state.secret(state.admin_token_file)}"
-                    )
+                    link = await _sign_in_link(started, state, "/")
+                    print(f"\nThe pages stay up until you press Ctrl-C: {link}")
+                    token = state.secret(state.admin_token_file)
+                    print(f"Each link signs in once. Another browser asks for this token: {token}")
                     await asyncio.shield(playing)
             finally:
                 game.stop.set()
@@ -74,8 +75,19 @@ def _find_real_game() -> Game | None:
     return find_real_game()
 
 
+async def _sign_in_link(started: Running, state: StateDir, path: str) -> str:
+    link = await asyncio.to_thread(Client(state.path, str(started.http), None).sign_in_link)
+    return link.replace("/#", f"{path}#")
+
+
 async def _show(
-    started: Running, state: StateDir, game: _Game, playing: asyncio.Task[None], report: Path
+    started: Running,
+    state: StateDir,
+    game: _Game,
+    playing: asyncio.Task[None],
+    report: Path,
+    *,
+    signing_in: bool,
 ) -> None:
     casework, http = started.sidecar.casework, str(started.http)
     bot, aimbot = await _both_cases(started, game, playing)
@@ -85,7 +97,9 @@ async def _show(
     print("\n3. Each has a case, with its evidence and a replay.")
     saved = [SavedCase(case, await casework.exhibits(case)) for case in (bot, aimbot)]
     for case, exhibits, _ in saved:
-        print(f"\n   {case.name}: http://{http}/cases/{case.id}\n   {case.reason.capitalize()}.")
+        path = f"/cases/{case.id}"
+        link = await _sign_in_link(started, state, path) if signing_in else f"http://{http}{path}"
+        print(f"\n   {case.name}: {link}\n   {case.reason.capitalize()}.")
         for part in foremost_comparisons(exhibits[0], [case.detector]):
             people = f"people: {part['low']:.1f} to {part['high']:.1f}"
             print(f"   - {part['title']}: {part['value']:.1f} {part['unit']} ({people})")

@@ -1,6 +1,7 @@
 """What every request and response passes through."""
 
 import contextlib
+import logging
 import socket
 from collections.abc import AsyncIterator
 from urllib.parse import unquote, urlsplit
@@ -8,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from q2sentry.base.addresses import is_loopback
+from q2sentry.base.addresses import Endpoint, is_loopback
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.moderation.refusals import Conflict, Invalid, NotFound, Unconfirmed
@@ -19,9 +20,12 @@ from q2sentry.web.hits_route import hits_handler
 from q2sentry.web.metrics import Metrics
 from q2sentry.web.pages import Pages
 from q2sentry.web.proxies import PREFIX, client_address, own_path
+from q2sentry.web.refused_scrapes import RefusedScrapes
 from q2sentry.web.responses import error_page
 from q2sentry.web.routes import admin_routes
 from q2sentry.web.templating import CONTENT_SECURITY_POLICY
+
+log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 1 << 20
 
@@ -37,21 +41,39 @@ _HEADERS = {
 
 
 @contextlib.asynccontextmanager
-async def web_face(sidecar: Sidecar, bound: socket.socket) -> AsyncIterator[None]:
-    settings, on_loopback = sidecar.settings, is_loopback(bound.getsockname()[0])
-    guard = Guard(StateDir(settings.state_dir), settings.external_url, on_loopback=on_loopback)
+async def web_face(
+    sidecar: Sidecar, bound: socket.socket, *, print_link_for: str | None = None
+) -> AsyncIterator[None]:
+    """`print_link_for` names the admin at the terminal, who gets a link that signs in."""
+    settings, address = sidecar.settings, Endpoint(*bound.getsockname()[:2])
+    state, on_loopback = StateDir(settings.state_dir), is_loopback(address.host)
+    guard = Guard(state, settings.external_url, sidecar.clock, on_loopback=on_loopback)
     async with serving(make_app(sidecar, guard), bound):
+        if print_link_for:
+            pages_at = settings.external_url or f"http://{address.reachable()}"
+            link = guard.links.make(pages_at, print_link_for, admin=True)
+            print(f"\nThis link signs you in to the pages, once:\n\n    {link}\n", flush=True)
+        log.info("`q2sentry sign-in` prints a link that signs a browser in")
         yield
 
 
 def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
+    scrapes = RefusedScrapes(sidecar.clock)
+    sidecar.face_faults["scrapes"] = scrapes.problem
+
+    def admit(request: web.Request) -> Visitor:
+        remote = client_address(request, sidecar.settings.trusted_proxies)
+        if own_path(request) != "/metrics" or _wants_a_page(request):
+            return guard.admit(request, remote)
+        with scrapes.noting(remote, request.headers.get("User-Agent", "")):
+            return guard.admit(request, remote)
+
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         request[VISITOR] = Visitor()
         try:
             if own_path(request) != "/healthz":
-                remote = client_address(request, sidecar.settings.trusted_proxies)
-                request[VISITOR] = guard.admit(request, remote)
+                request[VISITOR] = admit(request)
             return await handler(request)
         except Denied as error:
             return _refuse(request, error.status, str(error))
@@ -79,6 +101,7 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
         web.post("/v1/hits", hits_handler(posted.rater, posted.refit)),
         web.post("/v1/session", guard.sign_in),
         web.delete("/v1/session", guard.sign_out),
+        web.post("/v1/sign-in-links", guard.make_link),
         *admin_routes(sidecar),
     ]
     app.add_routes(routes)
@@ -91,8 +114,12 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
     return app
 
 
+def _wants_a_page(request: web.Request) -> bool:
+    return "text/html" in request.headers.get("Accept", "")
+
+
 def _refuse(request: web.Request, status: int, message: str) -> web.Response:
-    if own_path(request).startswith("/v1/") or "text/html" not in request.headers.get("Accept", ""):
+    if own_path(request).startswith("/v1/") or not _wants_a_page(request):
         response = web.json_response({"error": message}, status=status)
     else:
         response = error_page(request, status, message)

@@ -15,16 +15,20 @@ from aiohttp import web
 from itsdangerous import BadData, URLSafeTimedSerializer
 
 from q2sentry.base.addresses import is_loopback
+from q2sentry.base.clock import Clock
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.base.text import printable
-from q2sentry.web.proxies import is_proxied
+from q2sentry.web.proxies import is_proxied, own_path
 from q2sentry.web.sessions import Sessions
+from q2sentry.web.sign_in_links import SignInLinks
 
 log = logging.getLogger(__name__)
 
 SESSION_S = 30 * 86_400
 ACTOR_HEADER = "X-Q2sentry-Actor"
+# These name no player, so programs on this host may use them without a token.
+_OPEN_ON_LOOPBACK = ("/metrics", "/v1/hits")
 
 
 class Denied(Q2SentryError):
@@ -40,11 +44,11 @@ class Visitor:
     may_act: bool = False
     name: str = ""
     remote: str = ""
-    session: str = ""  # Empty where a token itself was sent.
+    session: str = ""  # Empty where a token itself, or a link's code, was sent.
 
     @property
     def only_reads(self) -> bool:
-        """Signed in with the read token. Anybody else may be offered the admin's buttons."""
+        """Signed in with the read token."""
         return self.signed_in and not self.admin
 
     def actor(self) -> str:
@@ -61,7 +65,10 @@ VISITOR = web.RequestKey("visitor", Visitor)
 
 
 class Guard:
-    def __init__(self, state: StateDir, external_url: str | None, *, on_loopback: bool) -> None:
+    def __init__(
+        self, state: StateDir, external_url: str | None, clock: Clock, *, on_loopback: bool
+    ) -> None:
+        self.links = SignInLinks(clock)
         self._open = on_loopback and not external_url
         self._external = urlsplit(external_url) if external_url else None
         self._admin_token = _token(state, state.admin_token_file)
@@ -76,18 +83,18 @@ class Guard:
 
     def admit(self, request: web.Request, remote: str) -> Visitor:
         self._refuse_other_sites(request)
-        visitor = self._identify(request, remote)
+        visitor = self._by_link(request, remote) or self._identify(request, remote)
         # A name that is not loopback's own is a proxy, or another site's name pointed here.
         local = is_loopback(_host_name(request)) and not is_proxied(request)
-        if not visitor.signed_in and not (self._open and local):
+        if not visitor.signed_in and not (
+            self._open and local and own_path(request) in _OPEN_ON_LOOPBACK
+        ):
             raise Denied(401, "this needs a token: send `Authorization: Bearer <token>`")
         return visitor
 
     async def sign_in(self, request: web.Request) -> web.Response:
-        visitor = request[VISITOR]
-        # A token itself, or else a session could renew itself for ever.
-        if (role := self._role_of(_bearer(request))) is None:
-            raise Denied(401, "that is not one of this sidecar's tokens")
+        visitor = _outside_a_session(request)
+        role = "admin" if visitor.admin else "read"
         await self._sessions.end(self._by_cookie(request, "").session)
         claims = [visitor.admin, visitor.name, await self._sessions.begin(role)]
         ticket = self._tickets.dumps(claims) if visitor.admin else None
@@ -101,6 +108,12 @@ class Guard:
             secure=request.headers.get("Origin", "").startswith("https://"),
         )
         return response
+
+    async def make_link(self, request: web.Request) -> web.Response:
+        visitor = _outside_a_session(request)
+        pages_at = self._external.geturl() if self._external else f"http://{request.host}"
+        link = self.links.make(pages_at, visitor.name, admin=visitor.admin)
+        return web.json_response({"link": link})
 
     async def sign_out(self, request: web.Request) -> web.Response:
         await self._sessions.end(request[VISITOR].session, self._by_cookie(request, "").session)
@@ -119,6 +132,13 @@ class Guard:
         foreign_origin = origin is not None and origin.lower().partition("://")[2] not in own
         if foreign_origin or (site not in (None, "none") and not following_a_link):
             raise Denied(403, "requests from other websites are refused")
+
+    def _by_link(self, request: web.Request, remote: str) -> Visitor | None:
+        """A link's code is good for signing in, and for nothing else."""
+        signs_in = (request.method, own_path(request)) == ("POST", "/v1/session")
+        if signs_in and (invitation := self.links.use(_bearer(request))):
+            return Visitor(True, invitation.admin, False, invitation.name, remote)
+        return None
 
     def _identify(self, request: web.Request, remote: str) -> Visitor:
         if bearer := _bearer(request):
@@ -148,6 +168,13 @@ class Guard:
             if hmac.compare_digest(given, own.encode()):
                 return role
         return None
+
+
+def _outside_a_session(request: web.Request) -> Visitor:
+    """A session that could begin another would renew itself for ever."""
+    if request[VISITOR].session:
+        raise Denied(401, "that is not one of this sidecar's tokens")
+    return request[VISITOR]
 
 
 def _bearer(request: web.Request) -> str:

@@ -19,6 +19,7 @@ _FOLDER = Path(__file__).parent / "templates"
 _STYLE = (_FOLDER / "style.css").read_text(encoding="utf-8")
 _SCRIPT = (_FOLDER / "script.js").read_text(encoding="utf-8")
 _REPLAY_SCRIPT = (_FOLDER / "replay.js").read_text(encoding="utf-8")
+_SIGN_IN_SCRIPT = (_FOLDER / "sign_in.js").read_text(encoding="utf-8")
 
 
 def _source(text: str) -> str:
@@ -27,7 +28,7 @@ def _source(text: str) -> str:
 
 CONTENT_SECURITY_POLICY = (
     f"default-src 'none'; style-src {_source(_STYLE)}; "
-    f"script-src {_source(_SCRIPT)} {_source(_REPLAY_SCRIPT)}; "
+    f"script-src {_source(_SCRIPT)} {_source(_REPLAY_SCRIPT)} {_source(_SIGN_IN_SCRIPT)}; "
     "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
 )
 
@@ -72,6 +73,7 @@ _environment.globals |= {
     "briefing": briefing,
     "charts": charts,
     "replay_script": Markup(_REPLAY_SCRIPT),
+    "sign_in_script": Markup(_SIGN_IN_SCRIPT),
     "version": __version__,
     "outcome": outcome,
     "style": Markup(_STYLE),

@@ -1,0 +1,21 @@
+"use strict";
+// Follows a link that signs in once. It uses `call`, `say`, `attempt` and TICKET of script.js.
+async function followSignInLink() {
+  const code = /^#sign-in=(\w+)$/.exec(location.hash)?.[1];
+  if (!code) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  await attempt(async () => {
+    const answer = await call("POST", "v1/session", null, code);
+    if (answer.ok) {
+      if (answer.ticket) localStorage.setItem(TICKET, answer.ticket);
+      else localStorage.removeItem(TICKET);
+      location.reload();
+    } else if (!document.querySelector("[data-sign-out]")) {
+      say(answer.status === 401 ? "That link was used already, or is too old. Get a new one with: q2sentry sign-in" : answer.error);
+    }
+  });
+}
+
+// A link that is pasted over the open page changes only the fragment, and loads nothing.
+addEventListener("hashchange", followSignInLink);
+followSignInLink();
