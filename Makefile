@@ -39,7 +39,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-# Debian's Quake 2 server, unpacked into .lab for the tests, the demo and the benchmarks.
+# Debian's Quake 2 server and client, unpacked into .lab for the tests, the demo and the benchmarks.
 q2ded: $(VENV)/.run
 	$(BIN)/python -m q2lab.debian .lab
 

@@ -1,4 +1,4 @@
-"""Writes a map that a dedicated server accepts: one room, with collision data only."""
+"""Writes a map that a server and a client accept: one room, whose walls are solid but not drawn."""
 
 import math
 import struct
@@ -12,6 +12,7 @@ STANDING_HEIGHT = 24  # A player's origin above the floor, which is at z = 0.
 
 _ENTITIES, _PLANES, _NODES, _TEXINFO, _LEAFS, _LEAF_BRUSHES = 0, 1, 4, 5, 8, 10
 _MODELS, _BRUSHES, _BRUSH_SIDES, _AREAS, _LUMP_COUNT = 13, 14, 15, 17, 19
+_VERTICES, _FACES, _LEAF_FACES, _EDGES, _FACE_EDGES = 2, 6, 9, 11, 12
 _SOLID = 1
 _WALL_THICKNESS = 64
 _ROOM_LEAF = 1  # Leaf 0 must be solid. The six walls' leaves follow the room's.
@@ -21,6 +22,17 @@ _SCREEN_LEAF = 8  # The six open leaves around it follow.
 def spawn_point(x: float, y: float, yaw: float = 0) -> Entity:
     origin = f"{x:.0f} {y:.0f} {STANDING_HEIGHT}"
     return {"classname": "info_player_deathmatch", "origin": origin, "angle": round(yaw)}
+
+
+def _one_triangle() -> dict[int, bytes]:
+    """A client refuses a map without a face. No node holds this one, so it is never drawn."""
+    return {
+        _VERTICES: struct.pack("<9f", 0, 0, 0, 16, 0, 0, 0, 16, 0),
+        _EDGES: struct.pack("<8H", 0, 0, 0, 1, 1, 2, 2, 0),  # Edge 0 is unused.
+        _FACE_EDGES: struct.pack("<3i", 1, 2, 3),
+        _FACES: struct.pack("<2hi2h4Bi", 0, 0, 0, 3, 0, 255, 255, 255, 255, -1),  # With no light.
+        _LEAF_FACES: struct.pack("<H", 0),
+    }
 
 
 @dataclass(frozen=True)
@@ -34,11 +46,15 @@ class Arena:
     )
 
     def bsp(self) -> bytes:
-        lumps = self._geometry() | {
-            _ENTITIES: self._entity_text().encode("ascii") + b"\0",
-            _TEXINFO: struct.pack("<8f2i32si", 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, b"wall", -1),
-            _AREAS: bytes(16),  # Area 0 is unused, and the room is area 1.
-        }
+        lumps = (
+            self._geometry()
+            | _one_triangle()
+            | {
+                _ENTITIES: self._entity_text().encode("ascii") + b"\0",
+                _TEXINFO: struct.pack("<8f2i32si", 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, b"wall", -1),
+                _AREAS: bytes(16),  # Area 0 is unused, and the room is area 1.
+            }
+        )
         directory, body = b"", b""
         for index in range(_LUMP_COUNT):
             lump = lumps.get(index, b"")

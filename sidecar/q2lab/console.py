@@ -1,4 +1,4 @@
-"""A server's process, with its console."""
+"""A server's or a client's process, with its console."""
 
 import fcntl
 import os
@@ -140,6 +140,9 @@ class Console:
                 self.type("quit")
                 with suppress(subprocess.TimeoutExpired):
                     self.process.wait(1)
+        return self.kill()
+
+    def kill(self) -> int:
         self.process.kill()
         status = self.process.wait()
         assert self.process.stdin

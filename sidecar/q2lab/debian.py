@@ -1,6 +1,6 @@
-"""Unpacks Debian's q2ded into a folder: `python -m q2lab.debian DIR`.
+"""Unpacks Debian's Quake 2 server and client into a folder: `python -m q2lab.debian DIR`.
 
-The package is in the contrib component, which stock systems do not enable. apt is run with lists
+The packages are in the contrib component, which stock systems do not enable. apt is run with lists
 and sources of its own, so it checks signatures as usual and the machine's set-up stays as it is.
 """
 
@@ -8,18 +8,28 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-from q2lab.engines import q2ded_under
+from q2lab.engines import q2ded_under, yamagi_under
 from q2sentry.base.errors import Q2SentryError
 
-PACKAGE = "yamagi-quake2-core"
+_SERVER, _CLIENT = "yamagi-quake2-core", "yamagi-quake2"
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 
 def unpack_q2ded(folder: Path) -> Path:
     """Returns the program's path. Does nothing if it is there already."""
-    if found := q2ded_under(folder):
+    return _unpack(_SERVER, folder, q2ded_under)
+
+
+def unpack_yamagi(folder: Path) -> Path:
+    """The same for the client. The libraries that it needs must be installed."""
+    return _unpack(_CLIENT, folder, yamagi_under)
+
+
+def _unpack(package: str, folder: Path, program_under: Callable[[Path], Path | None]) -> Path:
+    if found := program_under(folder):
         return found
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
         raise Q2SentryError("this needs Debian's apt. Elsewhere, put Yamagi's q2ded on PATH.")
@@ -38,12 +48,12 @@ def unpack_q2ded(folder: Path) -> Path:
         ]
         work.chmod(0o755)  # Under root, apt downloads as a user of its own.
         _run([*apt, "update"], work)
-        _run([*apt, "download", PACKAGE], work)
+        _run([*apt, "download", package], work)
         folder.mkdir(parents=True, exist_ok=True)
         _run(["dpkg-deb", "--extract", str(next(work.glob("*.deb"))), str(folder.resolve())], work)
-    if found := q2ded_under(folder):
+    if found := program_under(folder):
         return found
-    raise Q2SentryError(f"{PACKAGE} was unpacked in {folder}, but holds no q2ded")
+    raise Q2SentryError(f"{package} was unpacked in {folder}, but its program is not there")
 
 
 def _contrib_source() -> str:
@@ -62,7 +72,9 @@ def _contrib_source() -> str:
 def _run(command: list[str], folder: Path | None = None) -> str:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise Q2SentryError(f"cannot get {PACKAGE}: {command[0]} said:\n{done.stderr.strip()}")
+        raise Q2SentryError(
+            f"cannot get Yamagi Quake II: {command[0]} said:\n{done.stderr.strip()}"
+        )
     return done.stdout
 
 
@@ -70,7 +82,8 @@ def main() -> None:
     if len(sys.argv) != 2:
         sys.exit("usage: python -m q2lab.debian DIR")
     try:
-        print(unpack_q2ded(Path(sys.argv[1])))
+        for unpack in (unpack_q2ded, unpack_yamagi):
+            print(unpack(Path(sys.argv[1])))
     except Q2SentryError as error:
         sys.exit(f"q2sentry: {error}")
 

@@ -47,7 +47,7 @@ class LabServer:
         self.frames = 0
         self.port = 0
         self.after_frame: Callable[[], object] = lambda: None
-        self._lockstep = lockstep
+        self.lockstep = lockstep
         self._password = secrets.token_hex(8)
         self._cvars = {"public": 0, "deathmatch": 1, "maxclients": 8, "logfile": 0, **(cvars or {})}
         self._console: Console | None = None
@@ -57,7 +57,7 @@ class LabServer:
 
         # q2ded refuses root. Its user may be unable to enter TMPDIR or the checkout, hence copies.
         account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
-        self._user = (account.pw_uid, account.pw_gid) if account else None
+        self.user = (account.pw_uid, account.pw_gid) if account else None
         self.home = Path(tempfile.mkdtemp(prefix="q2sentry-lab-", dir="/tmp" if account else None))
         self.game_dir = self.home / ".yq2" / mod
         self._program = self.home / "engine" / "q2ded"
@@ -69,7 +69,7 @@ class LabServer:
         (self.game_dir / "maps").mkdir(parents=True)
         for name in MAPS:
             (self.game_dir / "maps" / f"{name}.bsp").write_bytes((arena or Arena()).bsp())
-        self._hand_over()
+        self.hand_over()
 
     def __enter__(self) -> Self:
         return self
@@ -79,10 +79,11 @@ class LabServer:
         self._rcon.close()
         shutil.rmtree(self.home, ignore_errors=True)
 
-    def _hand_over(self) -> None:
-        if self._user:
+    def hand_over(self) -> None:
+        """Gives all that is in `home` to the user that the server runs as."""
+        if self.user:
             for path in [self.home, *self.home.rglob("*")]:
-                os.chown(path, *self._user, follow_symlinks=False)
+                os.chown(path, *self.user, follow_symlinks=False)
 
     def install_plugin(
         self, state_dir: StateDir, to: str, *, name: str = "lab", built: Path | None = None
@@ -94,7 +95,7 @@ class LabServer:
 
     def start(self, environment: Mapping[str, str] | None = None) -> str:
         """Starts on the first map, and returns what the server printed."""
-        self._hand_over()
+        self.hand_over()
         self._rcons_sent = 0
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
             probe.bind(("127.0.0.1", 0))
@@ -103,9 +104,9 @@ class LabServer:
         command += ["+set", "ip", "127.0.0.1", "+set", "port", str(self.port)]
         command += ["+set", "game", self.game_dir.name]
         environment = {"HOME": str(self.home), **(environment or {})}
-        self._console = Console(command, self.home, environment, self._user, self._password)
+        self._console = Console(command, self.home, environment, self.user, self._password)
         self._console.settle()
-        pace = _LOCKSTEP if self._lockstep else {}
+        pace = _LOCKSTEP if self.lockstep else {}
         for name, value in {**self._cvars, **pace, "rcon_password": self._password}.items():
             self.console(f'set {name} "{value}"')
         self.console(f"map {MAPS[0]}")
@@ -183,7 +184,7 @@ class LabServer:
         for _ in range(frames):
             for client in self.clients:
                 client.listen()
-            if self._lockstep:
+            if self.lockstep:
                 self._run_one_frame()
             else:
                 self._wait_one_frame()

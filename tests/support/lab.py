@@ -7,16 +7,22 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from q2lab import LabServer, find_q2ded
+from q2lab import LabServer, find_q2ded, find_yamagi, screen
 from q2lab.engines import HOW_TO_GET
 from q2sentry.base.state_dir import StateDir
 from q2sentry.install import build_plugin
 from support.mock_sidecar import MockSidecar
-from support.needs import missing
+from support.needs import missing, need_program
 
 
 def need_q2ded():
     return find_q2ded() or missing(f"q2ded ({HOW_TO_GET})")
+
+
+def need_yamagi():
+    for program in screen.PROGRAMS:
+        need_program(program)
+    return find_yamagi() or missing(f"Yamagi's client ({HOW_TO_GET})")
 
 
 @functools.cache
