@@ -37,8 +37,8 @@ class Sight(IntEnum):
 
 SIGHT_SHIFT = 2
 
-# Also the layout on the wire, so a datagram becomes samples without a loop.
-SAMPLE = np.dtype(
+# The wire's SAMPLES record, which cannot grow.
+BASIC_SAMPLE = np.dtype(
     [
         ("connection", "<u4"),
         ("x", "<f4"),
@@ -54,10 +54,19 @@ SAMPLE = np.dtype(
     ]
 )
 
+SAMPLE = BASIC_SAMPLE
 Samples = NDArray[np.void]
 Ticks = NDArray[np.int64]
 # A row is the small integer under which each detector keeps one player's state.
 Rows = NDArray[np.intp]
+
+
+def with_columns(table: NDArray[np.void], columns: np.dtype[np.void]) -> NDArray[np.void]:
+    """A copy that has just those columns. Any that are new to it hold zeros, for unknown."""
+    copy = np.zeros(len(table), columns)
+    for name in set(columns.names or ()) & set(table.dtype.names or ()):
+        copy[name] = table[name]
+    return copy
 
 
 def sight_of(samples: Samples) -> NDArray[np.uint8]:
@@ -72,7 +81,46 @@ ON_TARGET = 2  # The crosshair is on the victim.
 DISTURBED = 4  # The game moved the view, the attacker was out of play, or commands had stalled.
 ON_EARLIER_TARGET = 8  # On where the victim was a tick before, which the attacker may have seen.
 
-# Also the layout on the wire.
+# Bits of an input command's `flags`, beside DISTURBED.
+PLACED = 1  # The source knows the true view and the place. Otherwise those columns are zeros.
+
+# The table of input commands, and its layout on the wire. A new column goes last.
+INPUT = np.dtype(
+    [
+        ("connection", "<u4"),
+        ("number", "<u4"),  # How many came before it. A gap means that some were lost.
+        # As the client sent them.
+        ("msec", "u1"),
+        ("buttons", "u1"),  # ATTACK, 2 for use, and 128 for any key.
+        ("pitch", "<i2"),
+        ("yaw", "<i2"),
+        ("forward", "<i2"),
+        ("side", "<i2"),
+        ("up", "<i2"),
+        ("impulse", "u1"),
+        ("lightlevel", "u1"),
+        # What the game made of it.
+        ("flags", "u1"),
+        ("phase", "u1"),  # The 256ths of its tick that had run. Always 0 at ten frames a second.
+        ("pitch_offset", "<i2"),  # Added to the angles above, these give the true view.
+        ("yaw_offset", "<i2"),
+        ("x", "<f4"),  # The player's place afterwards.
+        ("y", "<f4"),
+        ("z", "<f4"),
+    ]
+)
+Inputs = NDArray[np.void]
+
+
+def no_ticks() -> Ticks:
+    return np.empty(0, np.int64)
+
+
+def no_inputs() -> Inputs:
+    return np.empty(0, INPUT)
+
+
+# A command near a hit, with where the victim was. Also the layout on the wire.
 COMMAND = np.dtype(
     [
         ("msec", "u1"),
@@ -185,13 +233,21 @@ class Frame(NamedTuple):
 
     tick: int
     packed: bytes  # Of `SAMPLE`s. Left packed, since numpy only pays off across many frames.
+    continued: bool = False  # More of this tick's samples follow.
+
+
+class InputFrame(NamedTuple):
+    """Some or all of the commands that a tick's samples count. It comes before those samples."""
+
+    tick: int
+    packed: bytes  # Of `INPUT`s.
 
 
 class Goodbye(NamedTuple):
     """The game has ended."""
 
 
-Event = Heartbeat | Presence | Leave | Frame | Shot | Hit | Goodbye
+Event = Heartbeat | Presence | Leave | InputFrame | Frame | Shot | Hit | Goodbye
 
 
 class ReportedHit(NamedTuple):
@@ -219,6 +275,8 @@ class Track:
     # Why this player must not be judged, such as being seen only in part.
     caveat: str | None = None
     hits: Sequence[ReportedHit] = ()  # Their own, in order.
+    commands: Inputs = field(default_factory=no_inputs)  # In the order of arrival.
+    command_ticks: Ticks = field(default_factory=no_ticks)  # Of the samples that count them.
     visit: Visit | None = None
     map_name: str = ""
     # The rest is known only from a demo, where hits and shots name players by slot.

@@ -18,7 +18,7 @@ records = st.one_of(
     st.builds(Heartbeat, u32, u64, u32, u16, u16, flag, flag, text, text),
     st.builds(Presence, u32, st.integers(0, 1023), flag, text, text),
     st.builds(Leave, u32),
-    st.builds(Frame, u32, packed),
+    st.builds(Frame, u32, packed, st.just(False)),
     st.just(Goodbye()),
     st.builds(wire.KickResult, u32, st.integers(0, 255)),
     st.builds(

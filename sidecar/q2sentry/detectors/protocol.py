@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
-from q2sentry.events import Hit, Rows, Samples, Shot, Ticks
+import numpy as np
+
+from q2sentry.events import Hit, Inputs, Rows, Samples, Shot, Ticks, no_inputs, no_ticks
 from q2sentry.evidence.parts import Evidence
 
 # No row has more samples than this in one batch, so evidence is never older than its finding by
@@ -44,7 +46,7 @@ class SeatedShot(NamedTuple):
 
 @dataclass(frozen=True)
 class Play:
-    """A batch of events from many games. How play is cut into batches must change no claim."""
+    """Whole ticks of many games. How play is cut into batches must change no claim."""
 
     rows: Rows  # These three have an entry for each sample, in the order of arrival.
     ticks: Ticks
@@ -52,6 +54,10 @@ class Play:
     hits: Sequence[SeatedHit]
     seats: Mapping[int, Seat]  # By row.
     shots: Sequence[SeatedShot] = ()  # Only demos show them.
+    # These three have an entry for each input command. A player's are in the order of arrival.
+    command_rows: Rows = field(default_factory=lambda: np.empty(0, np.intp))
+    command_ticks: Ticks = field(default_factory=no_ticks)  # Of the samples that count them.
+    commands: Inputs = field(default_factory=no_inputs)
 
 
 @dataclass(frozen=True)
@@ -103,6 +109,7 @@ class Detector(ABC):
     """Keeps its state by row: a small integer that stands for one visitor, and is reused."""
 
     name: ClassVar[str]
+    checks: ClassVar[tuple[str, ...]] = ()  # Every check that its claims can name.
     subject: ClassVar[Subject] = "aim"
     alerts_by_default: ClassVar[bool] = True
 

@@ -74,6 +74,7 @@ def _seconds(ticks: int) -> str:
 
 class SightDetector(Detector):
     name = "sight"
+    checks = ("wall",)
     alerts_by_default = False
 
     def __init__(self, supplies: Supplies) -> None:

@@ -54,6 +54,7 @@ _CODEC = Codec(_Saved, "a saved speed check")
 
 class SpeedDetector(Detector):
     name = "speed"
+    checks = ("speed",)
 
     def __init__(self, supplies: Supplies) -> None:
         self._excess: dict[int, _Excess] = {}

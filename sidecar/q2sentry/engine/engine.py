@@ -8,16 +8,16 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from q2sentry.detectors.protocol import (
-    MOST_TICKS_AT_ONCE,
     Claim,
     Detector,
     Play,
     SeatedHit,
     SeatedShot,
 )
-from q2sentry.engine.batch import Batch
+from q2sentry.engine.batch import Batch, PackedTable
 from q2sentry.engine.finding import Finding
 from q2sentry.engine.footage import Footage
 from q2sentry.engine.observer import Observer
@@ -31,10 +31,13 @@ from q2sentry.events import (
     Goodbye,
     Heartbeat,
     Hit,
+    InputFrame,
     Leave,
     Presence,
+    Rows,
     Shot,
     State,
+    Ticks,
 )
 
 log = logging.getLogger(__name__)
@@ -43,6 +46,7 @@ Kind = TypeVar("Kind", bound=Detector)
 
 _GONE_AFTER_TICKS = 100
 _GONE_AFTER_SILENT_S = 30.0
+_MOST_FRAMES_IN_A_TICK = 512  # More than a plugin sends for a full server under a flood.
 _FINDINGS_LISTED = 100  # For each visitor. Their cases keep them all.
 
 
@@ -55,9 +59,9 @@ class Engine:
         self.roster = Roster(max_players, self._forgotten)
         self.footage = Footage(max_players, self.roster.by_connection)
         self.observers: list[Observer] = [self.footage]
-        self.used: Counter[str] = Counter()  # Of "samples" and "hits".
-        # "samples" and "hits" of unknown players, "events" of unknown games, and the "players" and
-        # "servers" that there was no room for.
+        self.used: Counter[str] = Counter()  # Of "samples", "commands" and "hits".
+        # The same of unknown players, "events" of unknown games, and the "players" and "servers"
+        # that there was no room for.
         self.dropped: Counter[str] = Counter()
         self.last_refused_host = ""
         self.live_ticks = np.zeros(max_players, np.int64)
@@ -72,7 +76,7 @@ class Engine:
 
     @property
     def frames_waiting(self) -> int:
-        return self._batch.frames
+        return len(self._batch.samples)
 
     def live_s(self, player: Player) -> float:
         return int(self.live_ticks.item(player.row)) / TICKS_PER_SECOND
@@ -83,10 +87,8 @@ class Engine:
             self._hold(game, host, events, now)
             return
         for event in events:
-            if type(event) is Frame:
-                server.tick = server.frame_tick = event.tick
-                if self._batch.add(server.serial, event) >= MOST_TICKS_AT_ONCE:
-                    self._judge()
+            if type(event) is Frame or type(event) is InputFrame:
+                self._frame(server, event)
             elif type(event) is Presence:
                 self._presence(server, event, now)
             else:
@@ -143,6 +145,7 @@ class Engine:
             self.dropped["servers"] += 1
             self.last_refused_host = game.host
             return
+        self._finish_tick(server)
         self._judge()  # The old game's frames, before its connection numbers mean others.
         self._empty(server, now)
         self.servers.attach(server, game.id)
@@ -151,6 +154,26 @@ class Engine:
             if not known_place:
                 observer.appeared(server)
             observer.guessed(server, could_be)
+
+    def _frame(self, server: Server, frame: Frame | InputFrame) -> None:
+        """A tick joins the batch only when it is whole, or when its end has been lost."""
+        unfinished = server.unfinished
+        if unfinished and (
+            unfinished[0].tick != frame.tick or len(unfinished) >= _MOST_FRAMES_IN_A_TICK
+        ):
+            self._finish_tick(server)
+        server.unfinished.append(frame)
+        if type(frame) is Frame:
+            server.tick = server.frame_tick = frame.tick
+            if not frame.continued:
+                self._finish_tick(server)
+
+    def _finish_tick(self, server: Server) -> None:
+        frames, server.unfinished = server.unfinished, []
+        if frames:
+            if not self._batch.has_room(server.serial, frames[0].tick):
+                self._judge()
+            self._batch.add_tick(server.serial, frames)
 
     def _event(self, server: Server, host: str, event: Event, now: float) -> None:
         match event:
@@ -228,6 +251,7 @@ class Engine:
             return
         play = self._gathered()
         self.used["samples"] += len(play.rows)
+        self.used["commands"] += len(play.commands)
         self.used["hits"] += len(play.hits)
         self._last_tick[play.rows] = play.ticks
         self.ping_ms[play.rows] = play.samples["ping_ms"]
@@ -244,12 +268,17 @@ class Engine:
 
     def _gathered(self) -> Play:
         batch, self._batch = self._batch, Batch()
-        serials, ticks, samples = batch.unpacked()
-        rows = self._rows.rows(serials, samples["connection"])
-        if not (placed := rows != NOBODY).all():
-            self.dropped["samples"] += int((~placed).sum())
-            rows, ticks, samples = rows[placed], ticks[placed], samples[placed]
-        return Play(rows, ticks, samples, batch.hits, self.roster.by_row, batch.shots)
+        samples = self._seated(batch.samples, "samples")
+        commands = self._seated(batch.commands, "commands")
+        return Play(*samples, batch.hits, self.roster.by_row, batch.shots, *commands)
+
+    def _seated(self, packed: PackedTable, what: str) -> tuple[Rows, Ticks, NDArray[np.void]]:
+        serials, ticks, table = packed.unpacked()
+        rows = self._rows.rows(serials, table["connection"])
+        if not (known := rows != NOBODY).all():
+            self.dropped[what] += int((~known).sum())
+            rows, ticks, table = rows[known], ticks[known], table[known]
+        return rows, ticks, table
 
     def _review(self, changed: Sequence[tuple[Player, Detector]], play: Play | None) -> None:
         new = [

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from q2sentry.base.text import display_name
-from q2sentry.events import TICKS_PER_SECOND, Event, Heartbeat
+from q2sentry.events import TICKS_PER_SECOND, Event, Frame, Heartbeat, InputFrame
 
 if TYPE_CHECKING:
     from q2sentry.engine.roster import Player
@@ -41,6 +41,8 @@ class Server:
     level_tick: int = 0  # When this game's latest map began.
     ticks_per_second: float = TICKS_PER_SECOND  # Of real time: `timescale` changes it.
     displaced_game: int = 0  # The one before, which may only have stalled.
+    # What has come of a tick whose last samples have not.
+    unfinished: list[Frame | InputFrame] = field(default_factory=list)
     received: int = 0
     lost: int = 0
     recent_loss: float = 0.0

@@ -24,6 +24,7 @@ class AimDetector(Detector):
     """A claim is made once, and stands for the rest of that connection."""
 
     name = "aim"
+    checks = tuple(dict.fromkeys(sign.check for sign in SIGNS.values()))
 
     def __init__(self, supplies: Supplies) -> None:
         self.model = supplies.model("aim", parse_aim_model)

@@ -21,7 +21,6 @@ class Companion(Detector):
 
     subject = "movement"
     field: ClassVar[str]  # Of the judge's `states`. It has `flagged` and `since`.
-    check: ClassVar[str]
 
     def __init__(self, supplies: Supplies) -> None:
         alone = MovementDetector.name not in supplies.shared
@@ -60,7 +59,7 @@ class Companion(Detector):
         for row in changed:
             if not self._claims.pop(row, None):
                 tick = end_of_block(self.judge, row, play)
-                self._claims[row] = Claim(self.check, self.reason(row), tick, (tick,))
+                self._claims[row] = Claim(self.checks[0], self.reason(row), tick, (tick,))
         return changed
 
     def claims(self, row: int) -> list[Claim]:

@@ -35,6 +35,7 @@ _CODEC = Codec(_Visitor, "a saved movement flag")
 
 class MovementDetector(Detector):
     name = "movement"
+    checks = (_WINDOW, _RECONNECTS)
     subject = "movement"
 
     def __init__(self, supplies: Supplies) -> None:

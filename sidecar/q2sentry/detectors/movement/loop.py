@@ -21,7 +21,7 @@ _SHOWN_BLOCKS = 12
 class LoopDetector(Companion):
     name = "loop"
     field = "repeats"
-    check = "repeat"
+    checks = ("repeat",)
 
     def reason(self, row: int) -> str:
         return f"repeats the play of {self._lag_s(row):.0f} s before, move for move"

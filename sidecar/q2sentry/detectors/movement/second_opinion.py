@@ -22,7 +22,7 @@ _UNSURE_BLOCKS = 6
 class SecondOpinionDetector(Companion):
     name = "second_opinion"
     field = "opinion"
-    check = "habits"
+    checks = ("habits",)
 
     def reason(self, row: int) -> str:
         return "runs, steers and turns like a bot, by the second opinion"

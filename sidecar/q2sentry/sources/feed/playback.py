@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from q2sentry.base.errors import Q2SentryError
-from q2sentry.events import SAMPLE, Frame, Leave, Presence, ReportedHit, Track
+from q2sentry.events import INPUT, SAMPLE, Frame, InputFrame, Leave, Presence, ReportedHit, Track
 from q2sentry.sources.feed import wire
-from q2sentry.sources.feed.sender import frames
+from q2sentry.sources.feed.sender import frames, input_frames
 from q2sentry.sources.recordings.playback import play
 
 _PRESENCE_EVERY = 20
@@ -42,6 +42,8 @@ def as_plugin(tracks: Sequence[Track]) -> Iterator[list[wire.Record]]:
             match event:
                 case Frame():
                     records += frames(tick, np.frombuffer(event.packed, SAMPLE))
+                case InputFrame():
+                    records += input_frames(tick, np.frombuffer(event.packed, INPUT))
                 case Leave():
                     del present[event.connection]
                     leaves[-1].append(event)
@@ -55,11 +57,17 @@ def as_plugin(tracks: Sequence[Track]) -> Iterator[list[wire.Record]]:
 
 
 def _from_the_start(track: Track) -> Track:
-    old = np.union1d(track.ticks, np.array([each.after_tick for each in track.hits], np.int64))
+    hit_ticks = np.array([each.after_tick for each in track.hits], np.int64)
+    old = np.unique(np.concatenate([track.ticks, track.command_ticks, hit_ticks]))
     new = np.cumsum(np.diff(old, prepend=old[:1]).clip(max=_LONGEST_GAP))
     hits = []
     for after_tick, hit in track.hits:
         moved = int(new[np.searchsorted(old, after_tick)])
         hits.append(ReportedHit(moved, replace(hit, tick=max(0, hit.tick + moved - after_tick))))
-    # The wire has no record for a shot.
-    return replace(track, ticks=new[np.searchsorted(old, track.ticks)], hits=hits, shots=())
+    return replace(
+        track,
+        ticks=new[np.searchsorted(old, track.ticks)],
+        command_ticks=new[np.searchsorted(old, track.command_ticks)],
+        hits=hits,
+        shots=(),  # The wire has no record for one.
+    )

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable
 
-from q2sentry.events import Frame, Samples
+from q2sentry.events import Frame, InputFrame, Inputs, Samples
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Envelope, Rejected, Signer
 
@@ -49,4 +49,11 @@ def frames(tick: int, samples: Samples) -> list[wire.Record]:
     return [
         Frame(tick, samples[start : start + wire.SAMPLES_PER_RECORD].tobytes())
         for start in range(0, len(samples), wire.SAMPLES_PER_RECORD)
+    ]
+
+
+def input_frames(tick: int, commands: Inputs) -> list[wire.Record]:
+    return [
+        InputFrame(tick, commands[start : start + wire.COMMANDS_PER_RECORD].tobytes())
+        for start in range(0, len(commands), wire.COMMANDS_PER_RECORD)
     ]

@@ -5,7 +5,21 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from q2sentry.events import SAMPLE, Event, Frame, Goodbye, Heartbeat, Hit, Leave, Presence, Shot
+import numpy as np
+
+from q2sentry.events import (
+    INPUT,
+    SAMPLE,
+    Event,
+    Frame,
+    Goodbye,
+    Heartbeat,
+    Hit,
+    InputFrame,
+    Leave,
+    Presence,
+    Shot,
+)
 from q2sentry.sources.feed.envelope import MAX_BODY, Drop, Rejected
 from q2sentry.sources.feed.hit_records import HIT, decode_hit, encode_hit
 
@@ -34,6 +48,7 @@ _RECORD = struct.Struct("<BH")
 _HEARTBEAT = struct.Struct("<IQIHHB")
 _PLAYER = struct.Struct("<IHB")
 _U32 = struct.Struct("<I")
+_ROWS = struct.Struct("<IB")  # The tick, and the bytes in each row.
 _U64 = struct.Struct("<Q")
 _KICK_RESULT = struct.Struct("<IB")
 _KICK = struct.Struct("<IHII")
@@ -46,6 +61,7 @@ _VERDICT = struct.Struct("<IBI")
 _FINDINGS = struct.Struct("<IB")
 
 SAMPLES_PER_RECORD = (MAX_BODY - _RECORD.size - _U32.size) // SAMPLE.itemsize
+COMMANDS_PER_RECORD = (MAX_BODY - _RECORD.size - _ROWS.size) // INPUT.itemsize
 BAN_LIST_PART = MAX_BODY - _RECORD.size - _BAN_LIST.size
 VERDICTS_PER_RECORD = (MAX_BODY - _RECORD.size) // _VERDICT.size
 
@@ -60,6 +76,7 @@ class Type(IntEnum):
     DROPS = 7
     BANS_HELD = 8
     DEMO = 9
+    COMMANDS = 10
     HELLO = 128
     KICK = 129
     VERDICTS = 130
@@ -210,7 +227,23 @@ def _presence(payload: bytes) -> Presence:
 def _frame(payload: bytes) -> Frame:
     if (len(payload) - _U32.size) % SAMPLE.itemsize:
         raise ValueError("a sample is cut short")
-    return tuple.__new__(Frame, (_U32.unpack_from(payload)[0], payload[_U32.size :]))
+    return tuple.__new__(Frame, (_U32.unpack_from(payload)[0], payload[_U32.size :], False))
+
+
+def _input_frame(payload: bytes) -> InputFrame:
+    tick, width = _ROWS.unpack_from(payload)
+    return tuple.__new__(InputFrame, (tick, _resized(payload[_ROWS.size :], width, INPUT.itemsize)))
+
+
+def _resized(packed: bytes, width: int, wanted: int) -> bytes:
+    """Rows of another release: columns that we do not know go, and those that it lacks are 0."""
+    if width < _U32.size or len(packed) % width:
+        raise ValueError("a row is cut short")
+    if width == wanted:
+        return packed
+    rows = np.zeros((len(packed) // width, wanted), np.uint8)
+    rows[:, :width] = np.frombuffer(packed, np.uint8).reshape(-1, width)[:, :wanted]
+    return rows.tobytes()
 
 
 def _drops(payload: bytes) -> PluginDrops:
@@ -243,6 +276,7 @@ _DECODERS: dict[int, Callable[[bytes], Record]] = {
     Type.PLAYER: _presence,
     Type.LEAVE: lambda payload: Leave(*_U32.unpack_from(payload)),
     Type.SAMPLES: _frame,
+    Type.COMMANDS: _input_frame,
     Type.GOODBYE: lambda _: Goodbye(),
     Type.KICK_RESULT: lambda payload: KickResult(*_KICK_RESULT.unpack_from(payload)),
     Type.DROPS: _drops,
@@ -268,6 +302,8 @@ def _payload(record: Record) -> tuple[int, bytes]:
             return Type.HELLO, _U64.pack(*record)
         case Frame():
             return Type.SAMPLES, _U32.pack(record.tick) + record.packed
+        case InputFrame():
+            return Type.COMMANDS, _ROWS.pack(record.tick, INPUT.itemsize) + record.packed
         case Presence():
             return Type.PLAYER, _PLAYER.pack(*record[:3]) + _texts(record.address, record.name)
         case Heartbeat():

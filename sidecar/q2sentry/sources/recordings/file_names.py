@@ -2,14 +2,20 @@
 
 import re
 from pathlib import PurePosixPath
+from typing import Literal
 
 from q2sentry.events import Visit
 
 _DEMOS = (".dm2", ".mvd2", ".mvd")
 _TABLES = (".csv", ".tsv")
-_KNOWN = (*_DEMOS, *_TABLES, ".txt", ".gz", ".zip", ".pkz", ".jsonl", ".hits")
-_TRACK_ENDINGS = (".csv.gz", ".csv")
-_HITS_ENDINGS = (".hits.jsonl.gz", ".hits.jsonl")
+_KNOWN = (*_DEMOS, *_TABLES, ".txt", ".gz", ".zip", ".pkz", ".jsonl", ".hits", ".commands")
+Part = Literal["track", "commands", "hits"]
+# One player's files lie side by side, and differ only in these endings.
+_ENDINGS: dict[Part, tuple[str, str]] = {
+    "track": (".csv.gz", ".csv"),
+    "commands": (".commands.csv.gz", ".commands.csv"),
+    "hits": (".hits.jsonl.gz", ".hits.jsonl"),
+}
 _RECORDED = re.compile(r"\d{8}-\d{6}_[\w-]*-\d+v(\d{1,9})_([0-9a-f]{10})")
 
 
@@ -29,17 +35,19 @@ def visit_of(name: str) -> Visit | None:
     return Visit(match[2], int(match[1])) if match else None
 
 
-def twin_names(name: str) -> list[str]:
-    """What the hits of this track would be called, or the track of these hits."""
-    for own, other in ((_TRACK_ENDINGS, _HITS_ENDINGS), (_HITS_ENDINGS, _TRACK_ENDINGS)):
-        for ending in own:
-            if name.endswith(ending):
-                return [name.removesuffix(ending) + each for each in other]
-    return []
+def part_named(name: str) -> Part | None:
+    return next((part for part in reversed(_ENDINGS) if name.endswith(_ENDINGS[part])), None)
 
 
-def named_like_hits(name: str) -> bool:
-    return name.endswith(_HITS_ENDINGS)
+def names_of_parts(name: str) -> dict[Part, list[str]]:
+    """What each of a player's files may be called, given the name of one."""
+    if not (own := part_named(name)):
+        return {}
+    stem = name.removesuffix(".gz").removesuffix(_ENDINGS[own][1])
+    return {
+        part: [name] if part == own else [stem + ending for ending in endings]
+        for part, endings in _ENDINGS.items()
+    }
 
 
 def named_like_demo(name: str) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from q2sentry.sources.recordings.errors import NotARecordingError, RecordingError
 from q2sentry.sources.recordings.fights import is_fight
-from q2sentry.sources.recordings.file_names import named_like_hits, twin_names
+from q2sentry.sources.recordings.file_names import names_of_parts
 from q2sentry.sources.recordings.formats import identify
 from q2sentry.sources.recordings.unpacking import unpack
 
@@ -19,8 +19,8 @@ class FoundFiles:
 
 
 def find_recordings(paths: Iterable[Path]) -> FoundFiles:
-    """Each file once, folders in sorted order. A track stands for the hits beside it too,
-    and a fight folder for its tables.
+    """Each file once, folders in sorted order. A track stands for its commands and hits
+    too, and a fight folder for its tables.
 
     A path that was named, or that looks broken, is kept: reading it then says what is wrong.
     """
@@ -30,25 +30,27 @@ def find_recordings(paths: Iterable[Path]) -> FoundFiles:
     seen = set()
     for path in paths:
         for each in _walk(path, set()):
-            file, *hits = with_twin(each)
+            file, *beside = with_parts(each)
             real = os.path.realpath(file)
             if real in seen:
                 continue
             seen.add(real)
-            if hits or real in named or is_fight(file) or may_be_recording(file):
+            if beside or real in named or is_fight(file) or may_be_recording(file):
                 files.append(file)
             else:
                 passed_over += 1
     return FoundFiles(files, passed_over)
 
 
-def with_twin(path: Path) -> list[Path]:
-    """A track and the hits beside it, in that order, given either. Any other path stays alone."""
-    for name in twin_names(path.name):
-        twin = path.with_name(name)
-        if all(map(os.path.isfile, (twin, path))):  # Unlike Path.is_file, it never raises.
-            return [twin, path] if named_like_hits(path.name) else [path, twin]
-    return [path]
+def with_parts(path: Path) -> list[Path]:
+    """A track, and the commands and hits beside it, given any. Any other path stays alone."""
+    # Unlike Path.is_file, os.path.isfile never raises.
+    found = {
+        part: next(filter(os.path.isfile, map(path.with_name, names)), None)
+        for part, names in names_of_parts(path.name).items()
+    }
+    files = [file for file in found.values() if file]
+    return files if path in files else [path]
 
 
 def _walk(path: Path, entered: set[str]) -> Iterator[Path]:

@@ -3,12 +3,13 @@
 import io
 
 from q2sentry.base.csv_files import Header, as_text
+from q2sentry.sources.recordings.command_files import CommandsHeader, commands_header
 from q2sentry.sources.recordings.demos import DemoFormat, demo_format
 from q2sentry.sources.recordings.errors import NotARecordingError, RecordingError
 from q2sentry.sources.recordings.file_names import (
     named_like_demo,
-    named_like_hits,
     named_like_table,
+    part_named,
 )
 from q2sentry.sources.recordings.track_reader import track_header
 from q2sentry.sources.recordings.unpacking import Content
@@ -26,17 +27,19 @@ class HitLines:
     """The format of hit_lines.py."""
 
 
-def identify(content: Content, name: str) -> DemoFormat | Header | HitLines:
+def identify(content: Content, name: str) -> DemoFormat | Header | CommandsHeader | HitLines:
     """The name decides only whether foreign content is an error or is plainly no recording."""
     head = content.head
     first = as_text(io.BytesIO(head), "ignore").read().lstrip().partition("\n")[0]
     if first.startswith("{") and '"attacker"' in first and '"commands"' in first:
         return HitLines()
-    if kind := demo_format(head) or track_header(head):
+    if kind := demo_format(head) or commands_header(head) or track_header(head):
         return kind
-    if named_like_hits(name):  # Reading it says what is wrong.
+    if part_named(name) == "hits":  # Reading it says what is wrong.
         return HitLines()
 
+    if head.strip() and part_named(name) == "commands":
+        raise RecordingError("has no header with the columns t, msec, buttons, pitch and yaw")
     if not head.strip():
         cause = "is cut short before its first sample" if content.cut_short else "is empty"
     elif kinds := [kind for magic, kind in _OTHER_ARCHIVES.items() if head.startswith(magic)]:

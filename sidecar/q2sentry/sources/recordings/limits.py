@@ -11,6 +11,7 @@ MAX_NESTING = 4
 MAX_MEMBERS = 50_000
 MAX_TRACKS = 10_000
 MAX_SAMPLES = 10_000_000
+MAX_COMMANDS = 20_000_000
 MAX_HITS = 500_000
 MAX_EFFECTS = 2_000_000  # A demo's flashes, wounds, trails and explosions.
 # They are slow to trace, and real ones pack badly. Beyond this, each needs two packed bytes.
@@ -35,7 +36,7 @@ class Budget:
     def __init__(self, file_bytes: int) -> None:
         self._file_bytes = file_bytes
         self._read = self._unpacked = self._members = self._samples = self._tracks = self._hits = 0
-        self._effects = 0
+        self._effects = self._commands = 0
 
     def note_read(self, count: int) -> None:
         """Bytes of the file itself. A zip's members may overlap, so the file's size caps them."""
@@ -57,6 +58,13 @@ class Budget:
             raise LimitError(f"holds more than the limit of {MAX_SAMPLES:,} samples")
         if self._samples > SAMPLE_ALLOWANCE + self._read + self._unpacked:
             raise LimitError("holds more than the limit of one sample for each of its bytes")
+
+    def spend_commands(self, count: int) -> None:
+        self._commands += count
+        if self._commands > MAX_COMMANDS:
+            raise LimitError(f"holds more than the limit of {MAX_COMMANDS:,} input commands")
+        if self._commands > SAMPLE_ALLOWANCE + self._read + self._unpacked:
+            raise LimitError("holds more than the limit of one command for each of its bytes")
 
     def spend_hits(self, count: int) -> None:
         self._hits += count

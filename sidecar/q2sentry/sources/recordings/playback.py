@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from q2sentry.events import SAMPLE, Event, Frame, Leave, Presence, Track
+from q2sentry.events import Event, Frame, InputFrame, Leave, Presence, Ticks, Track
 
 
 def play(tracks: Sequence[Track], address: bytes = b"") -> Iterator[tuple[int, list[Event]]]:
@@ -33,20 +34,34 @@ def play(tracks: Sequence[Track], address: bytes = b"") -> Iterator[tuple[int, l
             after[after_tick].append(replace(hit, attacker=slot + 1, victim=victim))
         after[last].append(Leave(slot + 1))
 
-    ticks = np.concatenate([track.ticks for track in tracks])
-    samples = np.concatenate([track.samples for track in tracks])
-    samples["connection"] = np.repeat(np.arange(len(tracks)) + 1, [len(t.ticks) for t in tracks])
-    order = np.argsort(ticks, kind="stable")
-    ticks, packed = ticks[order], samples[order].tobytes()
-    eventful = np.union1d(ticks, np.array([*before, *after], np.int64))
-    ends = (np.searchsorted(ticks, eventful, "right") * SAMPLE.itemsize).tolist()
-    for tick, start, end in zip(eventful.tolist(), [0, *ends], ends, strict=False):
-        frame = Frame(tick, packed[start:end])
-        yield tick, [*before.get(tick, ()), frame, *after.get(tick, ())]
+    samples = _Merged([(track.ticks, track.samples) for track in tracks])
+    commands = _Merged([(track.command_ticks, track.commands) for track in tracks])
+    eventful = np.union1d(samples.ticks, np.array([*before, *after], np.int64))
+    eventful = np.union1d(eventful, commands.ticks)
+    for tick, sent, sampled in zip(
+        eventful.tolist(), commands.by_tick(eventful), samples.by_tick(eventful), strict=True
+    ):
+        frames: list[Event] = [InputFrame(tick, sent)] if sent else []
+        yield tick, [*before.get(tick, ()), *frames, Frame(tick, sampled), *after.get(tick, ())]
+
+
+class _Merged:
+    """One table of all the tracks, in the order of ticks. Track i has connection i + 1."""
+
+    def __init__(self, tables: Sequence[tuple[Ticks, NDArray[np.void]]]) -> None:
+        ticks, table = map(np.concatenate, zip(*tables, strict=True))
+        table["connection"] = np.repeat(np.arange(len(tables)) + 1, [len(t) for t, _ in tables])
+        order = np.argsort(ticks, kind="stable")
+        self.ticks, self._table = ticks[order], table.take(order)
+
+    def by_tick(self, ticks: Ticks) -> Iterator[bytes]:
+        packed = self._table.view(np.uint8).data
+        ends = (np.searchsorted(self.ticks, ticks, "right") * self._table.itemsize).tolist()
+        return (bytes(packed[start:end]) for start, end in zip([0, *ends], ends, strict=False))
 
 
 def span(track: Track) -> tuple[int, int]:
-    """The first and the last tick of its samples, shots and hits."""
+    """The first and the last tick of its samples, commands, shots and hits."""
     ends = [*track.ticks[:1], *track.ticks[-1:], *(each.after_tick for each in track.hits)]
-    ends += [shot.tick for shot in track.shots]
+    ends += [*track.command_ticks[:1], *track.command_ticks[-1:], *(s.tick for s in track.shots)]
     return int(min(ends, default=0)), int(max(ends, default=0))

@@ -1,9 +1,6 @@
 """Reads a track file."""
 
-import csv
 import io
-from collections.abc import Iterator
-from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +16,11 @@ from q2sentry.events import (
     State,
     Track,
 )
+from q2sentry.sources.recordings import number_rows
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.grid import Seconds, rate_caveat, to_grid
 from q2sentry.sources.recordings.limits import MAX_USELESS_LINES, Budget
-from q2sentry.sources.recordings.track_cells import (
-    decimal_mark,
-    is_comment,
-    looks_numeric,
-    read_cell,
-)
+from q2sentry.sources.recordings.number_rows import MAX_SECONDS, MAX_VALUE, NumberRows, Table
 from q2sentry.sources.recordings.unpacking import Content
 
 REQUIRED = ("t", "x", "y", "z")
@@ -35,14 +28,6 @@ TIMING = ("commands", "claimed_ms")
 COLUMNS = (*REQUIRED, "yaw", "pitch", "state", "teleport", "line_of_sight", *TIMING)
 _DEGREES = ("degrees", "deg", "°", "\ufffd")  # The last is a ° in an 8-bit code page.
 _UNITS = {"t": ("seconds", "s", "sec", "secs"), "yaw": _DEGREES, "pitch": _DEGREES}
-
-# A row for each line: the columns in the order of COLUMNS, then the line's number.
-Table = NDArray[np.float64]
-
-_CHUNK_CHARACTERS = 1 << 18
-_MAX_LINES_OF_A_ROW = 1000
-_MAX_SECONDS = 1e11  # Leaves room for Unix time.
-_MAX_VALUE = 3.4028235e38  # The largest float32, as it is written.
 
 
 def track_header(head: bytes) -> Header | None:
@@ -73,7 +58,7 @@ def _columns(header: Header) -> dict[str, int]:
 def read_track(
     content: Content, header: Header, name: str, budget: Budget, warnings: list[str]
 ) -> Track:
-    rows = _RowReader(content, header, warnings)
+    rows = NumberRows(content, header, _columns(header), COLUMNS, warnings)
     parts, useless = [], 0
     for table in rows:
         budget.spend_samples(len(table))
@@ -105,123 +90,15 @@ def read_track(
     return Track(name, 0, ticks, samples, caveat=None if recorded else rate_caveat(seconds))
 
 
-class _RowReader:
-    def __init__(self, content: Content, header: Header, warnings: list[str]) -> None:
-        self.columns = _columns(header)
-        self.text_lines = 0
-        self._content = content
-        self._text = as_text(content)
-        self._header = header
-        self._warnings = warnings
-        self._mark: str | None = None
-        self._line = header.line  # The last that was read.
-
-    def __iter__(self) -> Iterator[Table]:
-        """Many rows at a time."""
-        for _ in range(self._header.line):
-            self._next_line()
-        last = ""
-        while chunk := self._text.read(_CHUNK_CHARACTERS):
-            *lines, last = (chunk + self._next_line()).split("\n")
-            if len(last) >= _CHUNK_CHARACTERS:
-                raise RecordingError(f"line {self._line + len(lines) + 1} never ends")
-            last = last.rstrip("\x1a\0")
-            if last and not self._content.cut_short and not self._is_unfinished(last):
-                lines, last = [*lines, last], ""
-            yield self._read(lines)
-        if last or self._content.cut_short:
-            self._warnings.append(f"is cut short; read up to line {self._line}")
-
-    def _next_line(self) -> str:
-        return self._text.readline(_CHUNK_CHARACTERS)
-
-    def _is_unfinished(self, line: str) -> bool:
-        short = line.count(self._header.delimiter) < max(self.columns.values())
-        return short and line.lstrip().startswith(tuple('-0123456789"'))
-
-    def _read(self, lines: list[str]) -> Table:
-        numbers: range | list[int] = range(self._line + 1, self._line + 1 + len(lines))
-        values = self._read_plain(lines)
-        if values is None:
-            try:
-                rows = dict(self._rows(lines))
-            except csv.Error as error:
-                raise RecordingError(f"line {self._line + 1} is no valid row: {error}") from error
-            numbers, values = list(rows), self._read_cell_by_cell(rows)
-        else:
-            self._line += len(lines)
-            numbers = numbers[: len(values)]
-        table = np.full((len(values), len(COLUMNS) + 1), np.nan)
-        table[:, [*map(COLUMNS.index, self.columns), -1]] = np.column_stack([values, numbers])
-        return table
-
-    def _read_plain(self, lines: list[str]) -> Table | None:
-        """Much quicker, where every cell is a number with a decimal point, or an empty angle."""
-        delimiter, text = self._header.delimiter, "\n".join(lines)
-        if not text.replace(delimiter, "").strip():
-            return np.empty((0, len(self.columns)))
-        if self._mark == ",":
-            return None
-        if delimiter != " " and (empty := 2 * delimiter) in text:
-            filled = f"{delimiter}nan{delimiter}"  # Twice, because neighbours share a delimiter.
-            lines = text.replace(empty, filled).replace(empty, filled).split("\n")
-        try:
-            values = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
-        except ValueError:
-            return None
-        whole = values.shape == (len(lines), len(self._header.names))
-        return values[:, list(self.columns.values())] if whole else None
-
-    def _read_cell_by_cell(self, rows: dict[int, list[str]]) -> Table:
-        self._mark = self._mark or decimal_mark(cell for row in rows.values() for cell in row)
-        values = []
-        for number, row in rows.items():
-            for column, cell in zip(self.columns, row, strict=True):
-                try:
-                    values.append(read_cell(cell, column, self._mark))
-                except ValueError as error:
-                    raise RecordingError(f"line {number}: {column} {cell[:30]!r} {error}") from None
-        return np.reshape(values, (-1, len(self.columns)))
-
-    def _rows(self, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
-        width, end = len(self._header.names), self._line + len(lines)
-        # A quoted cell may go on past these lines.
-        further = islice(iter(self._next_line, ""), _MAX_LINES_OF_A_ROW)
-        reader = self._header.split(chain((line + "\n" for line in lines), further))
-        while self._line < end and (row := next(reader, None)) is not None:
-            number, joined = self._line + 1, "".join(row)
-            self._line = number + joined.count("\n")
-            if not joined.strip() or is_comment(row[0]):
-                continue
-            row += [""] * (width - len(row))
-            cells = [row[index] for index in self.columns.values()]
-            if not any(map(looks_numeric, cells)):  # A repeated header, units or a footer.
-                if not self.text_lines:
-                    self._warnings.append(
-                        f"left out lines without numbers, the first on line {number}"
-                    )
-                self.text_lines += 1
-            elif "".join(row[width:]).strip():
-                hint = "; decimal commas need another separator" * (self._header.delimiter == ",")
-                raise RecordingError(
-                    f"line {number} has {len(row)} cells, but the header has {width}{hint}"
-                )
-            else:
-                yield number, cells
-
-
 def _samples(table: Table) -> Samples:
     def require(name: str, valid: NDArray[np.bool_], expected: str) -> None:
-        wrong = ~valid & ~np.isnan(column[name])
-        if wrong.any():
-            line, value = table[wrong, -1][0], column[name][wrong][0]
-            raise RecordingError(f"line {line:.0f}: {name} is {value:g}, but must be {expected}")
+        number_rows.require(table, COLUMNS.index(name), name, valid, expected)
 
     column = dict(zip(COLUMNS, table.T, strict=False))
     samples = np.zeros(len(table), SAMPLE)
-    require("t", np.abs(column["t"]) < _MAX_SECONDS, "a time in seconds")
+    require("t", np.abs(column["t"]) < MAX_SECONDS, "a time in seconds")
     for name in ("x", "y", "z", "yaw", "pitch"):
-        require(name, np.abs(column[name]) <= _MAX_VALUE, "a finite number")
+        require(name, np.abs(column[name]) <= MAX_VALUE, "a finite number")
         samples[name] = column[name]
     require("state", np.isin(column["state"], list(State)), "0, 1 or 2")
     require("teleport", np.isin(column["teleport"], (0, 1)), "0 or 1")

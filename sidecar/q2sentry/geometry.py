@@ -1,0 +1,118 @@
+"""Where a player's box lies from another's crosshair. Live play, demos and fights all ask here.
+
+Angles are complex: yaw + pitch·i, in degrees, and a positive pitch looks down. Every array has an
+entry for each moment, and places have x, y and z on their last axis.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.events import (
+    COMMAND,
+    DEGREES_PER_UNIT,
+    ON_EARLIER_TARGET,
+    ON_TARGET,
+    Commands,
+)
+
+Floats = NDArray[np.floating[Any]]
+Angles = NDArray[np.complexfloating[Any, Any]]
+Mask = NDArray[np.bool_]
+
+HALF_WIDTH, HALF_HEIGHT = 16, 28  # Of a standing player's box.
+BEFORE_MS, AFTER_MS = 300, 200  # The commands that a hit carries, around its shot.
+_MOST_BEFORE, _MOST_AFTER = 60, 40
+_QUIET_TICKS, _HELD_QUIET_TICKS = 4, 5
+
+
+def wrapped(angles: Angles) -> Angles:
+    return np.asarray((angles.real + 180) % 360 - 180 + 1j * ((angles.imag + 180) % 360 - 180))
+
+
+def sixteen_bits(degrees: Floats) -> NDArray[np.int16]:
+    return np.asarray(np.rint(degrees / DEGREES_PER_UNIT), np.int64).astype(np.int16)
+
+
+class Sightlines:
+    """From eyes to the centres of upright boxes, which are square from above."""
+
+    def __init__(
+        self,
+        eyes: Floats,
+        centres: Floats,
+        half_width: Floats | float = HALF_WIDTH,
+        half_height: Floats | float = HALF_HEIGHT,
+    ) -> None:
+        x, y, z = np.moveaxis(np.subtract(centres, eyes, dtype=np.float64), -1, 0)
+        level = np.maximum(np.hypot(x, y), 1)
+        self.distance: Floats = np.hypot(level, z)
+        self.bearing: Angles = np.degrees(np.arctan2(y, x)) - 1j * np.degrees(np.arctan2(z, level))
+        # A box is wider across its corners, and from above its top adds to its height.
+        self._width = half_width * np.maximum((abs(x) + abs(y)) / level, 1)
+        self._height = (half_height * level + self._width * abs(z)) / self.distance
+        self._near = np.maximum(level - half_width, 1), np.maximum(self.distance - half_width, 1)
+
+    @property
+    def outline(self) -> Angles:
+        """Half the width and height of the side that faces the eye."""
+        across, up = self._width / self._near[0], self._height / self._near[1]
+        return np.asarray(np.degrees(across) + 1j * np.degrees(up))
+
+    @property
+    def size_deg(self) -> Floats:
+        """The side of a square that looks as large."""
+        side = np.sqrt(self._width * self._height)
+        return np.asarray(2 * np.degrees(np.arctan(side / self.distance)))
+
+    def error(self, views: Angles) -> Angles:
+        """The turn that would put the crosshair on the centre."""
+        return wrapped(self.bearing - views)
+
+    def under(self, views: Angles) -> Mask:
+        """Whether the crosshair is on the box, whatever walls there are."""
+        error, outline = self.error(views), self.outline
+        return np.asarray((abs(error.real) <= outline.real) & (abs(error.imag) <= outline.imag))
+
+
+def aimed_commands(
+    msec: NDArray[np.integer[Any]],
+    flags: NDArray[np.integer[Any]],
+    sent: Angles,
+    error: Angles,
+    on_target: Mask,
+    on_earlier_target: Mask,
+) -> Commands:
+    """The rows that a hit carries. `flags` has ATTACK and DISTURBED."""
+    commands = np.zeros(len(msec), COMMAND)
+    commands["msec"] = msec.clip(max=255)
+    commands["flags"] = flags | ON_TARGET * on_target | ON_EARLIER_TARGET * on_earlier_target
+    commands["yaw"], commands["pitch"] = sixteen_bits(sent.real), sixteen_bits(sent.imag)
+    commands["yaw_error"] = sixteen_bits(error.real)
+    commands["pitch_error"] = sixteen_bits(error.imag)
+    return commands
+
+
+def around_shot(ms: NDArray[np.int64], shot: int) -> NDArray[np.intp]:
+    """Which commands a hit carries, given the time at the end of each. The shot's is among them."""
+    first = max(int(np.searchsorted(ms, ms[shot] - BEFORE_MS)), shot - _MOST_BEFORE)
+    last = min(int(np.searchsorted(ms, ms[shot] + AFTER_MS)), shot + _MOST_AFTER)
+    return np.arange(max(min(first, shot - 1), 0), min(max(last, shot) + 1, len(ms)))
+
+
+class Bursts:
+    """One attacker's hits. A held trigger hits at every tick, and only some need commands."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, int, int] | None = None
+
+    def repeats(self, victim: object, tick: int, presses: int) -> bool:
+        """`presses` counts those of the trigger so far."""
+        if self._last is None or self._last[0] != victim:
+            return False
+        _, last_tick, last_presses = self._last
+        return tick - last_tick < (_HELD_QUIET_TICKS if presses == last_presses else _QUIET_TICKS)
+
+    def carried(self, victim: object, tick: int, presses: int) -> None:
+        self._last = victim, tick, presses
