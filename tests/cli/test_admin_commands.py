@@ -51,8 +51,8 @@ def test_from_the_message_to_the_ban_and_the_comeback(sidecar, run, discord):
         assert "is dismissed" in run("dismiss", 2)
         assert (ids(), ids("--status", "confirmed"), ids("--offset", 1)) == ([2, 1], [1], [1])
         assert ids("--search", "gonz") == ids("--search", "203.0.113.1") == [1]
-        assert sidecar.request("GET", "/v1/cases?q=203.0.113.1")[1] == {"cases": [], "total": 0}
-        assert "127.0.0.1" not in str(sidecar.request("GET", "/v1/cases"))
+        assert sidecar.read("/v1/cases?q=203.0.113.1")[1] == {"cases": [], "total": 0}
+        assert "127.0.0.1" not in str(sidecar.read("/v1/cases"))
         assert "is open" in run("reopen", 2)
         assert "203.0.113.1" in run("cases", 1)
 

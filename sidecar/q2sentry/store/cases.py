@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from q2sentry.base.codec import Codec
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.engine import Finding
-from q2sentry.events import SAMPLE, Samples, Ticks
+from q2sentry.events import BASIC_SAMPLE, SAMPLE, Samples, Ticks, with_columns
 from q2sentry.moderation.book import CaseBook
 from q2sentry.moderation.case import Case
 from q2sentry.store.migrations import version_1
@@ -37,7 +37,9 @@ class StoredExhibit:
     def pack(
         cls, finding_id: str, details: dict[str, Any], track: tuple[Ticks, Samples] | None
     ) -> "StoredExhibit":
-        raw = track[0].astype(_TICK).tobytes() + track[1].tobytes() if track else b""
+        raw = b""
+        if track:
+            raw = track[0].astype(_TICK).tobytes() + with_columns(track[1], BASIC_SAMPLE).tobytes()
         packed = zlib.compress(to_json(details), 1), zlib.compress(raw, 1)
         return cls(finding_id, *packed, len(track[0]) if track else 0)
 
@@ -47,9 +49,9 @@ class StoredExhibit:
 
     def unpack_track(self) -> tuple[Ticks, Samples]:
         raw = _inflate(self.track)
-        count = len(raw) // (_TICK.itemsize + SAMPLE.itemsize)
-        samples = np.frombuffer(raw, SAMPLE, offset=count * _TICK.itemsize)
-        return np.frombuffer(raw, _TICK, count), samples
+        count = len(raw) // (_TICK.itemsize + BASIC_SAMPLE.itemsize)
+        samples = np.frombuffer(raw, BASIC_SAMPLE, offset=count * _TICK.itemsize)
+        return np.frombuffer(raw, _TICK, count), with_columns(samples, SAMPLE)
 
 
 def load_book(database: sqlite3.Connection) -> CaseBook:
