@@ -91,7 +91,7 @@ groups:
           severity: warning
         annotations:
           summary: "The plugin cannot read the mod on {{ $labels.server }}, so nobody there is watched."
-          runbook: The game is unharmed. Run `q2sentry plugin install` to upgrade the plugin, which reads game APIs 3, 4 and 3302. Keep the mod as it is.
+          runbook: The game is unharmed. The plugin reads game APIs 3, 4 and 3302, and docs/install.md lists the mods that work.
 
       - alert: Q2sentryBlind
         expr: q2sentry_server_blind == 1
@@ -101,7 +101,7 @@ groups:
           summary: >-
             {{ $labels.server }} is feeding, but
             {{ if eq $labels.cause "nobody_in_play" }}nobody is ever in play, so the plugin may misread the mod.{{ end }}
-            {{- if eq $labels.cause "sample_rate" }}at the wrong rate, as an old plugin does with sv_fps above 10.{{ end }}
+            {{- if eq $labels.cause "sample_rate" }}not ten samples for each second of play.{{ end }}
             {{- if eq $labels.cause "no_hits" }}has kills and no hits, so the plugin may not know the mod's weapons.{{ end }}
           runbook: A quiet players page means nothing there. `q2sentry doctor` says what to do.
 

@@ -175,7 +175,7 @@ tests:
           - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel}
             exp_annotations:
               summary: "The plugin cannot read the mod on duel, so nobody there is watched."
-              runbook: The game is unharmed. Run `q2sentry plugin install` to upgrade the plugin, which reads game APIs 3, 4 and 3302. Keep the mod as it is.
+              runbook: The game is unharmed. The plugin reads game APIs 3, 4 and 3302, and docs/install.md lists the mods that work.
       - eval_time: 30s
         alertname: Q2sentryAutomaticKickingHalted
         exp_alerts:
@@ -195,7 +195,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel, cause: sample_rate}
             exp_annotations:
-              summary: duel is feeding, but at the wrong rate, as an old plugin does with sv_fps above 10.
+              summary: duel is feeding, but not ten samples for each second of play.
               runbook: A quiet players page means nothing there. `q2sentry doctor` says what to do.
 
   - name: too many hit contexts

@@ -122,7 +122,7 @@ def _reaches(to: str, listen: Endpoint) -> bool:
 def _feed(status: dict[str, Any]) -> Iterator[Result]:
     yield Result("sidecar", f"version {status['version']} is running, with model {status['model']}")
     for server in status["servers"]:
-        if server["up"] and server["observing"] and not server.get("blind"):
+        if server["up"] and server["observing"] and not server["blind"]:
             yield Result("feed", f"{server['name']!r} is live, with {server['players']} player(s)")
     for problem in status["problems"]:
         finding, _, cure = problem.partition("; ")

@@ -63,8 +63,7 @@ class FeedTrouble:
             elif not server.observing:
                 problems.append(
                     f"server {server.name!r} runs a mod that the plugin cannot read, "
-                    "so nobody there is watched; upgrade the plugin with `q2sentry plugin "
-                    "install`, as it now reads game APIs 3, 4 and 3302"
+                    "so nobody there is watched; docs/install.md lists the mods that work"
                 )
             elif server.recent_loss > _HIGH_LOSS:
                 problems.append(
