@@ -17,7 +17,7 @@ from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Signer
 
 _KEY = bytes(32)
-_POSITION = struct.Struct("<I3f16x")
+_POSITION = struct.Struct(f"<I3f{SAMPLE.itemsize - 16}x")
 _TRAINING_POINTS = 2000
 
 

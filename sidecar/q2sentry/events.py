@@ -54,7 +54,18 @@ BASIC_SAMPLE = np.dtype(
     ]
 )
 
-SAMPLE = BASIC_SAMPLE
+# The table of samples. The columns below come in the BODIES record, and a new one goes last.
+SAMPLE = np.dtype(
+    [
+        *BASIC_SAMPLE.descr,
+        ("eye_height", "<f4"),  # Above z.
+        ("half_width", "u1"),  # Of the box that shots can hit. 0 where these four are unknown.
+        ("bottom", "i1"),  # Of that box, from z.
+        ("top", "i1"),
+        ("team", "<u2"),  # Players with the same number may be friends, unless it is 0.
+        ("weapon", "S16"),
+    ]
+)
 Samples = NDArray[np.void]
 Ticks = NDArray[np.int64]
 # A row is the small integer under which each detector keeps one player's state.
@@ -112,6 +123,18 @@ INPUT = np.dtype(
 Inputs = NDArray[np.void]
 
 
+# For each input command, the living enemy who was nearest to the crosshair, walls or not.
+AIM = np.dtype(
+    [
+        ("enemy", "<u4"),  # Their connection. 0 where none is known, and the rest is then NaN.
+        ("yaw_error", "<f4"),  # The turn that would put the crosshair on their centre, in degrees.
+        ("pitch_error", "<f4"),
+        ("distance", "<f4"),
+        ("on_target", "?"),
+    ]
+)
+
+
 def no_ticks() -> Ticks:
     return np.empty(0, np.int64)
 
@@ -167,6 +190,7 @@ class Hit:
     crossing_deg_s: float = 0.0
     turn_deg: float = 0.0
     stray_presses: int = 0
+    # The number of the first of `commands`. Without them, that of the shot's own, or else 0.
     first_command: int = 0
     shot: int = 0
     commands: Commands = field(default_factory=lambda: np.empty(0, COMMAND))
@@ -212,6 +236,8 @@ class Heartbeat(NamedTuple):
     replay: bool  # Recorded or simulated players, and no game server.
     server_name: bytes
     map_name: bytes
+    level: int = 0  # Rises with each level of a game, where the source tells.
+    map_checksum: int | None = None  # As configstring 31 has it: signed, of 32 bits.
 
 
 class Presence(NamedTuple):
@@ -279,8 +305,8 @@ class Track:
     command_ticks: Ticks = field(default_factory=no_ticks)  # Of the samples that count them.
     visit: Visit | None = None
     map_name: str = ""
+    map_checksum: int | None = None
     # The rest is known only from a demo, where hits and shots name players by slot.
-    map_checksum: int | None = None  # As configstring 31 has it: signed, of 32 bits.
     team: str = ""  # Empty where the game is not seen to have teams.
     skin: str = ""
     shots: Sequence[Shot] = ()

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from q2sentry.events import Frame, Goodbye, Heartbeat, Leave, Presence
+from q2sentry.events import INPUT, SAMPLE, Frame, Goodbye, Heartbeat, InputFrame, Leave, Presence
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import MAX_BODY, Direction, Drop, Envelope, Rejected, Signer
 from support.game import KEY
@@ -13,12 +13,19 @@ from support.game import KEY
 u16, u32, u64 = (st.integers(0, 2**bits - 1) for bits in (16, 32, 64))
 flag, text = st.booleans(), st.binary(max_size=63)
 list_id = st.binary(min_size=16, max_size=16)
-packed = st.integers(0, 3).flatmap(lambda n: st.binary(min_size=32 * n, max_size=32 * n))
+
+
+def packed(size):
+    return st.integers(0, 3).flatmap(lambda n: st.binary(min_size=size * n, max_size=size * n))
+
+
+checksum = st.none() | st.integers(-(2**31), 2**31 - 1)
 records = st.one_of(
-    st.builds(Heartbeat, u32, u64, u32, u16, u16, flag, flag, text, text),
+    st.builds(Heartbeat, u32, u64, u32, u16, u16, flag, flag, text, text, u32, checksum),
     st.builds(Presence, u32, st.integers(0, 1023), flag, text, text),
     st.builds(Leave, u32),
-    st.builds(Frame, u32, packed, st.just(False)),
+    st.builds(Frame, u32, packed(SAMPLE.itemsize), flag),
+    st.builds(InputFrame, u32, packed(INPUT.itemsize)),
     st.just(Goodbye()),
     st.builds(wire.KickResult, u32, st.integers(0, 255)),
     st.builds(

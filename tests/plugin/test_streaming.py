@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from q2lab import ATTACK, Arena, Command, spawn_point
-from q2sentry.events import TELEPORTED, Frame, Goodbye, Heartbeat, Leave, Presence, State
+from q2sentry.events import SAMPLE, TELEPORTED, Frame, Goodbye, Heartbeat, Leave, Presence, State
 from support.lab import mocked_server
 
 
@@ -182,7 +182,7 @@ def test_a_crowd_is_spread_over_datagrams():
         server.step()
         blocks = sidecar.all(Frame)
         assert len(blocks) == 2
-        assert sum(len(block.packed) for block in blocks) == 60 * 32
+        assert sum(len(block.packed) for block in blocks) == 60 * SAMPLE.itemsize
 
 
 def test_ctf_is_watched_too():

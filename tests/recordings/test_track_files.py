@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from q2sentry.base.errors import Q2SentryError
-from q2sentry.events import SAMPLE, Track
+from q2sentry.events import BASIC_SAMPLE, SAMPLE, Track, with_columns
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.sources.recordings.track_writer import TRACK_HEADER, track_rows, write_track
@@ -182,7 +182,9 @@ ROWS = st.tuples(FLOATS, FLOATS, FLOATS, ANGLES, ANGLES, st.integers(0, 2), st.i
     st.just((0, 0)) | st.tuples(st.integers(0, 65535), st.integers(0, 65535)),
 )
 def test_writing_loses_nothing(tmp_path_factory, rows, start, timing):
-    samples = np.array([(0, *row, *timing, 0) for _, row in rows], SAMPLE)
+    samples = with_columns(
+        np.array([(0, *row, *timing, 0) for _, row in rows], BASIC_SAMPLE), SAMPLE
+    )
     ticks = start + np.cumsum([step for step, _ in rows])
     path = tmp_path_factory.getbasetemp() / "round-trip.csv.gz"
 

@@ -81,7 +81,7 @@ class Server:
         elif beat.tick > last.tick:
             elapsed_ms = max(1, beat.monotonic_ms - last.monotonic_ms)
             self.ticks_per_second = 1000 * (beat.tick - last.tick) / elapsed_ms
-        if last is None or last.map_name != beat.map_name:
+        if last is None or (last.map_name, last.level) != (beat.map_name, beat.level):
             self.level_tick = beat.tick if last else 0
         self.heartbeat, self.place, self.replay = beat, (host, beat.game_port), beat.replay
         self.tick, self.running = beat.tick, True

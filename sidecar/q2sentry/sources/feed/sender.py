@@ -46,9 +46,10 @@ class Sender:
 
 
 def frames(tick: int, samples: Samples) -> list[wire.Record]:
+    step = wire.SAMPLES_PER_RECORD
     return [
-        Frame(tick, samples[start : start + wire.SAMPLES_PER_RECORD].tobytes())
-        for start in range(0, len(samples), wire.SAMPLES_PER_RECORD)
+        Frame(tick, samples[start : start + step].tobytes(), start + step < len(samples))
+        for start in range(0, len(samples), step)
     ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2sentry.events import (
+    BASIC_SAMPLE,
     INPUT,
     SAMPLE,
     Event,
@@ -18,7 +19,6 @@ from q2sentry.events import (
     InputFrame,
     Leave,
     Presence,
-    Shot,
 )
 from q2sentry.sources.feed.envelope import MAX_BODY, Drop, Rejected
 from q2sentry.sources.feed.hit_records import HIT, decode_hit, encode_hit
@@ -39,6 +39,7 @@ PLUGIN_DROP_REASONS = (
     "hit_queue_full",
     "attacker_left",
     "bad_hit",
+    "command_flood",
 )
 
 # q2pro gives IPv6 players addresses here, which strangers share. Older plugins pass them on.
@@ -46,6 +47,8 @@ _MADE_UP_NETWORK = b"198.51.100."
 
 _RECORD = struct.Struct("<BH")
 _HEARTBEAT = struct.Struct("<IQIHHB")
+_LEVEL = struct.Struct("<I?i")
+_BODIES = struct.Struct("<BB")  # Flags, and the bytes in each row.
 _PLAYER = struct.Struct("<IHB")
 _U32 = struct.Struct("<I")
 _ROWS = struct.Struct("<IB")  # The tick, and the bytes in each row.
@@ -60,7 +63,9 @@ _DEMO = struct.Struct("<QB")
 _VERDICT = struct.Struct("<IBI")
 _FINDINGS = struct.Struct("<IB")
 
-SAMPLES_PER_RECORD = (MAX_BODY - _RECORD.size - _U32.size) // SAMPLE.itemsize
+_BASIC_BYTES, _BODY_BYTES = BASIC_SAMPLE.itemsize, SAMPLE.itemsize - BASIC_SAMPLE.itemsize
+
+SAMPLES_PER_RECORD = (MAX_BODY - 2 * _RECORD.size - _U32.size - _BODIES.size) // SAMPLE.itemsize
 COMMANDS_PER_RECORD = (MAX_BODY - _RECORD.size - _ROWS.size) // INPUT.itemsize
 BAN_LIST_PART = MAX_BODY - _RECORD.size - _BAN_LIST.size
 VERDICTS_PER_RECORD = (MAX_BODY - _RECORD.size) // _VERDICT.size
@@ -77,6 +82,7 @@ class Type(IntEnum):
     BANS_HELD = 8
     DEMO = 9
     COMMANDS = 10
+    BODIES = 11
     HELLO = 128
     KICK = 129
     VERDICTS = 130
@@ -163,7 +169,7 @@ def decode_counting(body: bytes) -> tuple[list[Record], int]:
 
     Raises `Rejected` where the records' lengths do not add up, as then none can be trusted.
     """
-    records = []
+    records: list[Record] = []
     offset = dropped = 0
     end, head = len(body), _RECORD.size
     while offset < end:
@@ -172,17 +178,19 @@ def decode_counting(body: bytes) -> tuple[list[Record], int]:
         kind, length = _RECORD.unpack_from(body, offset)
         if (offset := start + length) > end:
             raise Rejected(Drop.MALFORMED)
-        if decoder := _DECODERS.get(kind):
-            try:
+        try:
+            if decoder := _DECODERS.get(kind):
                 records.append(decoder(body[start:offset]))
-            except (struct.error, ValueError):
-                dropped += 1
+            elif kind == Type.BODIES:
+                records[-1] = _with_bodies(records[-1], body[start:offset])
+        except (struct.error, ValueError, IndexError):
+            dropped += 1
     return records, dropped
 
 
 def encode(record: Record) -> bytes:
-    kind, payload = _payload(record)
-    return _RECORD.pack(kind, len(payload)) + payload
+    parts = _frame_payloads(record) if isinstance(record, Frame) else [_payload(record)]
+    return b"".join(_RECORD.pack(kind, len(payload)) + payload for kind, payload in parts)
 
 
 def bodies(records: Iterable[Record]) -> Iterator[bytes]:
@@ -211,7 +219,11 @@ def _two_texts(payload: bytes, offset: int) -> tuple[bytes, bytes]:
 def _heartbeat(payload: bytes) -> Heartbeat:
     tick, clock, api, rate, port, flags = _HEARTBEAT.unpack_from(payload)
     name, level = _two_texts(payload, _HEARTBEAT.size)
-    return Heartbeat(tick, clock, api, rate, port, bool(flags & 1), bool(flags & 2), name, level)
+    beat = Heartbeat(tick, clock, api, rate, port, bool(flags & 1), bool(flags & 2), name, level)
+    if len(rest := payload[_HEARTBEAT.size + 2 + len(name) + len(level) :]) < _LEVEL.size:
+        return beat
+    number, known, checksum = _LEVEL.unpack_from(rest)
+    return beat._replace(level=number, map_checksum=checksum if known else None)
 
 
 def _presence(payload: bytes) -> Presence:
@@ -225,9 +237,18 @@ def _presence(payload: bytes) -> Presence:
 
 
 def _frame(payload: bytes) -> Frame:
-    if (len(payload) - _U32.size) % SAMPLE.itemsize:
-        raise ValueError("a sample is cut short")
-    return tuple.__new__(Frame, (_U32.unpack_from(payload)[0], payload[_U32.size :], False))
+    packed = _resized(payload[_U32.size :], _BASIC_BYTES, SAMPLE.itemsize)
+    return tuple.__new__(Frame, (_U32.unpack_from(payload)[0], packed, False))
+
+
+def _with_bodies(frame: Record, payload: bytes) -> Frame:
+    flags, width = _BODIES.unpack_from(payload)
+    if not isinstance(frame, Frame):
+        raise ValueError("bodies must follow their samples")
+    rows = np.frombuffer(frame.packed, np.uint8).reshape(-1, SAMPLE.itemsize).copy()
+    more = _resized(payload[_BODIES.size :], width, _BODY_BYTES)
+    rows[:, _BASIC_BYTES:] = np.frombuffer(more, np.uint8).reshape(len(rows), _BODY_BYTES)
+    return tuple.__new__(Frame, (frame.tick, rows.tobytes(), flags & 1 == 1))
 
 
 def _input_frame(payload: bytes) -> InputFrame:
@@ -237,7 +258,7 @@ def _input_frame(payload: bytes) -> InputFrame:
 
 def _resized(packed: bytes, width: int, wanted: int) -> bytes:
     """Rows of another release: columns that we do not know go, and those that it lacks are 0."""
-    if width < _U32.size or len(packed) % width:
+    if not width or len(packed) % width:
         raise ValueError("a row is cut short")
     if width == wanted:
         return packed
@@ -296,19 +317,27 @@ def _texts(*texts: bytes) -> bytes:
     return b"".join(bytes([len(cut := text[:MAX_TEXT])]) + cut for text in texts)
 
 
+def _frame_payloads(frame: Frame) -> Iterator[tuple[int, bytes]]:
+    rows = np.frombuffer(frame.packed, np.uint8).reshape(-1, SAMPLE.itemsize)
+    yield Type.SAMPLES, _U32.pack(frame.tick) + rows[:, :_BASIC_BYTES].tobytes()
+    if (more := rows[:, _BASIC_BYTES:]).any() or frame.continued:
+        yield Type.BODIES, _BODIES.pack(frame.continued, _BODY_BYTES) + more.tobytes()
+
+
 def _payload(record: Record) -> tuple[int, bytes]:
     match record:
         case Hello():
             return Type.HELLO, _U64.pack(*record)
-        case Frame():
-            return Type.SAMPLES, _U32.pack(record.tick) + record.packed
         case InputFrame():
             return Type.COMMANDS, _ROWS.pack(record.tick, INPUT.itemsize) + record.packed
         case Presence():
             return Type.PLAYER, _PLAYER.pack(*record[:3]) + _texts(record.address, record.name)
         case Heartbeat():
             fields = _HEARTBEAT.pack(*record[:5], record.observing | record.replay << 1)
-            return Type.HEARTBEAT, fields + _texts(record.server_name, record.map_name)
+            fields += _texts(record.server_name, record.map_name)
+            if (checksum := record.map_checksum) is not None or record.level:
+                fields += _LEVEL.pack(record.level, checksum is not None, checksum or 0)
+            return Type.HEARTBEAT, fields
         case Leave():
             return Type.LEAVE, _U32.pack(*record)
         case Goodbye():
@@ -336,5 +365,5 @@ def _payload(record: Record) -> tuple[int, bytes]:
             return Type.FINDINGS, _U32.pack(record.connection) + _texts(record.summary)
         case Hit():
             return HIT, encode_hit(record)
-        case Shot():
-            raise ValueError("the wire has no record for a shot")
+        case _:
+            raise ValueError(f"the wire has no record for a {type(record).__name__}")

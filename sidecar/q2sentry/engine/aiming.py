@@ -1,0 +1,270 @@
+"""Where each enemy was from the crosshair at each input command, from the tables alone.
+
+A client draws the others between the two newest samples that have reached it. So a command is set
+against the newer of those, and the flag ON_EARLIER_TARGET against the older.
+"""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Play, SeatedHit
+from q2sentry.engine.finding import Connection
+from q2sentry.engine.poses import Poses
+from q2sentry.engine.roster import Player
+from q2sentry.events import (
+    AIM,
+    ATTACK,
+    DEGREES_PER_UNIT,
+    DISTURBED,
+    PLACED,
+    TICKS_PER_SECOND,
+    Inputs,
+    Rows,
+    Ticks,
+)
+from q2sentry.geometry import Angles, Bursts, Floats, Mask, Sightlines, aimed_commands, around_shot
+
+# A hit whose projectile flew for longer gets no commands.
+_KEPT_TICKS = 4 * TICKS_PER_SECOND
+_MOST_LAG_TICKS, _PING_SLACK_MS = 5, 20
+_POSES_KEPT = MOST_TICKS_AT_ONCE + _KEPT_TICKS + _MOST_LAG_TICKS + 3
+
+
+class _Sent(NamedTuple):
+    """Some of one player's commands, in order."""
+
+    ticks: Ticks
+    commands: Inputs
+    presses: NDArray[np.int64]  # Of the trigger so far: all, and those with nobody in the sights.
+    strays: NDArray[np.int64]
+
+
+@dataclass(slots=True)
+class _Attacker:
+    recent: deque[_Sent] = field(default_factory=lambda: deque(maxlen=2 * _KEPT_TICKS))
+    bursts: Bursts = field(default_factory=Bursts)
+
+
+class _Gaze(NamedTuple):
+    """Each has an entry for each command."""
+
+    eyes: Floats
+    views: Angles
+    shown: Floats  # The tick of the newer place in which the others were drawn.
+    known: Mask
+
+
+class _Span(NamedTuple):
+    number: int  # The hit's, in its batch.
+    row: int
+    victim_row: int
+    sent: _Sent
+    shot: int
+
+
+class Aiming:
+    def __init__(self, most_players: int, players: Mapping[Connection, Player]) -> None:
+        self._players = players
+        self._poses = Poses(most_players, _POSES_KEPT)
+        self._attackers: dict[int, _Attacker] = {}
+        self._counts = np.zeros((most_players, 2), np.int64)  # Presses and strays.
+        self._attacking = np.zeros(most_players, np.bool_)
+
+    def open(self, row: int) -> None:
+        """A new connection has this row."""
+        self._poses.clear(row)
+        self._attackers.pop(row, None)
+        self._counts[row] = self._attacking[row] = 0
+
+    def take(self, play: Play, players: Mapping[int, Player]) -> list[SeatedHit]:
+        """Returns the hits. Each that came without the commands around its shot now has them."""
+        self._poses.add(play.rows, play.ticks, play.samples)
+        if len(play.commands):
+            self._keep(play, players)
+        hits = self._with_commands(play.hits, players)
+        for row in np.unique(play.command_rows).tolist():
+            recent = self._attackers[row].recent
+            while recent[0].ticks[-1] < recent[-1].ticks[-1] - _KEPT_TICKS:
+                recent.popleft()
+        return hits
+
+    def _keep(self, play: Play, players: Mapping[int, Player]) -> None:
+        order = np.argsort(play.command_rows, kind="stable")
+        rows, ticks = play.command_rows[order], play.command_ticks[order]
+        commands = play.commands.take(order)
+        starts = np.flatnonzero(np.diff(rows, prepend=-1))
+        ends, own_rows = np.append(starts[1:], len(rows)), rows[starts]
+
+        attacking = commands["buttons"] & ATTACK > 0
+        before = np.roll(attacking, 1)
+        before[starts] = self._attacking[own_rows]
+        self._attacking[own_rows] = attacking[ends - 1]
+        pressed = attacking & ~before & (commands["flags"] & DISTURBED == 0)
+        strayed = pressed.copy()
+        if pressed.any():
+            at = np.flatnonzero(pressed)
+            strayed[at] = ~self._at_anybody(rows[at], ticks[at], commands.take(at), players)
+        steps = np.column_stack([pressed, strayed])
+        counts = np.cumsum(steps, axis=0)
+        earlier = self._counts[own_rows] - (counts[starts] - steps[starts])
+        counts += earlier.repeat(ends - starts, axis=0)
+        self._counts[own_rows] = counts[ends - 1]
+
+        for row, start, end in zip(own_rows.tolist(), starts.tolist(), ends.tolist(), strict=True):
+            if row not in self._attackers:
+                self._attackers[row] = _Attacker()
+            # Copies, or one idle player would keep the whole batch alive.
+            own = (ticks[start:end].copy(), commands.take(range(start, end)))
+            self._attackers[row].recent.append(_Sent(*own, *counts[start:end].T.copy()))
+
+    def _gaze(self, rows: Rows, ticks: Ticks, commands: Inputs) -> _Gaze:
+        own, known = self._poses.at(rows, ticks - 1)
+        eyes = np.column_stack([commands["x"], commands["y"], commands["z"] + own["eye_height"]])
+        known &= (commands["flags"] & PLACED > 0) & np.isfinite(eyes).all(axis=1)
+        yaw, pitch = (commands[axis] + commands[f"{axis}_offset"] for axis in ("yaw", "pitch"))
+        late_ms = own["ping_ms"].astype(np.int64) - _PING_SLACK_MS
+        lag = (late_ms * TICKS_PER_SECOND // 1000).clip(0, _MOST_LAG_TICKS)
+        shown = ticks - 1 - lag + commands["phase"] / 256
+        eyes[~known] = 0
+        return _Gaze(eyes, (yaw + 1j * pitch) * DEGREES_PER_UNIT, shown, known)
+
+    def _pairs(self, rows: Rows, players: Mapping[int, Player]) -> tuple[Rows, Rows]:
+        """For every entry and every other player of its game: the entry's place, and their row."""
+        own_rows, which = np.unique(rows, return_inverse=True)
+        games: dict[int, list[int]] = {}
+        present = []
+        for row in own_rows.tolist():
+            server = players[row].server
+            if server.serial not in games:
+                games[server.serial] = [player.row for player in server.players()]
+            present.append(games[server.serial])
+        sizes = np.array([len(each) for each in present], np.intp)
+        counts, firsts = sizes[which], (np.cumsum(sizes) - sizes)[which]
+        places = np.arange(len(rows)).repeat(counts)
+        nth = np.arange(len(places)) - (np.cumsum(counts) - counts)[places]
+        others = np.array([row for each in present for row in each], np.intp)[firsts[places] + nth]
+        return places[others != rows[places]], others[others != rows[places]]
+
+    def _at_anybody(
+        self, rows: Rows, ticks: Ticks, commands: Inputs, players: Mapping[int, Player]
+    ) -> Mask:
+        """Friends and the dying count too. So does a command of which too little is known."""
+        gaze, (places, others) = self._gaze(rows, ticks, commands), self._pairs(rows, players)
+        aimed = ~gaze.known
+        for back in (0, 1):
+            bodies = self._poses.bodies(others, gaze.shown[places] - back)
+            under = Sightlines(gaze.eyes[places], *bodies.box).under(gaze.views[places])
+            aimed[places[under & bodies.present]] = True
+        return aimed
+
+    def aim(self, play: Play, players: Mapping[int, Player]) -> NDArray[np.void]:
+        """An `AIM` for each command of the play that was taken last."""
+        rows, ticks, commands = play.command_rows, play.command_ticks, play.commands
+        gaze, (places, others) = self._gaze(rows, ticks, commands), self._pairs(rows, players)
+        bodies = self._poses.bodies(others, gaze.shown[places])
+        team = self._poses.at(rows, ticks - 1)[0]["team"][places]
+        hostile = gaze.known[places] & bodies.alive & ((team == 0) | (team != bodies.team))
+        lines = Sightlines(gaze.eyes[places], *bodies.box)
+        error, under = lines.error(gaze.views[places]), lines.under(gaze.views[places])
+        pairs = np.flatnonzero(hostile)
+        pairs = pairs[np.lexsort((abs(error[pairs]), places[pairs]))]
+        pairs = pairs[np.flatnonzero(np.diff(places[pairs], prepend=-1))]
+
+        aim = np.zeros(len(rows), AIM)
+        aim["yaw_error"] = aim["pitch_error"] = aim["distance"] = np.nan
+        for name, values in {
+            "enemy": bodies.connection,
+            "yaw_error": error.real,
+            "pitch_error": error.imag,
+            "distance": lines.distance,
+            "on_target": under,
+        }.items():
+            aim[name][places[pairs]] = values[pairs]
+        return aim
+
+    def _with_commands(
+        self, hits: Sequence[SeatedHit], players: Mapping[int, Player]
+    ) -> list[SeatedHit]:
+        done, spans = list(hits), []
+        for number, (row, after_tick, hit) in enumerate(hits):
+            if len(hit.commands) or not hit.first_command:
+                continue
+            done[number] = SeatedHit(row, after_tick, replace(hit, first_command=0))
+            attacker = self._attackers.get(row)
+            victim = self._players.get((players[row].connection[0], hit.victim))
+            if not attacker or not (found := _run_with(attacker, hit.first_command, after_tick)):
+                continue
+            sent, shot = found
+            tick, presses = int(sent.ticks[shot]), int(sent.presses[shot])
+            counted = replace(hit, first_command=0, stray_presses=int(sent.strays[shot]))
+            done[number] = SeatedHit(row, after_tick, counted)
+            if victim and not attacker.bursts.repeats(hit.victim, tick, presses):
+                attacker.bursts.carried(hit.victim, tick, presses)
+                spans.append(_Span(number, row, victim.row, sent, shot))
+        for span, (first, shot, commands) in zip(spans, self._measure(spans), strict=True):
+            seated = done[span.number]
+            carrying = replace(seated.hit, first_command=first, shot=shot, commands=commands)
+            done[span.number] = seated._replace(hit=carrying)
+        return done
+
+    def _measure(self, spans: Sequence[_Span]) -> list[tuple[int, int, NDArray[np.void]]]:
+        """For each: the first command's number, the shot's place, and the commands. All at once."""
+        if not spans:
+            return []
+        times = [np.cumsum(span.sent.commands["msec"], dtype=np.int64) for span in spans]
+        picks = [around_shot(ms, span.shot) for ms, span in zip(times, spans, strict=True)]
+        sizes = [len(pick) for pick in picks]
+        ticks = np.concatenate([s.sent.ticks[p] for s, p in zip(spans, picks, strict=True)])
+        commands = _joined([s.sent.commands.take(p) for s, p in zip(spans, picks, strict=True)])
+        rows, victims = np.repeat([(s.row, s.victim_row) for s in spans], sizes, axis=0).T
+
+        gaze = self._gaze(rows, ticks, commands)
+        newer, older = (self._poses.bodies(victims, gaze.shown - back) for back in (0, 1))
+        line = Sightlines(gaze.eyes, *newer.box)
+        known = gaze.known & newer.known & older.known
+        aimed = aimed_commands(
+            commands["msec"],
+            commands["buttons"] & ATTACK | commands["flags"] & DISTURBED,
+            (commands["yaw"] + 1j * commands["pitch"]) * DEGREES_PER_UNIT,
+            line.error(gaze.views),
+            line.under(gaze.views) & newer.alive,
+            Sightlines(gaze.eyes, *older.box).under(gaze.views) & older.alive,
+        )
+        measured, end = [], 0
+        for span, pick in zip(spans, picks, strict=True):
+            start, end = end, end + len(pick)
+            shot = int(np.searchsorted(pick, span.shot))
+            # Where a sample was lost, nothing is known of the victim: the commands stop there.
+            blind = np.flatnonzero(~known[start:end])
+            stop = int(blind[blind > shot].min(initial=len(pick)))
+            own = aimed[start : start + stop].copy()
+            own["flags"][blind[blind <= shot]] |= DISTURBED
+            measured.append((int(commands["number"][start]), shot, own))
+        return measured
+
+
+def _run_with(attacker: _Attacker, number: int, after_tick: int) -> tuple[_Sent, int] | None:
+    """The unbroken commands around this one that had come by that tick, and its place in them."""
+    ticks, commands, presses, strays = zip(*attacker.recent, strict=True)
+    sent = _Sent(np.concatenate(ticks), _joined(commands), *map(np.concatenate, (presses, strays)))
+    start, end = np.searchsorted(sent.ticks, [after_tick - _KEPT_TICKS, after_tick], "right")
+    numbers = sent.commands["number"][start:end]
+    if not len(found := np.flatnonzero(numbers == number)):
+        return None
+    # Those of one unbroken run are all as far from their place as the shot's is.
+    run = np.flatnonzero(numbers - np.arange(len(numbers)) == number - found[0])
+    part = slice(start + run[0], start + run[-1] + 1)
+    own = _Sent(sent.ticks[part], sent.commands[part], sent.presses[part], sent.strays[part])
+    if run[0]:  # The hand went on moving while the commands before were lost.
+        own.commands["flags"][0] |= DISTURBED
+    return own, int(found[0] - run[0])
+
+
+def _joined(tables: Sequence[Inputs]) -> Inputs:
+    """numpy's own concatenate is slow with many columns."""
+    return np.frombuffer(bytearray().join(table.data for table in tables), tables[0].dtype)
