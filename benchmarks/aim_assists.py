@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from q2sentry.cli.training_options import SEED
+
 from q2sentry.sources.recordings.fights.track import track_of
 from q2sentry.training.aim import fitting, jobs
 from q2sentry.training.aim.evaluation import LEAST_INSTANT_HITS, findings_about

@@ -1,4 +1,4 @@
-"""Targets for maps and .pak archives. They trace lines through whatever is accepted."""
+"""Targets for maps and their archives. They trace lines through whatever is accepted."""
 
 import contextlib
 import io
@@ -6,11 +6,12 @@ import struct
 
 import numpy as np
 
+from fuzz.fuzz_recordings import zipped
 from fuzz.targets import Target, mutate
-from q2sentry.sources.maps import MapFolder
+from q2sentry.sources.maps import MapSearch
+from q2sentry.sources.maps.archives import read_entries, read_entry
 from q2sentry.sources.maps.bsp import checksum
 from q2sentry.sources.maps.errors import MapError
-from q2sentry.sources.maps.pak import read_entries
 from support.walls import ROOM, pak
 
 _LINES = np.random.default_rng(0).uniform(-1500, 1500, (2, 64, 3))
@@ -20,7 +21,7 @@ _HEADER_BYTES, _LUMPS_READ = 160, (1, 4, 8, 13)
 
 def _trace(path, data, wanted_checksum):
     path.write_bytes(data)
-    maps = MapFolder(path)
+    maps = MapSearch(path)
     assert all(line.isprintable() for line in maps.warnings)
     try:
         walls = maps.walls("room", wanted_checksum)
@@ -56,7 +57,7 @@ def _real_maps(shared):
 
 def _made_up_archives():
     one = {"pics/a.pcx": b"picture", "maps/room.bsp": ROOM}
-    return [pak(one), pak({"MAPS\\Room.BSP": ROOM[:200], "c:room.bsp": b"", **one})]
+    return [pak(one), zipped(one), pak({"MAPS\\Room.BSP": ROOM[:200], "c:room.bsp": b"", **one})]
 
 
 def _mutate_archive(data, chance):
@@ -68,10 +69,10 @@ def _mutate_archive(data, chance):
 
 def _check_archive(data, folder):
     """It asks for the last file's checksum, so that a changed map is not simply another one."""
-    offset = size = 0
+    last = b""
     with contextlib.suppress(MapError, IndexError):
-        _, offset, size = read_entries(io.BytesIO(data))[-1]
-    return _trace(folder / "pak0.pak", data, checksum(data[offset : offset + size]))
+        last = read_entry(io.BytesIO(data), read_entries(io.BytesIO(data))[-1])
+    return _trace(folder / "pak0.pak", data, checksum(last))
 
 
 MAPS = Target(_check_map, lambda: [ROOM], _real_maps, _mutate_map, longest=2 << 20)

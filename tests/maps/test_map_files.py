@@ -2,17 +2,19 @@
 
 import csv
 import struct
+from functools import partial
 
 import numpy as np
 import pytest
 
 from fuzz.fuzz_maps import MAPS, PAKS
+from fuzz.fuzz_recordings import zipped
 from q2lab import Arena
 from q2sentry.base.errors import Q2SentryError
-from q2sentry.sources.maps import MapFolder
+from q2sentry.sources.maps import MapSearch
+from q2sentry.sources.maps.archives import MAX_ENTRIES
 from q2sentry.sources.maps.bsp import MAX_BYTES, MAX_DEPTH, checksum, read_walls
 from q2sentry.sources.maps.errors import MapError
-from q2sentry.sources.maps.pak import MAX_ENTRIES
 from q2sentry.sources.maps.walls import OPEN, Walls
 from support.needs import SHARED, missing
 from support.walls import ROOM, SCREEN, pak
@@ -97,7 +99,7 @@ BAD_MAPS = {
 def test_a_bad_map_is_refused_by_name_and_cause(tmp_path, complaint):
     (tmp_path / "room.bsp").write_bytes(BAD_MAPS[complaint])
     with pytest.raises(MapError, match=f"room.bsp .*{complaint}"):
-        MapFolder(tmp_path).walls("room", checksum(BAD_MAPS[complaint]))
+        MapSearch(tmp_path).walls("room", checksum(BAD_MAPS[complaint]))
 
 
 def test_the_limits_are_where_they_are_said_to_be(tmp_path):
@@ -105,10 +107,10 @@ def test_the_limits_are_where_they_are_said_to_be(tmp_path):
     with (tmp_path / "room.bsp").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(MapError, match="larger than the limit of 64 MiB"):
-        MapFolder(tmp_path).walls("room", 0)
+        MapSearch(tmp_path).walls("room", 0)
     (tmp_path / "a.pak").write_bytes(pak({f"{n}/hall.bsp": b"" for n in range(17)}))
     with pytest.raises(MapError, match="past the limit of 16 maps of one name"):
-        MapFolder(tmp_path).walls("hall", 0)
+        MapSearch(tmp_path).walls("hall", 0)
 
 
 @pytest.mark.parametrize(
@@ -117,8 +119,9 @@ def test_the_limits_are_where_they_are_said_to_be(tmp_path):
         ("room.bsp", ROOM),
         ("baseq2/maps/ROOM.BSP", ROOM),
         ("baseq2/PAK1.PAK", pak({"maps/other.bsp": b"", "MAPS\\Room.bsp": ROOM})),
+        *((f"x{ending}", zipped({"maps/Room.bsp": ROOM})) for ending in (".PKZ", ".pk2", ".pk3")),
     ],
-    ids=["loose", "below", "packed"],
+    ids=["loose", "below", "packed", "pkz", "pk2", "pk3"],
 )
 def test_the_right_version_is_found_wherever_it_lies(tmp_path, name, data):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -126,26 +129,51 @@ def test_the_right_version_is_found_wherever_it_lies(tmp_path, name, data):
     (tmp_path / "a.pak").write_bytes(pak({"maps/room.bsp": Arena().bsp()}))
     (tmp_path / "loop").symlink_to(tmp_path)
     for given in (tmp_path, tmp_path / name):
-        maps = MapFolder(given)
+        maps = MapSearch(given)
         assert maps.walls("room", checksum(ROOM)).block(*LINES).any()
         assert not maps.warnings
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "quake2/ctf/demos/2026/room.bsp",
+        "quake2/ctf/maps/room.bsp",
+        "quake2/ctf/maps.zip",
+        "quake2/BASEQ2/pak9.pkz",
+        "home/action/maps/room.bsp",
+        "home/baseq2/pak9.pkz",
+    ],
+)
+def test_a_map_is_found_near_its_demo_or_in_a_games_folder(tmp_path, name):
+    demo = tmp_path / "quake2/ctf/demos/2026/a.dm2"
+    maps = partial(MapSearch, None, [tmp_path / "absent", tmp_path / "home"])
+    with pytest.raises(MapError, match=r"no room\.bsp is near the demo .* --maps"):
+        maps().walls("room", checksum(ROOM), demo)
+    for folder in (demo.parent, (tmp_path / name).parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    (demo.parent / "broken.zip").write_bytes(b"PK")
+    (demo.parent / "old.pak").write_bytes(pak({"maps/room.bsp": Arena().bsp()}))
+    (tmp_path / name).write_bytes(ROOM if ".bsp" in name else zipped({"maps/room.bsp": ROOM}))
+    assert maps().walls("room", checksum(ROOM), demo).block(*LINES).any()
 
 
 def test_no_other_map_stands_in(tmp_path):
     (tmp_path / "maps").mkdir()
     (tmp_path / "room.bsp").write_bytes(ROOM)
     with pytest.raises(MapError, match=f"another version: its checksum is {checksum(ROOM)}, not 7"):
-        MapFolder(tmp_path).walls("room", 7)
+        MapSearch(tmp_path).walls("room", 7)
     with pytest.raises(MapError, match="no checksum"):
-        MapFolder(tmp_path).walls("room", None)
+        MapSearch(tmp_path).walls("room", None)
     with pytest.raises(MapError, match=r"has no \.\./room\.bsp"):
-        MapFolder(tmp_path / "maps").walls("../room", checksum(ROOM))
+        MapSearch(tmp_path / "maps").walls("../room", checksum(ROOM))
     with pytest.raises(Q2SentryError, match=r"cannot read the maps in .*nowhere: No such file"):
-        MapFolder(tmp_path / "nowhere")
+        MapSearch(tmp_path / "nowhere")
 
 
 BAD_ARCHIVES = {
-    "is not a .pak archive": b"PK\x03\x04" * 9,
+    "is not a .pak or zip archive": b"<html>" * 9,
+    "is damaged or cut short": b"PK\x03\x04" * 9,
     "cut short in its list of files": pak({"a": b"b"})[:-1],
     "no whole number of entries": struct.pack("<4sII", b"PACK", 12, 63),
     "more than the limit of 65,536 files": struct.pack("<4sII", b"PACK", 12, 64 * MAX_ENTRIES + 64),
@@ -156,7 +184,7 @@ BAD_ARCHIVES = {
 def test_a_bad_archive_is_named_and_spoils_no_other(tmp_path, complaint):
     (tmp_path / "pak0.pak").write_bytes(BAD_ARCHIVES[complaint])
     (tmp_path / "pak1.pak").write_bytes(pak({"maps/room.bsp": ROOM}))
-    maps = MapFolder(tmp_path)
+    maps = MapSearch(tmp_path)
     [warning] = maps.warnings
     assert "pak0.pak" in warning and complaint in warning
     assert maps.walls("room", checksum(ROOM)).block(*LINES).any()
@@ -173,5 +201,5 @@ def test_real_maps_have_the_checksums_that_their_servers_gave():
     if not index.exists():
         missing(index)
     for row in csv.DictReader(index.read_text().splitlines()):
-        walls = MapFolder(index.parent).walls(row["file"][:-4], int(row["checksum"]))
+        walls = MapSearch(index.parent).walls(row["file"][:-4], int(row["checksum"]))
         assert walls.block(*LINES).any()

@@ -11,7 +11,7 @@ from q2sentry.detectors.sight import MOST_BY_PEOPLE, SightDetector
 from q2sentry.events import Hit, ReportedHit, Sight, State, sight_of
 from q2sentry.evidence.parts import Comparison
 from q2sentry.scan.playthrough import Playthrough
-from q2sentry.sources.maps import MapFolder, with_sight
+from q2sentry.sources.maps import MapSearch, with_sight
 from q2sentry.sources.maps.bsp import read_walls
 from q2sentry.sources.maps.following import mark_sights
 from q2sentry.sources.recordings.reading import read_recording
@@ -91,10 +91,14 @@ def test_scan_needs_the_map_and_its_exported_track_does_not(tmp_path):
     game.write_bytes(demo(following))
     record, printed = scan(game, "--maps", tmp_path)
     assert record["examined"]["sight"]["state"] == "not_examined"
-    assert f"sight is not examined: {tmp_path} has no arena.bsp" in printed
+    assert f"sight was not examined: {tmp_path} has no arena.bsp" in printed
+
+    table = q2sentry("scan", game, "--report", report).stdout
+    for text in (table, report.read_text()):
+        assert "sight was not examined: no arena.bsp is near the demo" in text
 
     (tmp_path / "pak0.pak").write_bytes(pak({"maps/arena.bsp": ROOM}))
-    record, _ = scan(game, "--maps", tmp_path, "--export", tmp_path / "out", "--report", report)
+    record, _ = scan(game, "--export", tmp_path / "out", "--report", report)
     [finding] = [each for each in record["findings"] if each["detector"] == "sight"]
     assert finding["check"] == "wall" and finding["moments"]
     assert "follows a hidden enemy for" in report.read_text()
@@ -105,7 +109,7 @@ def judged(path):
     """Each examined player's track, whether they were found, and their most in any window."""
     if not path.exists():
         missing(path)
-    tracks = with_sight(read_recording(path), MapFolder(SHARED / "maps")).tracks
+    tracks = with_sight(read_recording(path), path, MapSearch())[0].tracks
     detector = make(SightDetector)
     players = Playthrough([detector], len(tracks)).play(tracks)
     for track, player in zip(tracks, players, strict=True):

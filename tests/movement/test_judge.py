@@ -14,8 +14,8 @@ from q2sentry.detectors.movement.blocks import unpack
 from q2sentry.events import SAMPLE, State, Track
 from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.sources.recordings.track_writer import write_track
-from q2sentry.training import variations
-from q2sentry.training.splicing import joined
+from q2sentry.training.simulate import variations
+from q2sentry.training.simulate.splicing import joined
 from support.tracks import (
     bot,
     evidence,

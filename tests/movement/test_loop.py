@@ -8,10 +8,10 @@ from q2sentry.detectors.movement.blocks import CHANNELS, cut_track
 from q2sentry.detectors.movement.loop import PEOPLE_DEGREES, PEOPLE_UNITS
 from q2sentry.detectors.movement.repeats import Timeline, differences, lively
 from q2sentry.evidence.parts import Comparison
-from q2sentry.training import motion, variations
 from q2sentry.training.corpus import list_index, read_corpus
-from q2sentry.training.splicing import joined, live_s, looped, practising
-from q2sentry.training.streaming import stream
+from q2sentry.training.evaluate.streaming import stream
+from q2sentry.training.simulate import motion, variations
+from q2sentry.training.simulate.splicing import joined, live_s, looped, practising
 from support.detectors import make, parts_of, watch
 from support.game import Rig, in_event_loop
 from support.tracks import shipped, simulated_person, standing

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from q2sentry.sources.recordings.reading import read_recording
-from q2sentry.training.perturbations import PERTURBATIONS
-from q2sentry.training.streaming import stream
+from q2sentry.training.evaluate.perturbations import PERTURBATIONS
+from q2sentry.training.evaluate.streaming import stream
 from support.tracks import shipped
 
 # Clients' own commands and servers' samples, from three games.

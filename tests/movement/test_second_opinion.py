@@ -10,9 +10,9 @@ from q2sentry.detectors.movement.opinion import summed
 from q2sentry.events import TELEPORTED
 from q2sentry.evidence.parts import Comparison, Series
 from q2sentry.store.models import load_model
-from q2sentry.training import disguises, variations
-from q2sentry.training.splicing import joined, part_time
-from q2sentry.training.streaming import stream
+from q2sentry.training.evaluate.streaming import stream
+from q2sentry.training.simulate import disguises, variations
+from q2sentry.training.simulate.splicing import joined, part_time
 from support.detectors import make, parts_of, watch
 from support.game import Rig, bot_samples, in_event_loop
 from support.tracks import DATA, bot, feed, judge_tracks, part, shipped, simulated_person, standing

@@ -8,7 +8,7 @@ import pytest
 from q2sentry.events import State
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.reading import read_recording
-from support.demo_writer import VARIANTS, Dm2Writer, Mvd2Writer, Pose, circling, duel
+from support.demo_writer import HIDDEN, VARIANTS, Dm2Writer, Mvd2Writer, Pose, circling, duel
 
 every_variant = pytest.mark.parametrize("make", VARIANTS.values(), ids=VARIANTS)
 both_formats = pytest.mark.parametrize("make", [Dm2Writer, Mvd2Writer])
@@ -203,6 +203,38 @@ def test_a_chase_view_is_not_the_recorders_play(read, camera):
         writer.frame({0: circling(tick / 10, **camera), 1: circling(tick / 10)})
 
     assert [track.name for track in read(writer).tracks] == ["watched"]
+
+
+@pytest.mark.parametrize("solid", [Pose.solid, 0])
+def test_a_player_whose_eyes_are_looked_through_lives_and_dies(read, solid):
+    writer = Dm2Writer().level({0: b"watcher", 1: b"watched"})
+    for alive, animation in [(True, 40), (False, 180), (False, 0), (True, 40)]:
+        body = Pose(model=HIDDEN, solid=solid * alive, animation=animation)
+        for _ in range(4):
+            writer.frame({0: Pose(move_type=4, model=0, gun=int(alive)), 1: body})
+
+    assert [states(track) for track in read(writer).tracks] == ["0000111111110000"]
+
+
+@pytest.mark.parametrize(("before", "seen", "after"), [(20, 300, 0), (900, 600, 900)])
+def test_whoever_is_seen_for_all_of_their_stay_is_judged(read, before, seen, after):
+    stretches = (before, None), (seen, Pose()), (after, None)
+
+    assert read(play(Dm2Writer(own_slot=1), *stretches)).tracks[0].caveat is None
+
+
+def test_a_spectator_who_changes_players_shows_each_while_following_them(read):
+    writer = Dm2Writer().level({0: b"watcher", 1: b"first", 2: b"second"})
+    for tick in range(400):
+        followed = 1 + tick // 200
+        poses = {0: Pose(x=1000 * followed - 40, move_type=4, model=0)}
+        glimpse = 50 <= tick % 200 < 100
+        writer.frame(poses | {n: Pose(x=1000 * n) for n in (1, 2) if n == followed or glimpse})
+
+    first, second = read(writer).tracks
+
+    assert (first.caveat, states(first)) == (None, "0" * 200 + "2" * 100)
+    assert (second.caveat, states(second)) == (None, "2" * 150 + "0" * 200)
 
 
 def test_the_dummy_and_a_spectator_who_flickers_are_left_out(read):

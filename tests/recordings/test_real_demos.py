@@ -60,12 +60,12 @@ def test_serverrecord_gives_the_bots_true_tracks(shared):
             assert_same_play(track, expected, expected.ticks[0])
 
 
-def test_a_duel_opponent_and_a_chase_view_are_not_judged(shared):
+def test_a_duel_opponent_and_a_chase_view_are_not_judged_but_the_chased_bot_is(shared):
     opponent, _ = read(shared / "demos/opentdm_duel_q2rdm2_2022-03-02.dm2").tracks
     chaser, chased = read(shared / "demos/3zb2_city3.dm2").tracks
 
     assert "seen only in part" in opponent.caveat
-    assert "seen only in part" in chased.caveat
+    assert chased.caveat is None
     assert (chaser.samples["state"] == State.PLAYING).mean() < 0.05
 
 

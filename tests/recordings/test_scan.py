@@ -1,6 +1,8 @@
 import csv
 import gzip
 import json
+import multiprocessing
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,9 +12,16 @@ import pytest
 from typer.testing import CliRunner
 
 from fuzz.fuzz_recordings import zipped
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.cli import app
+from q2sentry.scan.judging import Scanner
+from q2sentry.scan.workers import in_parallel
+from q2sentry.settings import load_settings
+from q2sentry.sources.maps import MapSearch
 from q2sentry.sources.recordings.reading import read_recording
+from q2sentry.store.models import choose_models, shipped_file
 from support.demo_writer import Dm2Writer, Mvd2Writer, Pose, duel
+from support.endless_job import endless
 from support.needs import ROOT
 
 BOT = ROOT / "tests/data/bots/eraser__q2dm1__g10__12.csv.gz"
@@ -61,8 +70,60 @@ def test_it_names_its_model_and_the_one_that_serve_uses(tmp_path, monkeypatch):
     (track := tmp_path / "a.csv").write_text("t,x,y,z\n0,0,0,0\n0.1,1,0,0\n")
     assert "the shipped model (default-" in scan(track).stdout
     (own := tmp_path / "model.npz").write_bytes((ROOT / "tests/data/v1/model.npz").read_bytes())
-    assert f"add --model {own}" in scan(track).stdout
-    assert f"{own} (tiny-5ed90758)" in scan(track, "--model", own).stdout
+    assert f"{own} (tiny-5ed90758)" in scan(track).stdout
+    assert "the shipped model (default-" in scan(track, "--model", "default").stdout
+    (config := tmp_path / "config.toml").write_text('model = "paper"')
+    assert "the shipped model (paper-" in scan(track, "--config", config).stdout
+    (aim := tmp_path / "aim.npz").write_bytes(shipped_file("aim").read_bytes())
+    assert f"aim with {aim} (aim-" in scan(track).stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [("scan", "model.npz"), ("scan", "aim.npz"), ("aim", "aim.npz"), ("evaluate", "aim.npz")],
+)
+def test_the_shipped_model_never_stands_in_for_a_damaged_one(tmp_path, command, file):
+    (tmp_path / file).write_bytes(shipped_file("aim").read_bytes()[:500])
+    with pytest.raises(Q2SentryError, match=f"(?s)cannot use the model .*/{file}.*model default"):
+        CliRunner().invoke(
+            app, [command, str(BOT), "--state-dir", str(tmp_path)], catch_exceptions=False
+        )
+
+
+def test_progress_moves_within_one_file(tmp_path):
+    shares = []
+    scanner = Scanner(choose_models(load_settings(), None, None), MapSearch())
+    list(in_parallel(scanner.judge_files, [[BOT]], shares.append))
+    assert (
+        len(shares) > 20 and shares == sorted(shares) and shares[-1] == pytest.approx(1, abs=0.01)
+    )
+
+
+def test_an_interrupt_ends_workers_in_the_middle_of_their_jobs(monkeypatch):
+    workers = []
+
+    def interrupt(_):
+        workers.extend(multiprocessing.active_children())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("q2sentry.scan.workers._cores", lambda: 2)
+    with pytest.raises(KeyboardInterrupt):
+        list(in_parallel(endless, range(6), interrupt))
+    assert [worker.exitcode for worker in workers] == [-signal.SIGKILL] * 2
+
+
+def test_a_worker_that_is_killed_is_an_error(monkeypatch):
+    monkeypatch.setattr("q2sentry.scan.workers._cores", lambda: 2)
+    with pytest.raises(Q2SentryError, match="was killed"):
+        list(in_parallel(endless, range(6), lambda _: multiprocessing.active_children()[0].kill()))
+
+
+@pytest.mark.parametrize(
+    ("name", "live_s"), [("in_eyes", 61), ("behind_control", 61), ("started_2s_early", 77)]
+)
+def test_the_bot_in_a_spectators_demo_is_found(shared, name, live_s):
+    [record] = records(scan(shared / "reported" / f"spectator_{name}.dm2", "--json"))
+    assert (record["verdict"], record["live_s"]) == ("bot", pytest.approx(live_s, abs=1))
 
 
 def test_bad_files_are_named_and_the_rest_is_judged(tmp_path):
@@ -87,7 +148,7 @@ def test_whoever_only_watches_a_bot_or_sees_it_in_part_flags_nobody(tmp_path, bo
     writer = Dm2Writer().level({0: b"watcher", 1: b"bot"})
     views = zip(poses(bot), poses(bot, move_type=4, model=0), strict=True)
     for tick, (body, chase) in enumerate(views):
-        writer.frame({0: chase if tick > 9 else Pose()} | ({1: body} if tick > 900 else {}))
+        writer.frame({0: chase if tick > 9 else Pose()} | ({1: body} if tick % 140 > 40 else {}))
     (tmp_path / "a.dm2").write_bytes(writer.bytes())
 
     watcher, seen = records(scan(tmp_path / "a.dm2", "--json", "--export", tmp_path / "out"))

@@ -16,7 +16,7 @@ class Pose:
     speed_y: float = 0
     move_type: int = 0
     move_flags: int = 0
-    model: int = 255  # 0 leaves the body out.
+    model: int = 255  # 0 leaves the body out, and HIDDEN sends it without a model.
     solid: int = 8290
     animation: int = 0
     skin: int = 0
@@ -25,6 +25,7 @@ class Pose:
     gun: int = 0
 
 
+HIDDEN = 256
 _NOTHING = Pose(z=0, model=0, solid=0)
 
 
@@ -112,7 +113,7 @@ class _Writer:
     def _entity(self, number, old, new):
         fields = {}
         if new.model != old.model:
-            fields[11] = bytes([new.model])
+            fields[11] = bytes([new.model & 0xFF])
         if new.animation != old.animation:
             fields[4] = bytes([new.animation])
         if new.skin != old.skin:

@@ -4,8 +4,9 @@ import pytest
 
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.sources.recordings.track_writer import write_track
-from q2sentry.training.corpus import LabelledFile, list_folder, list_index, read_corpus
+from q2sentry.training.corpus import list_folder, list_index, read_corpus
 from q2sentry.training.sources import list_sources
+from support.demo_writer import Dm2Writer, Pose, duel
 from support.tracks import standing
 
 
@@ -77,7 +78,44 @@ def test_an_index_gives_the_facts(tree):
 )
 def test_an_index_reads_the_same_however_it_was_saved(tmp_path, saved):
     (index := tmp_path / "index.csv").write_bytes(saved)
-    assert list_index(index) == [LabelledFile(tmp_path / "a.dm2", "bot", slot="3", required=True)]
+    [item] = list_index(index)
+    assert (item.path, item.label, item.slot) == (tmp_path / "a.dm2", "bot", 3)
+
+
+def read_rows(folder, rows):
+    (folder / "duel").write_bytes(duel().bytes())
+    (folder / "index.csv").write_text(f"file;label;slot;note\n{rows}\n")
+    return read_corpus(list_index(folder / "index.csv"))
+
+
+@pytest.mark.parametrize("slot", ["1", "1.0", "1,00", "01", " +1 ", '"1"'])
+def test_a_slot_is_a_number_however_it_is_spelt(tmp_path, slot):
+    assert [e.track.slot for e in read_rows(tmp_path, f"duel;human;{slot}").entries] == [1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "complaint"),
+    [
+        ("duel;human;1.5", "line 2: the slot must be a whole number, not '1.5'"),
+        ("duel;human;0\nduel;human;7", "line 3: nobody plays in slot 7 of .*duel, only in 0, 1"),
+        ("duel;human;\nduel;bot;1.0", "duel, slot 1 is labelled both human and bot"),
+        ('duel;human;0;"good\nduel;bot;1;bad', "line 2: a quotation mark opens here"),
+    ],
+)
+def test_no_row_is_dropped_in_silence(tmp_path, rows, complaint):
+    with pytest.raises(Q2SentryError, match=complaint):
+        read_rows(tmp_path, rows)
+
+
+def test_a_row_that_adds_nobody_is_named(tmp_path):
+    writer = Dm2Writer().level({0: b"recorder", 1: b"glimpsed"})
+    for tick in range(50):
+        writer.frame({0: Pose()} | ({1: Pose(x=500)} if tick < 9 else {}))
+    (tmp_path / "a.dm2").write_bytes(writer.bytes())
+    corpus = read_rows(tmp_path, 'duel;bot;1;"two\nlines"\nduel;bot;1\na.dm2;human;1')
+    assert len(corpus.entries) == 1
+    twice, glimpsed = corpus.warnings
+    assert "line 4" in twice and "a.dm2, slot 1: seen only in part" in glimpsed
 
 
 @pytest.mark.parametrize(

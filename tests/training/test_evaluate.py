@@ -7,15 +7,19 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.movement import Verdict
 from q2sentry.sources.recordings.track_writer import write_track
-from q2sentry.training import report, reproduction
 from q2sentry.training.corpus import LabelledTrack
-from q2sentry.training.perturbations import PERTURBATIONS
-from q2sentry.training.streaming import Outcome, stream
+from q2sentry.training.evaluate import report
+from q2sentry.training.evaluate.perturbations import PERTURBATIONS
+from q2sentry.training.evaluate.streaming import Showing, stream
+from q2sentry.training.evaluate.trials import AS_RECORDED, Trial, plan_folds
+from q2sentry.training.papers import manifold
 from q2sentry.training.tally import rate_upper_bound, share_upper_bound, tally
-from q2sentry.training.trials import AS_RECORDED, Trial, plan_folds
+from support.fights import Overlay, real_fight, write_fight
 from support.tracks import DATA, bot, part, shipped, simulated_person, standing, verdict_on
+from support.walls import ROOM, demo, following
 
 
 def test_no_fold_trains_on_what_it_counts():
@@ -49,7 +53,7 @@ def test_late_and_missed_bots_count_against_the_model_and_stuck_ones_apart():
     def trial(flags, note="", kind="known", condition=AS_RECORDED, **more):
         verdict = Verdict("undecided", "", 1, 900, None, 700, 0, False, 0)
         entry = LabelledTrack(standing(0), True, "bot/0", note=note)
-        return Trial(kind, entry, condition, Outcome(verdict, flags), **more)
+        return Trial(kind, entry, condition, Showing(verdict, flags), **more)
 
     trials = [trial({"second_opinion": 30, "movement": 60}), trial({"movement": 125}), trial({})]
     trials += [trial({}, "stuck")]
@@ -65,15 +69,15 @@ def test_late_and_missed_bots_count_against_the_model_and_stuck_ones_apart():
 
 def test_streaming_gives_the_judges_verdicts():
     tracks = [bot(), standing(0), simulated_person(60)]
-    outcomes = stream(shipped(), tracks)
-    assert [outcome.verdict for outcome in outcomes] == list(map(verdict_on, tracks))
-    assert outcomes[0].flags["movement"] == verdict_on(bot()).flagged_at_s
-    assert [outcome.scored for outcome in outcomes] == [True, False, True]
+    showings = stream(shipped(), tracks)
+    assert [showing.verdict for showing in showings] == list(map(verdict_on, tracks))
+    assert showings[0].flags["movement"] == verdict_on(bot()).flagged_at_s
+    assert [showing.scored for showing in showings] == [True, False, True]
 
 
 def test_symmetric_kl_matches_scipy():
     p, q = np.random.default_rng(0).dirichlet(np.full(5, 20), 2)
-    [[ours]] = reproduction.symmetric_kl(p[None], q[None])
+    [[ours]] = manifold.symmetric_kl(p[None], q[None])
     assert ours == pytest.approx(entropy(p, q) + entropy(q, p), rel=0.01)
 
 
@@ -112,22 +116,42 @@ def test_the_running_model_is_named_and_the_unscored_pass_nothing(run, tmp_path)
     assert "✓" not in (tmp_path / "report.html").read_text()
 
 
+def test_a_finding_of_any_detector_is_named_in_the_conclusion(run, tmp_path):
+    write_fight(Overlay(real_fight("f048")).pull(0.03), tmp_path / "people" / "ace" / "duel")
+    (tmp_path / "people" / "game.mvd2").write_bytes(demo(following))
+    (tmp_path / "people" / "arena.bsp").write_bytes(ROOM)
+    said = run("evaluate", "--human", tmp_path / "people", "--model", "paper", "--out", tmp_path)
+    for text in (said.stdout, (tmp_path / "report.html").read_text()):
+        assert re.search(r"Findings on aim: \S*ace/duel\.", text)
+        assert re.search(r"Findings on sight: \S*game.mvd2, slot 0\.", text)
+        assert re.search("could not examine: .*speed 3", text)
+        assert "flags 0 of" not in text
+
+
+@pytest.mark.parametrize("flag", ["--model", "--aim-model"])
+@pytest.mark.parametrize("column", ["file", "fight"])
+def test_a_model_that_does_not_exist_is_an_error(run, tmp_path, column, flag):
+    (tmp_path / "index.csv").write_text(f"{column},label\nduel,human\n")
+    with pytest.raises(Q2SentryError, match=r"cannot read the model absent\.npz"):
+        run("evaluate", tmp_path, flag, "absent.npz", "--out", tmp_path)
+
+
 def test_the_papers_experiments_and_figures(run, folders, tmp_path, monkeypatch):
     run("evaluate", folders, "--model", "default", "--out", tmp_path)
     results = json.loads((tmp_path / "results.json").read_text())
     assert results["models"][shipped().identity]["known_bots"]["all"]["flagged_ever"] == 3
 
-    monkeypatch.setattr(reproduction, "LENGTHS_S", (60, 1000))
+    monkeypatch.setattr(manifold, "LENGTHS_S", (60, 1000))
     entries = [LabelledTrack(simulated_person(250, n), False, f"human/{n}") for n in range(10)]
     entries += [
         LabelledTrack(part(bot(), 60 * n, 60 * n + 300), True, f"bot/{n}", "$_{$")
         for n in range(10)
     ]
-    results["paper"] = paper = reproduction.reproduce(entries, 1, 0, lambda: None)
+    results["paper"] = paper = manifold.reproduce(entries, 1, 0, lambda: None)
     for column in paper["table2"]:
-        assert list(column["rates"]) == list(reproduction.PUBLISHED)
+        assert list(column["rates"]) == list(manifold.PUBLISHED)
         assert column["rates"]["Isomap + kernel SSVM"]["error_percent"] < 5
     assert [row["shortage"] is None for row in paper["observation_time"]] == [True, False]
-    assert report.render(results).count("data:image/svg+xml") == 3
+    assert report.render(results, []).count("data:image/svg+xml") == 3
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert "need matplotlib" in report.render(results)
+    assert "need matplotlib" in report.render(results, [])

@@ -2,16 +2,18 @@ import numpy as np
 import pytest
 
 from q2sentry.detectors.movement.model_file import encode_model, parse_model
-from q2sentry.training import disguises, opinion_fitting, unseen_disguises, variations
 from q2sentry.training.corpus import LabelledTrack
-from q2sentry.training.learning import StartingPoint, gather
-from q2sentry.training.recipes import DEFAULT
-from q2sentry.training.streaming import stream
+from q2sentry.training.evaluate import disguises as unseen_disguises
+from q2sentry.training.evaluate.streaming import stream
+from q2sentry.training.fit import second_opinion
+from q2sentry.training.fit.recipes import DEFAULT
+from q2sentry.training.fit.training_set import StartingPoint, gather
+from q2sentry.training.simulate import disguises, variations
 from support.tracks import bot, part, simulated_person
 
 
 def test_a_second_opinion_is_fitted_from_scratch_and_survives_its_file(monkeypatch):
-    monkeypatch.setattr(opinion_fitting, "FEWEST_GROUPS", 4)
+    monkeypatch.setattr(second_opinion, "FEWEST_GROUPS", 4)
     rng = np.random.default_rng(0)
     people = [variations.never_strafing(simulated_person(80, seed)) for seed in range(5)]
     entries = [LabelledTrack(track, False, f"human/{n}") for n, track in enumerate(people[1:])]

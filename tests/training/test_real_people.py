@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
-
 from q2sentry.cli.training_options import SEED
+
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.training.corpus import list_index, read_corpus
-from q2sentry.training.fitting import fit_model
-from q2sentry.training.learning import start_from
-from q2sentry.training.perturbations import PERTURBATIONS
-from q2sentry.training.recipes import DEFAULT
-from q2sentry.training.streaming import stream
+from q2sentry.training.evaluate.perturbations import PERTURBATIONS
+from q2sentry.training.evaluate.streaming import stream
+from q2sentry.training.fit.movement import fit_model
+from q2sentry.training.fit.recipes import DEFAULT
+from q2sentry.training.fit.training_set import start_from
 from support.tracks import part, simulated_person, standing
 
 

@@ -1,3 +1,4 @@
+import resource
 import shutil
 from dataclasses import replace
 
@@ -8,11 +9,11 @@ from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.sources.recordings.track_writer import write_track
 from q2sentry.store.models import load_model, read_model
-from q2sentry.training import jobs, learning
+from q2sentry.training import pipeline
 from q2sentry.training.corpus import LabelledTrack
-from q2sentry.training.examples import draw_examples
-from q2sentry.training.fitting import fit_model
-from q2sentry.training.recipes import DEFAULT
+from q2sentry.training.fit.examples import draw_examples
+from q2sentry.training.fit.movement import fit_model
+from q2sentry.training.fit.recipes import DEFAULT
 from support.tracks import bot, judge_tracks, part, shipped, simulated_person, standing
 
 
@@ -41,8 +42,28 @@ def test_a_dismissed_case_is_added_to_what_the_shipped_model_knows(run, tmp_path
     assert all(array.dtype.kind in "biu" for array in examples.values())
     assert words(state.model_file, simulated_person(200), bot("jabot")) == ["undecided", "bot"]
     assert (model.rules, model.opinion.rules) == (shipped().rules, shipped().opinion.rules)
-    assert f"scan --model {state.model_file}" in result.stdout
     assert (tmp_path / "model.previous.npz").read_bytes() == b"the earlier model"
+    scanned = run("scan", state.labelled("human"), "--state-dir", tmp_path)
+    assert f"Judged with {state.model_file} ({model.identity})" in scanned.stdout
+
+
+@pytest.mark.parametrize("too_large", ["model.npz", "aim.npz", "model.previous.npz"])
+def test_a_full_disk_changes_no_model(tmp_path, too_large):
+    def sized(name, data):
+        return data * (5000 if name == too_large else 1)
+
+    before = {"model.npz": sized("model.previous.npz", b"old"), "model.previous.npz": b"older"}
+    for name, data in before.items():
+        (tmp_path / name).write_bytes(data)
+    new = {tmp_path / n: pipeline.Candidate(n, sized(n, b"n")) for n in ("model.npz", "aim.npz")}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
+    try:
+        with pytest.raises(Q2SentryError, match=f"cannot write the model .*/{too_large}: File too"):
+            pipeline.install(new, keep_previous=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
 def test_a_model_that_flags_held_out_people_is_not_installed(run, folders, tmp_path):
@@ -72,9 +93,8 @@ def test_a_bot_labelled_human_raises_the_threshold_and_is_named(tmp_path, capsys
     ]
     entries.append(LabelledTrack(part(bot(), 600, 900), False, "human/impostor"))
     with pytest.raises(Q2SentryError, match="play like bots: human/impostor"):
-        jobs.train_own(
-            entries, learning.StartingPoint(DEFAULT), tmp_path / "m.npz", 0, live=True, force=False
-        )
+        files = tmp_path / "m.npz", tmp_path / "aim.npz"
+        pipeline.train(pipeline.Job(entries, 0), "default", *files, live=True, force=False)
     assert "to clear human/impostor" in capsys.readouterr().out
 
 

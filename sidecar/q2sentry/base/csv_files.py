@@ -16,6 +16,10 @@ _DELIMITERS = ";|,\t "  # The first wins where a header has several.
 _NAME_AND_UNIT = re.compile(r"(.*?)(?:[(\[]([^()\[\]]{0,20})[)\]])?", re.DOTALL)
 
 
+class NoHeaderError(Q2SentryError):
+    pass
+
+
 def as_text(stream: io.BufferedReader | io.BytesIO, errors: str = "replace") -> TextIO:
     # Exact for UTF-8, -16 and -32. Detectors that guess at code pages misread some valid UTF-8.
     stream = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)
@@ -76,20 +80,33 @@ def read_table(
         text = as_text(io.BytesIO(source.read_bytes() if content is None else content))
     header = find_header(text, required)
     if header is None or header.lacking:
-        raise Q2SentryError(f"{source} has no header with the columns {', '.join(required)}")
-    rows, number = [], header.line + 1
+        raise NoHeaderError(f"{source} has no header with the columns {', '.join(required)}")
+    rows, number, lines = [], header.line + 1, list(text)
     try:
-        for row in header.split(text):
+        for row in header.split(lines):
             cells = [cell.strip() for cell in row] + [""] * len(header.names)
             if any(cells):
                 rows.append((number, dict(zip(header.names, cells, strict=False))))
-            number += 1 + sum(cell.count("\n") for cell in row)
+            first = number - header.line - 1
+            length = 1 + sum(cell.count("\n") for cell in row)
+            if length > 1 and not _quotes_close(lines[first : first + length], header.delimiter):
+                raise csv.Error("a quotation mark opens here and is not closed")
+            number += length
     except csv.Error as error:
         raise Q2SentryError(f"{source}, line {number}: {error}") from None
     return rows
 
 
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+def _quotes_close(lines: Iterable[str], delimiter: str) -> bool:
+    """A stray quotation mark would make one cell of all the rows after it."""
+    try:
+        list(_split(lines, delimiter, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _split(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
     if delimiter == " ":
         lines = (line.strip() for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

@@ -1,20 +1,22 @@
-"""`q2sentry evaluate`"""
+"""`q2sentry evaluate`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from q2sentry.cli.options import StateDirOption
-from q2sentry.cli.training_options import (
+from q2sentry.cli.offline_options import (
     SEED,
     AddOption,
     BotOption,
     HumanOption,
+    MapsOption,
     RecipeName,
     SeedOption,
     SourceArgument,
+    search_maps,
 )
+from q2sentry.cli.options import ConfigOption, StateDirOption
 
 
 def evaluate(
@@ -30,6 +32,11 @@ def evaluate(
             metavar="F", help="Measure this model as it is (a file, default or paper); fit none."
         ),
     ] = None,
+    aim_model: Annotated[
+        str | None,
+        typer.Option(metavar="F", help="Measure this aim model as it is (a file or default)."),
+    ] = None,
+    maps: MapsOption = None,
     add: AddOption = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="Draw the paper's folds once, not ten times.")
@@ -39,39 +46,39 @@ def evaluate(
     ] = None,
     seed: SeedOption = SEED,
     state_dir: StateDirOption = None,
+    config: ConfigOption = None,
 ) -> None:
-    """Say what the running model makes of your recordings, and measure refitted ones.
+    """Say what the running models make of your recordings, and measure refitted ones.
 
     With no recordings given, in a checkout, it reads ../shared/corpus.
     """
     from threadpoolctl import threadpool_limits
 
-    from q2sentry.service.models import model_source
+    from q2sentry.scan.judging import Scanner
     from q2sentry.settings import load_settings
-    from q2sentry.store.models import load_model
-    from q2sentry.training import evaluation, report, sources
-    from q2sentry.training.aim import jobs as aim
-    from q2sentry.training.learning import StartingPoint, start_from
-    from q2sentry.training.recipes import RECIPES
+    from q2sentry.store.models import choose_models
+    from q2sentry.training import pipeline, sources
+    from q2sentry.training.evaluate import report
 
-    if fights := aim.read_fights(source, human or [], bot or []):
-        report.prepare(out)
-        return aim.evaluate(fights, out, seed, adding=bool(add), as_shipped=bool(model))
-    if not (source or human or bot):
-        source = sources.project_index()
-    listed = sources.list_sources(source, human or [], bot or [])
-    fixed = None if model is None else load_model(model)
-    running = load_model(model_source(load_settings(state_dir=state_dir)))
+    settings = load_settings(config, state_dir=state_dir)
+    chosen = choose_models(settings, model, aim_model)
+    scanner = Scanner(choose_models(settings, None, None), search_maps(maps))
+    given = source or human or bot
+    listed = (
+        sources.list_sources(source, human or [], bot or [])
+        if given
+        else sources.list_shared("corpus")
+    )
+    adding = bool(given) and sources.index_of(source) is None if add is None else add
     report.prepare(out)
     with threadpool_limits(1):
-        entries = sources.read_tracks(listed)
-        if fixed:
-            results = evaluation.evaluate_model(entries, fixed, seed)
-        else:
-            adding = sources.index_of(source) is None if add is None else add
-            names = [recipe.value] if recipe else RECIPES
-            bases = [start_from(n) if adding else StartingPoint(RECIPES[n]) for n in names]
-            results = evaluation.evaluate_recipes(entries, bases, seed, quick=quick)
-        results["running"] = evaluation.as_it_runs(entries, running)
-    report.write(results, out)
-    return aim.evaluate(entries, out, seed, adding=True, as_shipped=bool(model))
+        aim_only = any(item.for_aim_only for item in listed)
+        pipeline.evaluate(
+            pipeline.Job(sources.read_tracks(listed), seed, adding, aim_only),
+            scanner,
+            out,
+            [each.value for each in ([recipe] if recipe else RecipeName)],
+            chosen.movement if model is not None else None,
+            chosen.aim if model is not None or aim_model is not None else None,
+            quick=quick,
+        )

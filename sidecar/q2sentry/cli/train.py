@@ -1,4 +1,4 @@
-"""`q2sentry train`"""
+"""`q2sentry train`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from q2sentry.base.errors import Q2SentryError
-from q2sentry.cli.options import StateDirOption, find_state_dir
-from q2sentry.cli.training_options import (
+from q2sentry.cli.offline_options import (
     SEED,
     AddOption,
     BotOption,
@@ -16,6 +15,7 @@ from q2sentry.cli.training_options import (
     SeedOption,
     SourceArgument,
 )
+from q2sentry.cli.options import ConfigOption, StateDirOption
 
 
 def train(
@@ -37,6 +37,7 @@ def train(
     ] = False,
     seed: SeedOption = SEED,
     state_dir: StateDirOption = None,
+    config: ConfigOption = None,
 ) -> None:
     """Fit the movement and aim models to your recordings, and to the cases that you decided.
 
@@ -44,36 +45,52 @@ def train(
     """
     from threadpoolctl import threadpool_limits
 
-    from q2sentry.base.bundled import bundled
+    from q2sentry.base.state_dir import StateDir
+    from q2sentry.base.terminal import say
+    from q2sentry.settings import load_settings
     from q2sentry.store.models import own_file
-    from q2sentry.training import jobs, sources
-    from q2sentry.training.aim import jobs as aim
-    from q2sentry.training.learning import StartingPoint, start_from
-    from q2sentry.training.recipes import RECIPES
+    from q2sentry.training import pipeline, sources
 
     if out is not None and out.is_dir():
         raise Q2SentryError(f"--out needs a file name, and {out} is a folder")
-    state = find_state_dir(state_dir)
-    if fights := aim.read_fights(source, human or [], bot or []):
-        return aim.train(fights, out or own_file(state, "aim"), seed, adding=bool(add), force=force)
-    listed = sources.list_sources(source, human or [], bot or []) + sources.list_cases(state)
+    settings = load_settings(config, state_dir=state_dir)
+    state = StateDir(settings.state_dir)
+    listed = sources.list_sources(source, human or [], bot or [])
+    if not (aim_only := any(item.for_aim_only for item in listed)):
+        listed += sources.list_cases(state)
+    if not listed and state_dir is not None and out is None:
+        raise Q2SentryError(
+            f"{state.path} holds no confirmed or dismissed case. "
+            "Give recordings with --human DIR and --bot DIR."
+        )
+    own = own_file(state, "aim" if aim_only else "movement")
+    live = out is None or out.resolve() == own.resolve()
+    file = out or own
+    aim_file = (
+        own_file(state, "aim") if live else file if aim_only else file.with_suffix(".aim.npz")
+    )
     # One thread leaves the other cores to the game server, and makes the result repeatable.
     with threadpool_limits(1):
         if not listed:
-            if state_dir is not None and out is None:
-                raise Q2SentryError(
-                    f"{state.path} holds no confirmed or dismissed case. "
-                    "Give recordings with --human DIR and --bot DIR."
-                )
-            entries = sources.read_tracks(sources.list_sources(sources.project_index(), [], []))
-            for name in [recipe.value] if out else RECIPES:
-                jobs.rebuild(entries, RECIPES[name], out or bundled("models") / f"{name}.npz", seed)
-            return None if out else aim.rebuild(seed)
+            return _rebuild(recipe.value, out, seed)
         adding = sources.index_of(source) is None if add is None else add
-        base = start_from(recipe.value) if adding else StartingPoint(RECIPES[recipe.value])
-        out = out or state.model_file
-        live = out.resolve() == state.model_file.resolve()
-        entries = sources.read_tracks(listed)
-        jobs.train_own(entries, base, out, seed, live=live, force=force)
-        aim_out = own_file(state, "aim") if live else out.with_suffix(".aim.npz")
-        return aim.train(entries, aim_out, seed, adding=True, force=force)
+        job = pipeline.Job(sources.read_tracks(listed), seed, adding, aim_only)
+        pipeline.train(job, recipe.value, file, aim_file, live=live, force=force)
+    if not aim_only and live and settings.model and Path(settings.model).resolve() != own.resolve():
+        say(f"warning: the setting `model` names {settings.model}. Remove it to use the new model.")
+    return None
+
+
+def _rebuild(recipe: str, out: Path | None, seed: int) -> None:
+    """Every shipped model, or with `out` the movement model of that recipe."""
+    from q2sentry.store.models import SHIPPED, shipped_file
+    from q2sentry.training import pipeline, sources
+
+    job = pipeline.Job(sources.read_tracks(sources.list_shared("corpus")), seed)
+    files = {recipe: out} if out else {name: shipped_file(name) for name in SHIPPED}
+    candidates = {file: pipeline.fit_movement(job, name) for name, file in files.items()}
+    if not out:
+        job = pipeline.Job(sources.read_tracks(sources.list_shared("fights")), seed, aim_only=True)
+        if aim := pipeline.fit_aim(job):
+            candidates[shipped_file("aim")] = aim
+    pipeline.install(candidates)

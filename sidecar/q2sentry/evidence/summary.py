@@ -3,8 +3,10 @@
 The API's `verdict` speaks of movement alone. These words never clear more than was examined.
 """
 
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+Record = dict[str, Any]
 Tone = Literal["bot", "found", "undecided", "human"]
 TONES: tuple[Tone, ...] = ("bot", "found", "undecided", "human")  # The most urgent first.
 
@@ -15,25 +17,41 @@ class Outcome(NamedTuple):
     why: str
 
 
-def outcome(record: dict[str, Any]) -> Outcome:
-    examined = record["examined"]
-    found = {name: each["reason"] for name, each in examined.items() if each["state"] == "found"}
-    others = [f"{name}: {why}" for name, why in found.items() if why != record["reason"]]
+def outcome(record: Record) -> Outcome:
+    examined, reason = record["examined"], record["reason"]
+    found = {name: examined[name]["reason"] for name in detectors_in(record, "found")}
+    others = [f"{name}: {why}" for name, why in found.items() if why != reason]
     flagged_at_s = record["flagged_at_s"]
     when = f" (flagged at {flagged_at_s:.0f} s)" if flagged_at_s is not None else ""
     if record["verdict"] == "bot":
-        others = [line for line in others if not line.startswith("movement: ")]
-        return Outcome("bot", "bot", "; ".join([record["reason"] + when, *others]))
+        return Outcome("bot", "bot", "; ".join([reason + when, *others]))
     if flagged_at_s is not None:
-        others = [line for line in others if not line.startswith("movement: ")]
-        why = f"moved like a bot{when}; now: {record['reason']}"
+        why = f"moved like a bot{when}; now: {reason}"
         return Outcome("flagged earlier", "found", "; ".join([why, *others]))
     if found:
         return Outcome(f"{next(iter(found))} finding", "found", "; ".join(others))
+    unexamined = detectors_in(record, "not_examined")
     if record["verdict"] != "human":
-        return Outcome("undecided", "undecided", record["reason"])
-    aim = examined["aim"]
-    if aim["state"] == "clear":
-        return Outcome("nothing found", "human", f"{record['reason']}; aim: {aim['reason']}")
-    state = aim["state"].replace("_", " ")
-    return Outcome(f"aim {state}", "undecided", f"{record['reason']}; aim: {aim['reason']}")
+        gaps = _phrases(record, "not_examined") if len(unexamined) < len(examined) else ()
+        return Outcome("undecided", "undecided", "; ".join([reason, *gaps]))
+    why = "; ".join(_phrases(record, "not_examined", "undecided", "clear"))
+    if unexamined:
+        return Outcome("partly examined", "undecided", why)
+    if detectors_in(record, "undecided"):
+        return Outcome("nothing so far", "undecided", why)
+    return Outcome("nothing found", "human", why)
+
+
+def detectors_in(record: Record, state: str) -> list[str]:
+    return [name for name, each in record["examined"].items() if each["state"] == state]
+
+
+def in_words(names: list[str]) -> str:
+    """Such as "aim, speed and sight"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])).replace("_", " ")
+
+
+def _phrases(record: Record, *states: str) -> Iterator[str]:
+    for state in states:
+        if names := detectors_in(record, state):
+            yield f"{in_words(names)} {state.replace('_', ' ')}"

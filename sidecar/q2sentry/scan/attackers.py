@@ -15,14 +15,14 @@ from q2sentry.scan.playthrough import Playthrough
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.hit_reader import hit_lines
 from q2sentry.sources.recordings.unpacking import unpack
-from q2sentry.store.models import load_aim_model, model_loader
+from q2sentry.store.models import Models
 
 
 def judge_attackers(
-    paths: Sequence[Path], model: Path | None
+    paths: Sequence[Path], models: Models
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """A record for each connection, whose hits may span files, and what could not be read."""
-    supplies = Supplies(model_loader(aim=load_aim_model(model)))
+    supplies = Supplies(models.loader())
     hits: dict[tuple[str, str, int], list[ReportedHit]] = defaultdict(list)
     names, errors = {}, []
     for file in _files_in(paths):
@@ -39,13 +39,15 @@ def judge_attackers(
     records = []
     for key, own in hits.items():
         [player] = game.play([Track("", 0, np.empty(0, np.int64), np.empty(0, SAMPLE), hits=own)])
+        judged = judgement(game.engine, player)
         records.append(
             {
                 "server": key[0],
                 "name": names[key],
                 "hits": len(own),
                 "with_commands": sum(bool(len(each.hit.commands)) for each in own),
-                "aim": judgement(game.engine, player)["aim"],
+                "aim": judged["aim"],
+                "examined": judged["examined"],
             }
         )
     return records, errors

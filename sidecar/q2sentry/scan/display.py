@@ -8,7 +8,8 @@ from rich.text import Text
 
 from q2sentry.base.terminal import print_table
 from q2sentry.evidence.summary import TONES, outcome
-from q2sentry.scan.judging import Judged, Record, Review
+from q2sentry.scan.judging import Judged, Record
+from q2sentry.scan.review import Review
 
 _STYLES = {"bot": "bold red", "found": "red", "human": "green", "undecided": "yellow"}
 _HEADINGS = ("Slot", "Name", "Verdict", "Score", "Live", "Why")
@@ -27,6 +28,8 @@ def print_players(recordings: Sequence[Judged]) -> None:
             print_table(_HEADINGS, (_player_row(record) for record, _ in players), title)
             print_table(_ACCURACY_HEADINGS, _accuracy_rows(players))
             print_table(_MOMENT_HEADINGS, _moment_rows(players))
+        for problem in recording.missing_maps:
+            print(f"\nIn this recording, {problem}.")
         if not recording.records:
             print(f"\n{recording.name}\nnobody in play")
     if recordings:

@@ -1,73 +1,36 @@
-"""Reads and judges files, one to a core."""
+"""Reads files and judges everybody in them."""
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.text import printable
-from q2sentry.detectors.hits import HitDetector
-from q2sentry.detectors.hits.accuracy import Accuracy
-from q2sentry.detectors.protocol import Supplies
+from q2sentry.detectors.protocol import Play, Supplies
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine, Finding, Observer, Player
 from q2sentry.engine.records import exhibit, judgement
-from q2sentry.engine.replay import Take
 from q2sentry.events import TICKS_PER_SECOND, State, Track
 from q2sentry.evidence.parts import Evidence
 from q2sentry.scan.export import Draft, write_drafts
-from q2sentry.scan.moments import on_seek_clock, to_watch
 from q2sentry.scan.playthrough import Playthrough
-from q2sentry.scan.takes import take_of
-from q2sentry.sources.maps import MapFolder, with_sight
+from q2sentry.scan.review import Review, on_seek_clock, review_of, take_of
+from q2sentry.scan.workers import Report
+from q2sentry.sources.maps import MapSearch, with_sight
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.file_names import visit_of
 from q2sentry.sources.recordings.reading import Recording, read_each
-from q2sentry.store.models import load_aim_model, load_model, model_loader
+from q2sentry.store.models import Models
 
 Record = dict[str, Any]
 
-
-class Models(NamedTuple):
-    movement: str
-    aim: Path | None = None
-
-
-def _supplies(models: Models) -> Supplies:
-    # Each recording gets detectors of its own, and they all share their models.
-    given = {"movement": load_model(models.movement), "aim": load_aim_model(models.aim)}
-    return Supplies(cache(model_loader(None, **given)))
-
-
-_worker_supplies = cache(_supplies)
-
-
-@dataclass(frozen=True)
-class Request:
-    models: Models
-    with_evidence: bool = False
-    draft_folder: Path | None = None  # Where to write the tracks, if they are wanted.
-    maps: MapFolder | None = None
-
-
-class Review(NamedTuple):
-    """What helps an admin to go through a demo."""
-
-    accuracy: list[Accuracy]
-    moments: dict[str, list[str]]
+# Reading a file takes about this share of the time, and cannot say how far it has come.
+_READING = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,13 +39,11 @@ class Judged:
 
     name: str
     warnings: list[str]
+    missing_maps: list[str] = field(default_factory=list)  # A sentence for each.
     records: list[Record] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
-    exhibits: list[dict[str, Any]] = field(default_factory=list)
+    exhibits: list[Record] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)
-
-
-Outcomes = list[Judged | RecordingError]
 
 
 def by_visitor(files: Sequence[Path]) -> list[list[Path]]:
@@ -94,123 +55,135 @@ def by_visitor(files: Sequence[Path]) -> list[list[Path]]:
     return [sorted(group, key=lambda f: (visit_of(f.name), f.name)) for group in groups.values()]
 
 
-def judge_files(
-    groups: Sequence[Sequence[Path]], request: Request
-) -> Generator[Outcomes, None, None]:
-    """Each group's outcomes, in the order of the groups."""
-    supplies = _supplies(request.models)
-    workers = min(len(groups), _cores())
-    if workers < 2:
-        yield from (_judge_group(supplies, request, files) for files in groups)
-        return
-    # Forking is unsafe beside the threads of numpy and the progress bar.
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, context, _start_worker)
-    try:
-        yield from pool.map(partial(_judge_in_worker, request), groups)
-    except BrokenProcessPool:
-        raise Q2SentryError("a process of this scan was killed. Is memory short?") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+class Games:
+    """Gives each recording an engine of its own, but one to all the recordings of a visitor."""
 
+    def __init__(self, models: Models) -> None:
+        self._supplies = Supplies(cache(models.loader()))
+        self._by_visitor: dict[str, Playthrough] = {}
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C does.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    threadpool_limits(1)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _judge_in_worker(request: Request, files: Sequence[Path]) -> Outcomes:
-    return _judge_group(_worker_supplies(request.models), request, files)
-
-
-def _judge_group(supplies: Supplies, request: Request, files: Sequence[Path]) -> Outcomes:
-    visitors: dict[str, Playthrough] = {}
-    outcomes: Outcomes = []
-    for result in chain.from_iterable(map(read_each, files)):
-        if isinstance(result, RecordingError):
-            outcomes.append(result)
-            continue
-        if request.maps:
-            result = with_sight(result, request.maps)
-        visit = result.tracks[0].visit if len(result.tracks) == 1 else None
-        game = visitors.get(visit.visitor) if visit else None
-        game = game or Playthrough(build_detectors(supplies), len(result.tracks))
+    def game_for(self, tracks: Sequence[Track]) -> Playthrough:
+        visit = tracks[0].visit if len(tracks) == 1 else None
+        game = self._by_visitor.get(visit.visitor) if visit else None
+        game = game or Playthrough(build_detectors(self._supplies), len(tracks))
         if visit:
-            visitors[visit.visitor] = game
-        outcomes.append(_judge(game, request, result))
-    return outcomes
+            self._by_visitor[visit.visitor] = game
+        return game
 
 
-def _judge(game: Playthrough, request: Request, recording: Recording) -> Judged:
-    judged = Judged(printable(recording.name), recording.warnings)
-    for _, level in groupby(recording.tracks, lambda track: track.level):
-        tracks, witness = list(level), _Witness(game.engine, request.with_evidence)
-        game.engine.observers.append(witness)
-        players = game.play([_withheld(track) if track.caveat else track for track in tracks])
-        game.engine.observers.remove(witness)
-        for track, player in zip(tracks, players, strict=True):
-            who = {"slot": track.slot, "name": track.name, "level": track.level or 1}
-            record = {"file": judged.name, **who, "owner": track.owner}
-            record |= judgement(game.engine, player)
-            # A visitor's earlier recordings list their own, with moments on their own clocks.
-            record["findings"] = findings = [each.as_record() for each in witness.findings[player]]
-            judged.records.append(record | _caveat_fields(track, record))
-            accuracy = game.engine.detector(HitDetector).shots.accuracy(player.row)
-            judged.reviews.append(Review(accuracy, to_watch(track, findings)))
-            if request.with_evidence:
-                details = witness.details(player, partial(take_of, track, tracks))
-                details |= {"player": judged.records[-1], "warnings": judged.warnings}
-                judged.exhibits.append(on_seek_clock(track, details))
-    if request.draft_folder:
-        judged.drafts.extend(write_drafts(recording, request.draft_folder))
-    return judged
+@dataclass(frozen=True)
+class Scanner:
+    models: Models
+    maps: MapSearch
+    with_evidence: bool = False
+    draft_folder: Path | None = None  # Where to write the tracks, if they are wanted.
+
+    def judge_files(self, files: Sequence[Path], report: Report) -> list[Judged | RecordingError]:
+        games = Games(self.models)
+        results: list[Judged | RecordingError] = []
+        for number, file in enumerate(files):
+            meter = _Meter(report, number / len(files), (number + 1) / len(files))
+            for read in read_each(file):
+                if isinstance(read, RecordingError):
+                    results.append(read)
+                    continue
+                meter.expect(read, alone=read.name == str(file))
+                results.append(self.judge(read, file, games, meter))
+        return results
+
+    def judge(self, recording: Recording, file: Path, games: Games, *others: Observer) -> Judged:
+        """The records are in the order of the tracks."""
+        recording, missing_maps = with_sight(recording, file, self.maps)
+        judged = Judged(printable(recording.name), recording.warnings, missing_maps)
+        game = games.game_for(recording.tracks)
+        for _, level in groupby(recording.tracks, lambda track: track.level):
+            tracks, witness = list(level), _Witness(game.engine, self.with_evidence)
+            players = witness.watch(game, tracks, *others)
+            for track, player in zip(tracks, players, strict=True):
+                who = {"slot": track.slot, "name": track.name, "level": track.level or 1}
+                record: Record = {"file": judged.name, **who, "owner": track.owner}
+                record |= witness.record(track, player)
+                judged.records.append(record)
+                judged.reviews.append(review_of(game.engine, player, track, record["findings"]))
+                if self.with_evidence:
+                    details = witness.details(player, track, tracks)
+                    warnings = judged.warnings + judged.missing_maps
+                    details |= {"player": record, "warnings": warnings}
+                    judged.exhibits.append(on_seek_clock(track, details))
+        if self.draft_folder:
+            judged.drafts.extend(write_drafts(recording, self.draft_folder))
+        return judged
 
 
 class _Witness(Observer):
     """Keeps a level's findings, and their evidence for when a claim has lapsed by the end."""
 
     def __init__(self, engine: Engine, with_evidence: bool) -> None:
-        self.findings: dict[Player, list[Finding]] = defaultdict(list)
         self._engine = engine
         self._with_evidence = with_evidence
+        self._findings: dict[Player, list[Finding]] = defaultdict(list)
         self._evidence: dict[Player, dict[str, Evidence]] = defaultdict(dict)
 
+    def watch(self, game: Playthrough, tracks: Sequence[Track], *others: Observer) -> list[Player]:
+        observers = self._engine.observers
+        count = len(observers)
+        observers += [self, *others]
+        players = game.play([_withheld(track) if track.caveat else track for track in tracks])
+        del observers[count:]
+        return players
+
     def found(self, player: Player, finding: Finding) -> None:
-        self.findings[player].append(finding)
+        self._findings[player].append(finding)
         if self._with_evidence:
             then = exhibit(self._engine, player).evidence[finding.detector]
             self._evidence[player][finding.detector] = then
 
-    def details(self, player: Player, take: Callable[[], Take]) -> dict[str, Any]:
+    def record(self, track: Track, player: Player) -> Record:
+        # A visitor's earlier recordings list their own findings, with moments on their own clocks.
+        findings = [each.as_record() for each in self._findings[player]]
+        record = judgement(self._engine, player) | {"findings": findings}
+        if not track.caveat:
+            return record
+        live_s = int(np.count_nonzero(track.samples["state"] == State.PLAYING)) / TICKS_PER_SECOND
+        examined = {
+            name: {"state": "not_examined", "reason": track.caveat} for name in record["examined"]
+        }
+        return record | {"reason": track.caveat, "live_s": live_s, "examined": examined}
+
+    def details(self, player: Player, track: Track, level: Sequence[Track]) -> Record:
         now, standing = exhibit(self._engine, player), {each.detector for each in player.standing}
         found = {
             name: now.evidence[name] if name in standing else then
             for name, then in self._evidence[player].items()
         }
-        evidence = {**found, **now.evidence, **found}
-        return replace(now, evidence=evidence, take=take, watched=self.findings[player]).details
+        evidence = {**found, **now.evidence, **found}  # Those with a finding come first.
+        take = partial(take_of, track, level)
+        return replace(now, evidence=evidence, take=take, watched=self._findings[player]).details
+
+
+class _Meter(Observer):
+    """Moves the reported share from `start` towards `end` as one file's samples are played."""
+
+    def __init__(self, report: Report, start: float, end: float) -> None:
+        self._report, self._share, self._end = report, start, end
+        self._per_sample = self._reported = 0.0
+
+    def expect(self, recording: Recording, *, alone: bool) -> None:
+        """An archive may hold any number more, so each member gets a tenth of what is left."""
+        room = (self._end - self._share) * (1 if alone else 0.1)
+        samples = sum(len(track.ticks) for track in recording.tracks if not track.caveat)
+        self._per_sample = (1 - _READING) * room / max(samples, 1)
+        self._advance(_READING * room)
+
+    def played(self, play: Play) -> None:
+        self._advance(len(play.rows) * self._per_sample)
+
+    def _advance(self, by: float) -> None:
+        self._share += by
+        if self._share - self._reported >= 0.005:
+            self._reported = self._share
+            self._report(self._share)
 
 
 def _withheld(track: Track) -> Track:
     return replace(track, ticks=track.ticks[:0], samples=track.samples[:0], hits=(), shots=())
-
-
-def _caveat_fields(track: Track, record: Record) -> Record:
-    if not track.caveat:
-        return {}
-    live = int(np.count_nonzero(track.samples["state"] == State.PLAYING))
-    examined = {
-        name: {"state": "not_examined", "reason": track.caveat} for name in record["examined"]
-    }
-    return {"reason": track.caveat, "live_s": live / TICKS_PER_SECOND, "examined": examined}

@@ -62,6 +62,10 @@ def list_cases(state: StateDir) -> list[LabelledFile]:
     ]
 
 
+def list_shared(name: str) -> list[LabelledFile]:
+    return list_index(project_index().parent.with_name(name) / INDEX_NAME)
+
+
 def project_index() -> Path:
     """The corpus behind the shipped models, which lies beside a checkout."""
     checkout = bundled("models").parent

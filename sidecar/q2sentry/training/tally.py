@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 
 from q2sentry.detectors.movement import Model, MovementDetector
-from q2sentry.training.trials import AS_RECORDED, Kind, Trial
-from q2sentry.training.unseen_disguises import SINGLE
+from q2sentry.training.evaluate.disguises import SINGLE
+from q2sentry.training.evaluate.trials import AS_RECORDED, Kind, Trial
 
 ACTIVE_S = 300
 TIMES_S = (30, 60, 120, 300, 700)
@@ -104,34 +104,34 @@ def _quantile(times: Sequence[float | None], share: float) -> float | None:
 
 def _flags(trials: Sequence[Trial]) -> Figures:
     """Only people who were scored count: the others could not have been flagged."""
-    flagged = sorted({trial.entry.group for trial in trials if trial.outcome.flagged})
-    peaks = [peak for trial in trials if (peak := trial.outcome.peak_score) is not None]
-    scored = {trial.entry.group for trial in trials if trial.outcome.scored}
+    flagged = sorted({trial.entry.group for trial in trials if trial.showing.flagged})
+    peaks = [peak for trial in trials if (peak := trial.showing.peak_score) is not None]
+    scored = {trial.entry.group for trial in trials if trial.showing.scored}
     return {
         "people": len(scored),
         "never_scored": len({trial.entry.group for trial in trials} - scored),
         "flagged": len(flagged),
         "flagged_groups": flagged,
-        "flagged_by": sorted({name for trial in trials for name in trial.outcome.flags}),
+        "flagged_by": sorted({name for trial in trials for name in trial.showing.flags}),
         "peak_score": max(peaks, default=None),
-        "peak_total": max((trial.outcome.peak_total for trial in trials), default=None),
+        "peak_total": max((trial.showing.peak_total for trial in trials), default=None),
     }
 
 
 def _people(trials: Sequence[Trial]) -> Figures:
     figures = _flags(trials)
-    singles = [trial.outcome for trial in trials if trial.active_s is None]
+    singles = [trial.showing for trial in trials if trial.active_s is None]
     wholes = [trial for trial in trials if trial.active_s is not None]
-    active = [trial.outcome for trial in wholes if (trial.active_s or 0) >= ACTIVE_S]
-    hours = sum(outcome.verdict.live_s for outcome in singles if outcome.scored) / 3600
-    flags = max(sum(outcome.flagged for outcome in singles), figures["flagged"])
+    active = [trial.showing for trial in wholes if (trial.active_s or 0) >= ACTIVE_S]
+    hours = sum(showing.verdict.live_s for showing in singles if showing.scored) / 3600
+    flags = max(sum(showing.flagged for showing in singles), figures["flagged"])
     return figures | {
         "hours": hours,
         "per_person_upper_bound": share_upper_bound(figures["flagged"], figures["people"]),
         "per_hour_upper_bound": rate_upper_bound(flags, hours),
         "active": len(active),
-        "active_called_human": sum(outcome.called_human for outcome in active),
-        "median_human_at_s": _quantile([trial.outcome.human_at_s for trial in wholes], 0.5),
+        "active_called_human": sum(showing.called_human for showing in active),
+        "median_human_at_s": _quantile([trial.showing.human_at_s for trial in wholes], 0.5),
     }
 
 
@@ -143,8 +143,8 @@ def _bots(trials: Sequence[Trial], within_s: int = 120) -> Figures:
     def by_time(times: Sequence[float | None]) -> dict[str, int]:
         return {str(s): sum(time is not None and time <= s for time in times) for s in TIMES_S}
 
-    times = [after_start(trial, trial.outcome.flags.values()) for trial in trials]
-    kickable = [after_start(t, [t.outcome.flags.get(MovementDetector.name, 0)]) for t in trials]
+    times = [after_start(trial, trial.showing.flags.values()) for trial in trials]
+    kickable = [after_start(t, [t.showing.flags.get(MovementDetector.name, 0)]) for t in trials]
     return {
         "tracks": len(trials),
         "within_s": within_s,
@@ -153,7 +153,7 @@ def _bots(trials: Sequence[Trial], within_s: int = 120) -> Figures:
         "flagged_by_s": by_time(times),
         "kickable_by_s": by_time(kickable),
         "flagged_ever": sum(time is not None for time in times),
-        "called_human": sum(trial.outcome.called_human for trial in trials),
+        "called_human": sum(trial.showing.called_human for trial in trials),
         "median_s": _quantile(times, 0.5),
         "p95_s": _quantile(times, 0.95),
         "missed": [t.entry.track.name for t, at in zip(trials, times, strict=True) if at is None],

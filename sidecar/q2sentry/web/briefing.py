@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from q2sentry.detectors.registry import DETECTORS
+from q2sentry.evidence.summary import detectors_in, in_words
 from q2sentry.moderation.case import Case
 
 Record = dict[str, Any]
@@ -27,7 +28,16 @@ def title(detector: str) -> str:
 
 
 def found_by(record: Record) -> list[str]:
-    return [name for name, each in record["examined"].items() if each["state"] == "found"]
+    return detectors_in(record, "found")
+
+
+def without_findings(record: Record) -> str:
+    if not (names := detectors_in(record, "not_examined")):
+        return "Nothing was found."
+    if len(names) == len(record["examined"]):
+        return "Nothing was examined."
+    verb = "was" if len(names) == 1 else "were"
+    return f"Nothing was found, but {in_words(names)} {verb} not examined."
 
 
 def sureness_of_case(case: Case, exhibits: Sequence[Record], now: Record | None) -> Sureness:

@@ -16,7 +16,7 @@ from q2sentry.sources.recordings.demos.effects import (
     read_temporary_entity,
 )
 from q2sentry.sources.recordings.demos.fields import Dialect, after_string
-from q2sentry.sources.recordings.demos.level import DEATH_FRAMES, Level
+from q2sentry.sources.recordings.demos.level import DEATH_FRAMES, Level, is_whole
 from q2sentry.sources.recordings.errors import RecordingError, UnsupportedError
 from q2sentry.sources.recordings.limits import Budget
 
@@ -249,8 +249,7 @@ def _mend(view: list[int], bodies: dict[int, Sequence[int]], base: _Frame, own: 
             came_alive, dying = not body[entity.MODEL], False
         elif number in (base.stale or ()) and body[entity.FRAME] != before[entity.FRAME]:
             dying = body[entity.FRAME] in DEATH_FRAMES
-            whole = before[entity.MODEL] == entity.PLAYER_MODEL
-            was_dead = before[entity.FRAME] in DEATH_FRAMES or not whole
+            was_dead = before[entity.FRAME] in DEATH_FRAMES or not is_whole(before)
             came_alive = was_dead and not dying and body[entity.FRAME] > 0
         else:
             continue

@@ -35,12 +35,15 @@ SIGHTING = np.dtype(
         ("state", "u1"),
         ("teleport", "u1"),
         ("bodiless", "?"),
+        ("followed", "?"),  # The recorder's chase camera is with this body.
     ]
 )
-_pack_sighting = struct.Struct("<4i5H2i3B").pack
+_pack_sighting = struct.Struct("<4i5H2i4B").pack
 
 _TELEPORT_EVENTS = (6, 7)
 _HELD_AFTER_TELEPORT, _CARRIED = 32, 64
+_FROZEN = 4  # The movement type of a chase camera, and of an intermission.
+_CHASE_REACH = 100 * 8  # In eighths of a unit. Cameras trail by 30 to 50 units.
 DEATH_FRAMES = range(173, 198)
 _PLAYING, _NOT_IN_PLAY = State.PLAYING, State.NOT_IN_PLAY  # An enum is slow to look into.
 _STATE_BY_MOVE_TYPE = {0: State.PLAYING, 2: State.DEAD, 3: State.DEAD}
@@ -66,6 +69,12 @@ class Occupant:
         return np.frombuffer(self.sightings, SIGHTING)
 
 
+def is_whole(body: Sequence[int]) -> bool:
+    """q2pro sends no model for the player through whose eyes the recorder looks."""
+    model = body[entity.MODEL]
+    return model == entity.PLAYER_MODEL or (not model and body[entity.SOLID] != 0)
+
+
 class Level:
     def __init__(self, dialect: Dialect, budget: Budget, *, sees_everybody: bool) -> None:
         self.dialect = dialect
@@ -85,6 +94,8 @@ class Level:
         self._current: dict[int, Occupant] = {}
         self._names: dict[int, str] = {}
         self._vacated: set[int] = set()
+        self._camera: tuple[int, int, int] | None = None  # Where the recorder is, while chasing.
+        self._camera_has_gun = False
 
     def read_config_string(self, data: bytes, at: int) -> int:
         index, end = word(data, at), after_string(data, at + 2)
@@ -129,8 +140,11 @@ class Level:
         state = _STATE_BY_MOVE_TYPE.get(move_type, _NOT_IN_PLAY)
         body = body or entity.BLANK
         # Some mods leave a chase camera the ordinary movement type, and only stop its prediction.
-        if state is _PLAYING and move_flags & _CARRIED and not body[entity.SOLID]:
+        carried = state is _PLAYING and move_flags & _CARRIED and not body[entity.SOLID]
+        if carried:
             state = State.NOT_IN_PLAY
+        self._camera = (x, y, z) if carried or move_type == _FROZEN else None
+        self._camera_has_gun = gun > 0
         occupant = self._occupant(slot, self._names.get(slot, ""), by_body=False)
         if state is _PLAYING:
             occupant.skins[self._skins.get(slot, b"")] += 1
@@ -153,12 +167,15 @@ class Level:
             state,
             teleport,
             not body[entity.MODEL],
+            False,
         )
 
     def see_body(self, number: int, body: Sequence[int]) -> None:
         """An entity that may be a player's, where the demo has no player state for it."""
         slot = number - 1
-        whole = body[entity.MODEL] == entity.PLAYER_MODEL
+        followed = self._camera is not None and math.dist(self._camera, body[:3]) < _CHASE_REACH
+        # Where the living are not solid, the gun in view tells a watched player from their gibs.
+        whole = is_whole(body) or (followed and self._camera_has_gun and not body[entity.MODEL])
         # Some mods' living players are not solid. Beyond the clients, only that tells a bot.
         solid = body[entity.SOLID] or (slot < self.max_clients and slot in self._names)
         alive = whole and solid and body[entity.FRAME] not in DEATH_FRAMES
@@ -185,6 +202,7 @@ class Level:
             State.PLAYING if alive else State.DEAD,
             body[entity.EVENT] in _TELEPORT_EVENTS,
             False,
+            followed,
         )
 
     def _occupant(self, slot: int, name: str, *, by_body: bool) -> Occupant:

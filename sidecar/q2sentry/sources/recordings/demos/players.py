@@ -17,6 +17,10 @@ from q2sentry.sources.recordings.grid import jumps, to_grid
 
 # Whom a client sees depends on where they are, so a partial view is a biased one.
 _SEEN_THROUGHOUT = 0.98
+# Somebody who came late or left early must be seen for this long, or for half of the level.
+_LEAST_STAY_S = 60
+# An unbroken stretch of sight is not biased if the recorder followed them for this long in it.
+_LEAST_FOLLOWED_S = 15
 # At some intermissions everybody, spectators included, is alive for a frame.
 _LONGEST_FLICKER_S = 0.25
 
@@ -39,8 +43,16 @@ def level_tracks(level: Level, level_number: int, frames_before: int) -> Iterato
     owners: Counter[int] = Counter()
     for fighter, (occupant, samples) in played.items():
         owners[occupant.slot] += 1
-        caveat = _caveat(level, occupant)
-        tally = Tally() if caveat else tallies[fighter]
+        caveat, tally = None, tallies[fighter]
+        if _seen_in_part(level, occupant, rate):
+            if (followed := _followed_frames(level, occupant, rate)).any():
+                samples = samples.copy()
+                samples["state"][~followed[fighter.first : fighter.last + 1]] = State.NOT_IN_PLAY
+                tally = _only_during(tally, set(frame_ticks[followed].tolist()))
+            else:
+                percent = 100 * len(occupant.rows()) // len(level.frames)
+                caveat = f"seen only in part: in {percent}% of another player's demo"
+                tally = Tally()
         yield Track(
             occupant.name or f"slot {occupant.slot}",
             occupant.slot,
@@ -94,8 +106,7 @@ def _samples(rows: NDArray[np.void]) -> Samples:
 
 
 def _drop_flickers(samples: Samples, longest: int) -> None:
-    playing = np.pad(samples["state"] == State.PLAYING, 1)
-    starts, ends = np.flatnonzero(np.diff(playing)).reshape(-1, 2).T
+    starts, ends = _stretches(samples["state"] == State.PLAYING)
     brief = ends - starts <= longest
     for start, end in zip(starts[brief], ends[brief], strict=True):
         samples["state"][start:end] = State.NOT_IN_PLAY
@@ -107,8 +118,31 @@ def _mark_arrivals(samples: Samples) -> None:
     samples["flags"][1:][playing[1:] & (jumps(samples) | ~playing[:-1])] |= TELEPORTED
 
 
-def _caveat(level: Level, occupant: Occupant) -> str | None:
-    share = len(occupant.rows()) / len(level.frames)
-    if level.sees_everybody or not occupant.by_body or share >= _SEEN_THROUGHOUT:
-        return None
-    return f"seen only in part: in {int(share * 100)}% of another player's demo"
+def _seen_in_part(level: Level, occupant: Occupant, rate: float) -> bool:
+    if level.sees_everybody or not occupant.by_body:
+        return False
+    frames = occupant.rows()["frame"]
+    stay = max(int(frames[-1] - frames[0]) + 1, min(_LEAST_STAY_S * rate, len(level.frames) / 2))
+    return len(frames) < _SEEN_THROUGHOUT * stay
+
+
+def _followed_frames(level: Level, occupant: Occupant, rate: float) -> NDArray[np.bool_]:
+    """For each frame of the level, whether it lies in a stretch for which they were followed."""
+    rows = occupant.rows()
+    seen, followed, kept = np.zeros((3, len(level.frames)), np.bool_)
+    seen[rows["frame"]], followed[rows["frame"]] = True, rows["followed"]
+    for start, end in zip(*_stretches(seen), strict=True):
+        kept[start:end] = followed[start:end].sum() >= _LEAST_FOLLOWED_S * rate
+    return np.asarray(kept)
+
+
+def _only_during(tally: Tally, ticks: set[int]) -> Tally:
+    return Tally(
+        [shot for shot in tally.shots if shot.tick in ticks],
+        [each for each in tally.hits if each.hit.tick in ticks],
+    )
+
+
+def _stretches(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """A row with the start of each run of True, and a row with its end."""
+    return np.flatnonzero(np.diff(np.pad(mask, 1))).reshape(-1, 2).T

@@ -10,10 +10,10 @@ from q2sentry.base.terminal import progress
 from q2sentry.detectors.movement import Model
 from q2sentry.store.models import read_model
 from q2sentry.training.corpus import LabelledTrack, by_group
-from q2sentry.training.examples import Examples, draw_examples
-from q2sentry.training.fitting import FittedModel, fit_model
-from q2sentry.training.opinion_fitting import Clips, draw_clips, enough_for_opinion, fit_opinion
-from q2sentry.training.recipes import RECIPES, Recipe
+from q2sentry.training.fit.examples import Examples, draw_examples
+from q2sentry.training.fit.movement import FittedModel, fit_model
+from q2sentry.training.fit.recipes import RECIPES, Recipe
+from q2sentry.training.fit.second_opinion import Clips, draw_clips, enough_for_opinion, fit_opinion
 
 # Keeps a fit within a minute or so, and the file within what `load_model` takes.
 _MOST_NEW_EXAMPLES = 60_000

@@ -16,8 +16,8 @@ from q2sentry.detectors.movement.features import Counts
 from q2sentry.detectors.movement.model import Model
 from q2sentry.events import State, Track
 from q2sentry.training.corpus import LabelledTrack, by_group
-from q2sentry.training.mixtures import BOT_VARIATIONS, HUMAN_VARIATIONS, Variation
-from q2sentry.training.recipes import Recipe
+from q2sentry.training.fit.recipes import Recipe
+from q2sentry.training.simulate.mixtures import BOT_VARIATIONS, HUMAN_VARIATIONS, Variation
 
 _VARIED_PER_KIND = 2
 _TRIES = 4

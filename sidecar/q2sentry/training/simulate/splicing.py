@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from q2sentry.detectors.movement.geometry import Floats, squared_distances
 from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, State, Track
-from q2sentry.training.motion import (
+from q2sentry.training.simulate.motion import (
     links_of,
     path_of,
     swing_of,

@@ -10,9 +10,9 @@ from numpy.random import Generator
 from scipy.signal import lfilter
 
 from q2sentry.events import TICKS_PER_SECOND, Track
-from q2sentry.training import motion
-from q2sentry.training.mixtures import Variation
-from q2sentry.training.motion import spells, velocity_of, with_offset, with_yaw, yaw_of
+from q2sentry.training.simulate import motion
+from q2sentry.training.simulate.mixtures import Variation
+from q2sentry.training.simulate.motion import spells, velocity_of, with_offset, with_yaw, yaw_of
 
 
 def _tremor(track: Track, rng: Generator) -> Track:

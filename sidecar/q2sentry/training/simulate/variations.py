@@ -12,7 +12,7 @@ from scipy.ndimage import grey_opening
 
 from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.events import TELEPORTED, TICKS_PER_SECOND, Track
-from q2sentry.training.motion import (
+from q2sentry.training.simulate.motion import (
     RUN_SPEED,
     Plane,
     course_of,

@@ -4,6 +4,7 @@ import base64
 import importlib.util
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,10 @@ import jinja2
 
 from q2sentry.base.errors import Q2SentryError, attempting
 from q2sentry.base.files import replacing
-from q2sentry.base.terminal import print_table
+from q2sentry.base.terminal import print_table, say
 from q2sentry.base.text import printable
+from q2sentry.training.evaluate.targets import Target, targets, title_of
 from q2sentry.training.tally import TIMES_S
-from q2sentry.training.targets import Target, conclusions, targets, title_of
 
 Figures = dict[str, Any]
 
@@ -27,20 +28,19 @@ def prepare(out: Path) -> None:
         raise Q2SentryError(f"cannot write to {out}")
 
 
-def write(results: Figures, out: Path) -> None:
+def print_targets(results: Figures) -> None:
     titles = [title_of(results, name) for name in results["models"]]
     rows = [[row[0].title, row[0].wanted, *map(_marked, row)] for row in _by_target(results)]
     print_table(["", "Target", *titles], rows)
-    print()
-    for line in conclusions(results):
-        print(printable(line))
-    _save(out / "results.json", json.dumps(results, indent=1, allow_nan=False))
-    _save(out / "report.html", render(results))
 
 
-def render(results: Figures) -> str:
+def save_json(path: Path, figures: Figures) -> None:
+    save(path, json.dumps(figures, indent=1, allow_nan=False))
+
+
+def render(results: Figures, conclusions: Sequence[str]) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("q2sentry.training", ""),
+        loader=jinja2.PackageLoader("q2sentry.training.evaluate", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -51,7 +51,7 @@ def render(results: Figures) -> str:
     return environment.get_template("report.html.j2").render(
         results | {"models": titled},
         targets=_by_target(results),
-        conclusions=conclusions(results),
+        conclusions=conclusions,
         times=[str(time) for time in TIMES_S],
         images=_images(results["paper"]),
     )
@@ -65,10 +65,10 @@ def _marked(target: Target) -> str:
     return target.measured + " (missed)" * (target.met is False)
 
 
-def _save(path: Path, text: str) -> None:
+def save(path: Path, text: str) -> None:
     with attempting(f"write {path}"), replacing(path) as file:
         file.write(f"{text}\n".encode())
-    print("Wrote", printable(str(path)))
+    say(f"Wrote {path}")
 
 
 def _percent(share: float | None) -> str:
@@ -87,7 +87,7 @@ def _images(paper: Figures | None) -> dict[str, str] | None:
     """Data URLs, or None without matplotlib."""
     if importlib.util.find_spec("matplotlib") is None:
         return None
-    from q2sentry.training import plots
+    from q2sentry.training.papers import plots
 
     images: dict[str, bytes] = {}
     if paper and paper["planes"]:

@@ -10,8 +10,8 @@ from numpy.random import Generator
 
 from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.events import SAMPLE, TICKS_PER_SECOND, Track
-from q2sentry.training import motion
-from q2sentry.training.motion import (
+from q2sentry.training.simulate import motion
+from q2sentry.training.simulate.motion import (
     drift,
     eased,
     spells,

@@ -1,10 +1,13 @@
-"""The options that `train` and `evaluate` share. Cheap to import."""
+"""The options that `scan`, `aim`, `train` and `evaluate` share. Cheap to import."""
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from q2sentry.sources.maps import MapSearch
 
 SEED = 2008
 
@@ -14,6 +17,20 @@ class RecipeName(StrEnum):
     PAPER = "paper"
 
 
+AimModelOption = Annotated[
+    str | None,
+    typer.Option(
+        "--aim-model", metavar="F", help="An aim model file, or default. Without it, serve's."
+    ),
+]
+MapsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--maps",
+        metavar="DIR",
+        help="Where to find maps, if not near the demos or in a game's folder.",
+    ),
+]
 SourceArgument = Annotated[
     Path | None,
     typer.Argument(
@@ -42,3 +59,14 @@ AddOption = Annotated[
 SeedOption = Annotated[
     int, typer.Option(min=0, max=2**31, metavar="N", help="Seeds every random choice.")
 ]
+
+
+def search_maps(given: Path | None) -> "MapSearch":
+    from q2sentry.base.terminal import warn
+    from q2sentry.install.search import engine_homes
+    from q2sentry.sources.maps import MapSearch, installed_games
+
+    maps = MapSearch(given, [Path(), *engine_homes(), *installed_games()])
+    for warning in maps.warnings:
+        warn(warning)
+    return maps

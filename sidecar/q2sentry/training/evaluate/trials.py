@@ -12,13 +12,14 @@ from numpy.random import Generator
 from q2sentry.detectors.movement import Model, features
 from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.events import Track
-from q2sentry.training import splicing, unseen_disguises
-from q2sentry.training import variations as vary
 from q2sentry.training.corpus import LabelledTrack, by_group
-from q2sentry.training.fitting import deal
-from q2sentry.training.mixtures import Variation
-from q2sentry.training.perturbations import BOT_PERTURBATIONS, PERTURBATIONS
-from q2sentry.training.streaming import Outcome, stream
+from q2sentry.training.evaluate import disguises
+from q2sentry.training.evaluate.perturbations import BOT_PERTURBATIONS, PERTURBATIONS
+from q2sentry.training.evaluate.streaming import Showing, stream
+from q2sentry.training.fit.movement import deal
+from q2sentry.training.simulate import splicing
+from q2sentry.training.simulate import variations as vary
+from q2sentry.training.simulate.mixtures import Variation
 
 # `known` bots are of families that the model was trained on; `unknown` bots are not.
 Kind = Literal["people", "known", "unknown", "disguised", "part_time", "loop"]
@@ -52,7 +53,7 @@ class Trial:
     kind: Kind
     entry: LabelledTrack  # For a person's tracks in a row, the first.
     condition: str
-    outcome: Outcome
+    showing: Showing
     active_s: float | None = None  # Set on the one stream of all that a person played.
     bot_from_s: float = 0.0
 
@@ -106,8 +107,8 @@ def run_fold(fold: Fold, model: Model, seed: int) -> list[Trial]:
             conditions[name](splicing.live_part(e.track, 0, first_s), _rng(e, name, seed))
             for e, name in cases
         )
-        for (entry, condition), outcome in zip(cases, stream(model, tracks), strict=True):
-            yield Trial(kind, entry, condition, outcome)
+        for (entry, condition), showing in zip(cases, stream(model, tracks), strict=True):
+            yield Trial(kind, entry, condition, showing)
 
     plain: dict[str, Variation] = {AS_RECORDED: lambda track, _: track}
     people, bots = ([e for e in fold.counted if e.is_bot == side] for side in (False, True))
@@ -122,7 +123,7 @@ def run_fold(fold: Fold, model: Model, seed: int) -> list[Trial]:
         *trials(
             "known", free, {name: PERTURBATIONS[name] for name in BOT_PERTURBATIONS}, DISGUISED_S
         ),
-        *trials("disguised", free, unseen_disguises.SINGLE | unseen_disguises.STACKED, DISGUISED_S),
+        *trials("disguised", free, disguises.SINGLE | disguises.STACKED, DISGUISED_S),
         *trials("loop", long_enough, _LOOPS),
         *_part_time(people, free, model),
     ]
@@ -142,9 +143,9 @@ def _wholes(people: Sequence[LabelledTrack]) -> list[tuple[LabelledTrack, Track]
 
 def _in_a_row(people: Sequence[LabelledTrack], model: Model) -> Iterator[Trial]:
     wholes = _wholes(people)
-    outcomes = stream(model, (whole for _, whole in wholes))
-    for (entry, whole), outcome in zip(wholes, outcomes, strict=True):
-        yield Trial("people", entry, AS_RECORDED, outcome, _active_s(whole))
+    showings = stream(model, (whole for _, whole in wholes))
+    for (entry, whole), showing in zip(wholes, showings, strict=True):
+        yield Trial("people", entry, AS_RECORDED, showing, _active_s(whole))
 
 
 def _part_time(
@@ -154,8 +155,8 @@ def _part_time(
     hosts = [(whole, min(s, _BEFORE_THE_BOT_S)) for whole, s in lengths if s >= _LEAST_BEFORE_S]
     cases = list(zip(bots, itertools.cycle(hosts), strict=False))
     tracks = (splicing.part_time(host, e.track, s, PART_TIME_S) for e, (host, s) in cases)
-    for (entry, (_, before_s)), outcome in zip(cases, stream(model, tracks), strict=True):
-        yield Trial("part_time", entry, "two minutes after a person", outcome, bot_from_s=before_s)
+    for (entry, (_, before_s)), showing in zip(cases, stream(model, tracks), strict=True):
+        yield Trial("part_time", entry, "two minutes after a person", showing, bot_from_s=before_s)
 
 
 def _active_s(track: Track) -> float:

@@ -17,11 +17,11 @@ from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.detectors.movement.habits import Habits
 from q2sentry.detectors.movement.opinion import BOT, PERSON, WALKER, Opinion, OpinionRules
 from q2sentry.events import Track
-from q2sentry.training import mixtures
 from q2sentry.training.corpus import LabelledTrack, by_group
-from q2sentry.training.disguises import random_walker
-from q2sentry.training.examples import Examples, Excerpts
-from q2sentry.training.fitting import deal
+from q2sentry.training.fit.examples import Examples, Excerpts
+from q2sentry.training.fit.movement import deal
+from q2sentry.training.simulate import mixtures
+from q2sentry.training.simulate.disguises import random_walker
 
 # With fewer people or bot games, the nets would learn those few by heart.
 FEWEST_GROUPS = 20

@@ -14,8 +14,8 @@ from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.detectors.movement.model import RADIUS, Model, feature_vectors, project
 from q2sentry.movement import SSVM, LandmarkIsomap
-from q2sentry.training.examples import Examples
-from q2sentry.training.recipes import Recipe
+from q2sentry.training.fit.examples import Examples
+from q2sentry.training.fit.recipes import Recipe
 
 _CALIBRATION_FOLDS = 4
 _FREAK_SHARE = 0.001

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from q2sentry.training.unseen_disguises import SINGLE
+from q2sentry.training.corpus import some_of
+from q2sentry.training.evaluate.disguises import SINGLE
 
 Figures = dict[str, Any]
-
-_NAMES_SHOWN = 10
 
 
 class Target(NamedTuple):
@@ -55,20 +54,6 @@ def title_of(results: Figures, name: str) -> str:
 
 
 def conclusions(results: Figures) -> Iterator[str]:
-    running = results["running"]
-    people, bots = running["people"], running["bot_tracks"]
-    flags = [f"{running['people_flagged']} of {people} people"] * bool(people)
-    flags += [f"{running['bot_tracks_flagged']} of {bots} bot tracks"] * bool(bots)
-    if flags:
-        yield f"The running model flags {' and '.join(flags)}. It is {running['model']}."
-    if unscored := running["never_scored"]:
-        yield f"People who moved too little to be scored, and count nowhere: {unscored}."
-    if names := running["flagged_recordings"]:
-        more = " and more" * (len(names) > _NAMES_SHOWN)
-        yield (
-            f"Watch {', '.join(names[:_NAMES_SHOWN])}{more}. If those are people, keep automatic "
-            "kicking off until `q2sentry train` or `q2sentry allow` has cleared them."
-        )
     for name, figures in results["models"].items():
         met = [target.met for target in targets(figures)]
         yield (
@@ -77,6 +62,8 @@ def conclusions(results: Figures) -> Iterator[str]:
             + f"; these recordings cannot test {met.count(None)}" * (None in met)
             + "."
         )
+        if flagged := figures["people"]["all"]["flagged_groups"]:
+            yield f"It flags the movement of {some_of(flagged)}."
     if results["folds"]:
         yield "Refitted models are made for this test only. `serve` does not use them."
 

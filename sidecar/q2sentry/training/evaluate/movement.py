@@ -1,4 +1,4 @@
-"""Runs the whole evaluation, and returns what `evaluate` writes as JSON."""
+"""Measures movement models, and returns what `evaluate` writes to results.json."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,13 +7,12 @@ from q2sentry import __version__
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.terminal import progress
 from q2sentry.detectors.movement import Model
-from q2sentry.training import reproduction
-from q2sentry.training.comparison import results_of
 from q2sentry.training.corpus import LabelledTrack
-from q2sentry.training.learning import StartingPoint, gather
-from q2sentry.training.recipes import PAPER
+from q2sentry.training.evaluate.trials import Fold, bots_split_by, plan_folds, run_fold
+from q2sentry.training.fit.recipes import PAPER
+from q2sentry.training.fit.training_set import StartingPoint, gather
+from q2sentry.training.papers import manifold
 from q2sentry.training.tally import tally
-from q2sentry.training.trials import Fold, bots_split_by, plan_folds, run_fold
 
 _REPEATS = 10
 
@@ -28,9 +27,9 @@ def evaluate_recipes(
     models = {start.recipe.name: _cross_validate(entries, start, folds, seed) for start in starts}
     paper, repeats = None, 1 if quick else _REPEATS
     if PAPER.name in models:
-        steps = reproduction.steps_needed(repeats)
+        steps = manifold.steps_needed(repeats)
         with progress("Repeating the paper's experiments", steps) as step:
-            paper = reproduction.reproduce(entries, repeats, seed, step)
+            paper = manifold.reproduce(entries, repeats, seed, step)
     mixed = [{entry.is_bot for entry in fold.counted} for fold in folds if not fold.whole_family]
     plan = {
         "people": sum(False in sides for sides in mixed),
@@ -46,24 +45,6 @@ def evaluate_model(entries: Sequence[LabelledTrack], model: Model, seed: int) ->
     everybody = Fold("all", tuple(entries), frozenset())
     models = {model.identity: _stream(model.identity, [everybody], lambda _: model, seed)}
     return _heading(entries, seed) | {"folds": None, "models": models, "paper": None}
-
-
-def as_it_runs(entries: Sequence[LabelledTrack], model: Model) -> Figures:
-    """What the model that `serve` uses makes of these recordings, just as they are."""
-    with progress("Streaming past the running model", 1):
-        results = results_of(model, [entry for entry in entries if not entry.stuck])
-    pairs = zip(results.entries, results.outcomes, strict=True)
-    scored = {entry.group for entry, outcome in pairs if not entry.is_bot and outcome.scored}
-    flagged = results.flagged(bots=False)
-    return {
-        "model": model.identity,
-        "people": len(scored),
-        "never_scored": len({entry.group for entry in entries if not entry.is_bot} - scored),
-        "people_flagged": len({entry.group for entry in flagged}),
-        "flagged_recordings": [entry.recording or entry.group for entry in flagged],
-        "bot_tracks": sum(entry.is_bot for entry in results.entries),
-        "bot_tracks_flagged": len(results.flagged(bots=True)),
-    }
 
 
 def _cross_validate(

@@ -16,7 +16,7 @@ from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, cut_track
 from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.movement import SSVM, LandmarkIsomap
 from q2sentry.training.corpus import LabelledTrack
-from q2sentry.training.recipes import PAPER
+from q2sentry.training.fit.recipes import PAPER
 
 # Their Table 2: false positive, false negative and error rates in percent, on 1,000 s traces.
 PUBLISHED = {

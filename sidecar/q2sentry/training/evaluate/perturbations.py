@@ -3,9 +3,9 @@
 import numpy as np
 
 from q2sentry.events import Track
-from q2sentry.training import variations as vary
-from q2sentry.training.mixtures import Variation
-from q2sentry.training.splicing import practising
+from q2sentry.training.simulate import variations as vary
+from q2sentry.training.simulate.mixtures import Variation
+from q2sentry.training.simulate.splicing import practising
 
 
 def _plain_controls(track: Track) -> Track:

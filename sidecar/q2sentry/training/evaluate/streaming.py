@@ -21,7 +21,9 @@ _TRACKS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Showing:
+    """How one track fared before the movement detectors."""
+
     verdict: Verdict  # The movement detector's, at the end of the track.
     flags: Mapping[str, float]  # When each detector first raised one, in seconds of live play.
     peak_score: float | None = None
@@ -46,22 +48,22 @@ class Outcome:
         return self.peak_score is not None or self.flagged
 
 
-def stream(model: Model, tracks: Iterable[Track]) -> list[Outcome]:
-    outcomes, remaining = [], iter(tracks)
+def stream(model: Model, tracks: Iterable[Track]) -> list[Showing]:
+    showings, remaining = [], iter(tracks)
     while batch := list(itertools.islice(remaining, _TRACKS_AT_ONCE)):
-        outcomes += _side_by_side(model, batch)
-    return outcomes
+        showings += _side_by_side(model, batch)
+    return showings
 
 
-def _side_by_side(model: Model, tracks: Sequence[Track]) -> list[Outcome]:
+def _side_by_side(model: Model, tracks: Sequence[Track]) -> list[Showing]:
     supplies = Supplies(model_loader(movement=model))
     detectors = [kind(supplies) for kind in DETECTORS if kind.subject == "movement"]
     game = Playthrough(detectors, len(tracks))
     judge = game.engine.detector(MovementDetector).judge
     game.engine.observers.append(log := _Log(judge, len(tracks)))
-    # From one starting tick, so that each batch serves them all.
+    # They all start at tick 0, so that each of the engine's batches holds every track.
     together = [replace(t, ticks=t.ticks - t.ticks[:1], visit=None, hits=()) for t in tracks]
-    return [log.outcome(player.row) for player in game.play(together)]
+    return [log.showing(player.row) for player in game.play(together)]
 
 
 class _Log(Observer):
@@ -74,16 +76,16 @@ class _Log(Observer):
         self._flags[player.row].setdefault(finding.detector, finding.live_s)
 
     def played(self, play: Play) -> None:
-        self._read()  # What the batch before this one left.
+        self._read()  # Observers come before the detectors, so this reads the previous batch.
 
-    def outcome(self, row: int) -> Outcome:
+    def showing(self, row: int) -> Showing:
         self._read()
         score, human_at_s = (
             None if np.isnan(values[row]) else float(values[row])
             for values in (self._peak_score, self._human_at_s)
         )
         total = float(np.nan_to_num(self._peak_total[row]))
-        return Outcome(self._judge.verdict(row), self._flags[row], score, total, human_at_s)
+        return Showing(self._judge.verdict(row), self._flags[row], score, total, human_at_s)
 
     def _read(self) -> None:
         rows = self._judge.scored

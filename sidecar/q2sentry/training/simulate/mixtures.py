@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from q2sentry.events import Track
-from q2sentry.training import variations as vary
-from q2sentry.training.disguises import DISGUISES
+from q2sentry.training.simulate import variations as vary
+from q2sentry.training.simulate.disguises import DISGUISES
 
 Variation = Callable[[Track, Generator], Track]
 

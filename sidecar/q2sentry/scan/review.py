@@ -1,0 +1,91 @@
+"""What helps an admin to go through a demo: accuracy, the moments to watch, and a replay."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from q2sentry.detectors.hits import HitDetector
+from q2sentry.detectors.hits.accuracy import Accuracy
+from q2sentry.engine import Engine, Player
+from q2sentry.engine.replay import MOST_ACTORS, Actor, Fire, Take, poses_of
+from q2sentry.events import TICKS_PER_SECOND, Track
+from q2sentry.sources.recordings.playback import span
+
+
+class Review(NamedTuple):
+    accuracy: list[Accuracy]
+    moments: dict[str, list[str]]
+
+
+def review_of(
+    engine: Engine, player: Player, track: Track, findings: list[dict[str, Any]]
+) -> Review:
+    accuracy = engine.detector(HitDetector).shots.accuracy(player.row)
+    return Review(accuracy, _to_watch(track, findings))
+
+
+def seek_seconds(track: Track, seconds: float) -> float:
+    """What q2pro's `seek` takes. It counts frames, which may be lost or come faster."""
+    if track.frame_ticks is None:
+        return seconds
+    frame = int(track.frame_ticks.searchsorted(round(seconds * TICKS_PER_SECOND)))
+    return (track.frames_before + frame) / TICKS_PER_SECOND
+
+
+def _to_watch(track: Track, findings: list[dict[str, Any]]) -> dict[str, list[str]]:
+    """As `m:ss`, by detector. Minutes go past 59, since `seek` knows no hours."""
+    seconds: dict[str, set[int]] = {}
+    for finding in findings:
+        for moment in finding["moments"]:
+            seconds.setdefault(finding["detector"], set()).add(int(seek_seconds(track, moment)))
+    return {
+        detector: [f"{each // 60}:{each % 60:02}" for each in sorted(moments)]
+        for detector, moments in seconds.items()
+    }
+
+
+def on_seek_clock(track: Track, details: dict[str, Any]) -> dict[str, Any]:
+    """An exhibit's details, with the moments of its evidence as `seek` counts them."""
+
+    def converted(part: dict[str, Any]) -> dict[str, Any]:
+        if part["part"] != "moments":
+            return part
+        return part | {"moments": [(seek_seconds(track, at), text) for at, text in part["moments"]]}
+
+    sections = {name: list(map(converted, parts)) for name, parts in details["sections"].items()}
+    footage = details["footage"]
+    moments = [
+        each | {"seek": seek_seconds(track, each["tick"] / TICKS_PER_SECOND)}
+        for each in footage["moments"]
+    ]
+    return details | {"sections": sections, "footage": footage | {"moments": moments}}
+
+
+def take_of(suspect: Track, level: Sequence[Track]) -> Take:
+    """What a replay is cut from. Unlike in live play, the whole level is at hand."""
+    victims = {reported.hit.victim for reported in suspect.hits}
+    cast = sorted(level, key=lambda t: (t is not suspect, t.slot not in victims, -len(t.ticks)))
+    cast = cast[:MOST_ACTORS]
+    stays = [(track.slot, *span(track)) for track in cast]
+
+    def owner(slot: int, tick: int, attacker: int) -> int | None:
+        there = (
+            n for n, (own, first, last) in enumerate(stays) if own == slot and first <= tick <= last
+        )
+        return next((number for number in there if number != attacker), None)
+
+    fire = []
+    for number, track in enumerate(cast):
+        fire += [Fire(shot.tick, number, shot.weapon) for shot in track.shots]
+        fire += [
+            Fire(
+                hit.tick,
+                number,
+                hit.weapon,
+                True,
+                owner(hit.victim, hit.tick, number),
+                round(hit.distance),
+            )
+            for _, hit in track.hits
+        ]
+    actors = [Actor(track.name, track.ticks, poses_of(track.samples)) for track in cast]
+    return Take(actors, fire, has_misses=any(track.shots for track in cast))

@@ -1,0 +1,1 @@
+"""Fits the movement model, its second opinion and the aim model."""
