@@ -3,10 +3,14 @@
 import asyncio
 import re
 
+import pytest
+
 from q2sentry.service import discord
 from q2sentry.sources.feed import wire
 from support.discord import TOKEN, MockDiscord
+from support.evening import live_game
 from support.game import SPEEDING, Rig, in_event_loop
+from support.sidecar import SidecarProcess, wait_for
 
 
 async def until(condition):
@@ -15,13 +19,37 @@ async def until(condition):
             await asyncio.sleep(0.01)
 
 
-@in_event_loop
-async def test_every_case_is_posted_once_in_spite_of_trouble_and_names_stay_inert(
-    tmp_path, monkeypatch
-):
+@pytest.fixture(autouse=True)
+def _short_pauses(monkeypatch):
     monkeypatch.setattr(discord, "_PAUSES_S", (0,))
+
+
+def posted_cases(mock):
+    return [int(number) for number in re.findall(r"/cases/(\d+)", str(mock.messages))]
+
+
+async def stored_notices(rig):
+    query = "SELECT case_id FROM notices"
+    return await rig.sidecar.database.read(lambda db: [row[0] for row in db.execute(query)])
+
+
+async def post_all(rig):
+    posting = asyncio.create_task(rig.sidecar.discord.run())
+    async with asyncio.timeout(30):
+        while await stored_notices(rig):
+            await asyncio.sleep(0.01)
+    posting.cancel()
+
+
+async def open_a_case(rig, game, slot):
+    game.join(slot, f"speeder{slot}", SPEEDING)
+    await rig.run(5)
+
+
+@in_event_loop
+async def test_every_case_is_posted_once_in_spite_of_trouble_and_names_stay_inert(tmp_path):
     names = ["@everyone", "`**x**`", "<@1> \\", "[a](http://b.c)", " ", *map(str, range(35))]
-    with MockDiscord(429, 502) as mock:
+    with MockDiscord(429, 502, 403, 401, 302, 400) as mock:
         async with Rig(tmp_path, discord_webhook=mock.url) as rig:
             game = rig.plug_in()
             for slot, name in enumerate(names):
@@ -50,6 +78,102 @@ async def test_a_deleted_webhook_is_reported_and_not_asked_again(tmp_path, caplo
             assert "status 404" in str(rig.sidecar.problems())
             assert TOKEN not in f"{caplog.text} {rig.sidecar.status()} {rig.settings}"
             assert mock.requests == 1
+            await rig.restart()  # As after correcting the setting.
+            await post_all(rig)
+            assert posted_cases(mock) == [1]
+
+
+@pytest.mark.parametrize("crash", [False, True])
+@in_event_loop
+async def test_notices_outlast_a_restart_and_are_posted_once(tmp_path, crash):
+    with MockDiscord() as mock:
+        async with Rig(tmp_path, discord_webhook=mock.url) as rig:
+            game = rig.plug_in()
+            await open_a_case(rig, game, 0)
+            await rig.casework.decide(1, "confirmed", "Ann")
+            game.leave(0)
+            await rig.run(1)
+            game.join(0, "speeder0")
+            await open_a_case(rig, game, 1)
+            rig.clock.seconds += 3600
+            for _ in range(2):
+                await rig.restart(crash=crash)
+                await post_all(rig)
+    assert posted_cases(mock) == [1, 1, 2]
+    [message] = mock.messages
+    assert re.search(r"Back again.*\(speed\)\. \(\d{4}-.* UTC\)", message["content"])
+
+
+def test_a_case_that_was_shown_is_posted_after_kill_9(tmp_path):
+    with (
+        MockDiscord(None) as mock,
+        SidecarProcess(tmp_path / "s", config=f'discord_webhook = "{mock.url}"') as sidecar,
+    ):
+        with live_game(sidecar) as game:
+            game.join(0, "speeder", SPEEDING)
+            game.hurry(5)
+            wait_for(lambda: mock.requests)
+        sidecar.kill()
+        sidecar.start()
+        wait_for(lambda: f"http://{sidecar.http}/cases/1" in str(mock.messages))
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@in_event_loop
+async def test_a_notice_goes_with_its_case(tmp_path, restart):
+    with MockDiscord() as mock:
+        async with Rig(tmp_path, discord_webhook=mock.url, retention={"evidence_days": 1}) as rig:
+            game = rig.plug_in()
+            await open_a_case(rig, game, 0)
+            game.leave(0)
+            await rig.run(1)
+            rig.clock.seconds += 2 * 86_400
+            await open_a_case(rig, rig.plug_in("other", 27911), 1)
+            if restart:
+                await rig.restart()
+            await rig.casework.purge()
+            await post_all(rig)
+    assert posted_cases(mock) == [2]
+
+
+@in_event_loop
+async def test_cases_from_before_the_webhook_was_set_are_not_posted(tmp_path):
+    async with Rig(tmp_path) as rig:
+        await open_a_case(rig, rig.plug_in(), 0)
+    with MockDiscord() as mock:
+        async with Rig(tmp_path, discord_webhook=mock.url) as rig:
+            await open_a_case(rig, rig.plug_in("other", 27911), 1)
+            await post_all(rig)
+    assert posted_cases(mock) == [2]
+
+
+@in_event_loop
+async def test_a_case_that_the_disk_refuses_is_posted_and_only_once(tmp_path):
+    with MockDiscord() as mock:
+        async with Rig(tmp_path, discord_webhook=mock.url) as rig:
+            database = rig.sidecar.database
+            posting = asyncio.create_task(rig.sidecar.discord.run())
+            await database.read(lambda db: db.execute("PRAGMA query_only = ON"))
+            await open_a_case(rig, rig.plug_in(), 0)
+            await until(lambda: mock.messages and not rig.sidecar.discord._waiting)
+            posting.cancel()
+            await database.read(lambda db: db.execute("PRAGMA query_only = OFF"))
+            await rig.restart()
+            assert (len(rig.cases()), await stored_notices(rig)) == (1, [])
+
+
+@in_event_loop
+async def test_what_is_given_up_is_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr(discord, "_MOST_WAITING", 2)
+    with MockDiscord(*[400] * 4) as mock:
+        async with Rig(tmp_path, discord_webhook=mock.url) as rig:
+            game = rig.plug_in()
+            for slot in range(3):
+                await open_a_case(rig, game, slot)
+            await post_all(rig)
+            await open_a_case(rig, game, 3)
+            await post_all(rig)
+            assert (posted_cases(mock), rig.sidecar.dropped()["webhook_messages"]) == ([4], 3)
 
 
 @in_event_loop

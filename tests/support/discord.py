@@ -1,6 +1,7 @@
-"""Stands in for a Discord webhook on loopback, and holds posts to Discord's limits."""
+"""Stands in for a Discord webhook on loopback, and holds posts to Discord's limits and rules."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -34,6 +35,8 @@ class _Handler(BaseHTTPRequestHandler):
         discord.requests += 1
         sound = self.path.endswith("wait=true") and 0 < len(body["content"]) <= 2000
         status = discord.refusals.pop(0) if discord.refusals else 200 if sound else 400
+        if not re.fullmatch(r"DiscordBot \(https://\S+, [\w.]+\)", self.headers["User-Agent"]):
+            status = 403
         if status is None:
             discord.closing.wait()
             return
@@ -41,7 +44,9 @@ class _Handler(BaseHTTPRequestHandler):
             discord.messages.append(body)
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(json.dumps({"retry_after": 0.01} if status == 429 else {}).encode())
+        # Without a version in the path, it is in milliseconds.
+        wait = {"retry_after": 0.2 if self.path.startswith("/api/v10/") else 200}
+        self.wfile.write(json.dumps(wait if status == 429 else {}).encode())
 
     def log_message(self, *_):
         pass

@@ -72,7 +72,7 @@ def _webhook(settings: Settings) -> Result:
     try:
         asyncio.run(discord.post(settings.discord_webhook.get_secret_value(), text))
     except discord.Undelivered as error:
-        return Result("webhook", str(error), cure if error.gone else "")
+        return Result("webhook", str(error), cure if error.blames_the_url else "")
     return Result("webhook", "Discord took a test message")
 
 

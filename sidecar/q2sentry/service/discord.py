@@ -5,16 +5,21 @@ import contextlib
 import logging
 import re
 import sqlite3
-from collections import deque
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import aiohttp
 
+from q2sentry import __version__
 from q2sentry.base.clock import Clock
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.text import printable
 from q2sentry.engine import Player
 from q2sentry.moderation.case import Case
-from q2sentry.store.database import Database
+from q2sentry.store import notices
+from q2sentry.store.cases import load_book
+from q2sentry.store.database import Database, StorageError
+from q2sentry.store.notices import OPENED, Notice
 
 log = logging.getLogger(__name__)
 
@@ -24,23 +29,33 @@ _MOST_WAITING = 500
 _TIMEOUT_S = 10.0
 _PAUSES_S = (2.0, 10.0, 60.0, 300.0)  # Between tries. The last repeats.
 _LONGEST_WAIT_S = 3600.0
+_MOST_REFUSALS = 4  # Of a message for what it holds. It is then dropped, to let the rest through.
+_LATE_S = 300.0  # A notice that is older says when it was.
+_CORRECT_IT = "correct discord_webhook, and restart the sidecar"
+_TRY_IT = "`q2sentry doctor --test-webhook` tries it"
 _NO_PREVIEWS = 1 << 2
+# Discord may block any other form. It asks for a home page, and the project has none.
+_USER_AGENT = f"DiscordBot (https://q2sentry.invalid, {__version__})"
 
 
 class Undelivered(Q2SentryError):
     def __init__(self, cause: str, status: int = 0, retry_after_s: float | None = None) -> None:
         super().__init__(f"the Discord webhook {cause}")
         self.retry_after_s = retry_after_s
-        self.gone = status in (401, 403, 404) or 300 <= status < 400
-        self.worth_repeating = status in (0, 408, 429) or status >= 500
+        self.gone = status == 404  # Discord forbids asking again.
+        self.blames_the_url = status in (401, 404) or 300 <= status < 400
+        self.blames_the_message = status in (400, 413)
 
 
 async def post(url: str, text: str) -> None:
     """No error holds the URL, which is a secret."""
     body = {"content": text, "allowed_mentions": {"parse": []}, "flags": _NO_PREVIEWS}
+    # A copied URL names no version, and the default one counts `retry_after` in milliseconds.
+    url = re.sub(r"/api(/v\d+)?/webhooks/", "/api/v10/webhooks/", url, count=1)
+    timeout, headers = aiohttp.ClientTimeout(_TIMEOUT_S), {"User-Agent": _USER_AGENT}
     try:
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_TIMEOUT_S)) as session,
+            aiohttp.ClientSession(timeout=timeout, headers=headers) as session,
             # Without `wait`, Discord reports success for a message that it did not save.
             session.post(url, params={"wait": "true"}, json=body, allow_redirects=False) as answer,
         ):
@@ -66,77 +81,122 @@ async def _retry_after_s(answer: aiohttp.ClientResponse) -> float | None:
     return None
 
 
+@dataclass
+class _Waiting:
+    line: str
+    stored: bool  # Its case has been seen in the database. On a full disk it is only in memory.
+
+
 class Discord:
+    """A notice waits in the database until Discord has taken it. A crash just then repeats it."""
+
     def __init__(self, url: str, database: Database, clock: Clock) -> None:
         self.pages_at = ""  # Known once the socket is bound.
         self.problem: str | None = None
         self.dropped = 0
         self._url = url
-        self._waiting: deque[str] = deque()
+        self._database = database
+        self._clock = clock
+        self._waiting: dict[Notice, _Waiting] = {}
+        self._newest_case = 0
         self._news = asyncio.Event()
+        self._saving: set[asyncio.Task[None]] = set()
 
     def load(self, database: sqlite3.Connection) -> None:
-        pass
+        notices.add_with_each_case(database)
+        if unsent := notices.load(database):
+            cases = load_book(database).by_id
+            self._newest_case = max(notice.case_id for notice in unsent)
+            for notice in unsent:
+                if case := cases.get(notice.case_id):
+                    self._queue(notice, case)
 
     async def save(self) -> None:
-        pass
+        """Also forgets the notices whose case has been erased."""
+        waiting, newest = list(self._waiting), self._newest_case
+        try:
+            kept = await self._database.write(lambda db: notices.keep_only(db, waiting, newest))
+        except StorageError:  # The database reports it, and posting goes on from memory.
+            return
+        for notice in self._waiting.keys() & waiting:
+            if notice in kept:
+                self._waiting[notice].stored = True
+            elif self._waiting[notice].stored:
+                del self._waiting[notice]
 
     def case_opened(self, case: Case) -> None:
-        who, reason = _who(case.name, case.server), _inert(case.reason[:_LONGEST_REASON])
-        self._queue(f"**Case {case.id}** ({case.detector}): {who}: {reason}", case)
+        self._queue(Notice(case.opened_at, case.id, OPENED), case)
+        self._news.set()
 
     def came_back(self, player: Player, case: Case) -> None:
         who = _who(player.name, player.server.name)
-        self._queue(f"**Back again:** {who} has the name and address of a confirmed case.", case)
+        known = f"has the name and address of a confirmed case ({case.detector})"
+        text = f"**Back again:** {who} {known}."
+        self._queue(Notice(self._clock.wall(), case.id, text), case)
+        self._news.set()
+        # At once, since `run` may be in a long pause.
+        self._saving.add(task := asyncio.create_task(self.save()))
+        task.add_done_callback(self._saving.discard)
 
     async def run(self) -> None:
-        failures = 0
+        if self._waiting:  # From before the start. Retention gets to erase its cases first.
+            await asyncio.sleep(_PAUSES_S[0])
+        failures = refusals = 0
         while True:
-            await self._news.wait()
-            lines = self._next_message()
+            self._news.clear()
+            await self.save()
+            if not (lines := self._next_message()):
+                await self._news.wait()
+                continue
             try:
-                await post(self._url, "\n".join(lines))
+                await post(self._url, "\n".join(lines.values()))
                 self.problem = None
             except Undelivered as error:
-                if error.gone:
-                    self._report(f"{error}; correct discord_webhook, and restart the sidecar")
-                    return
                 if error.retry_after_s is None:
-                    self._report(f"{error}; `q2sentry doctor --test-webhook` tries it")
-                if error.worth_repeating:
-                    pause_s = _PAUSES_S[min(failures, len(_PAUSES_S) - 1)]
+                    self._report(f"{error}; {_CORRECT_IT if error.blames_the_url else _TRY_IT}")
+                if error.gone:
+                    return
+                refusals += error.blames_the_message
+                if refusals < _MOST_REFUSALS:
+                    pause_s = error.retry_after_s or _PAUSES_S[min(failures, len(_PAUSES_S) - 1)]
                     failures += 1
-                    await asyncio.sleep(
-                        max(0.1, min(_LONGEST_WAIT_S, error.retry_after_s or pause_s))
-                    )
+                    await asyncio.sleep(max(0.1, min(_LONGEST_WAIT_S, pause_s)))
                     continue
                 self.dropped += len(lines)
-            failures = 0
-            for _ in lines:
-                self._waiting.popleft()
-            if not self._waiting:
-                self._news.clear()
+            failures = refusals = 0
+            for notice in lines:
+                self._waiting.pop(notice, None)
 
-    def _queue(self, text: str, case: Case) -> None:
+    def _queue(self, notice: Notice, case: Case) -> None:
+        self._newest_case = max(self._newest_case, case.id)
         if len(self._waiting) >= _MOST_WAITING:
             self.dropped += 1
             return
-        self._waiting.append(f"{text}\n{self.pages_at}/cases/{case.id}"[:_LONGEST_MESSAGE])
-        self._news.set()
+        line = notice.text or _opening(case)
+        self._waiting[notice] = _Waiting(line, stored=self._database.problem is None)
 
-    def _next_message(self) -> list[str]:
+    def _next_message(self) -> dict[Notice, str]:
         """As many as fit, so that a wave of cases costs few requests."""
-        lines, room = [], _LONGEST_MESSAGE + 1
-        for line in self._waiting:
+        lines, room = {}, _LONGEST_MESSAGE + 1
+        for notice, waiting in self._waiting.items():
+            late = self._clock.wall() - notice.at > _LATE_S
+            when = f" ({datetime.fromtimestamp(notice.at, UTC):%Y-%m-%d %H:%M} UTC)" if late else ""
+            link = f"{self.pages_at}/cases/{notice.case_id}"
+            line = f"{waiting.line}{when}\n{link}"[:_LONGEST_MESSAGE]
             if (room := room - len(line) - 1) < 0:
                 break
-            lines.append(line)
+            lines[notice] = line
         return lines
 
     def _report(self, problem: str) -> None:
         if problem != self.problem:
             log.error("%s", problem)
         self.problem = problem
+
+
+def _opening(case: Case) -> str:
+    who, reason = _who(case.name, case.server), _inert(case.reason[:_LONGEST_REASON])
+    return f"**Case {case.id}** ({case.detector}): {who}: {reason}"
 
 
 def _who(name: str, server: str) -> str:
