@@ -2,7 +2,7 @@ route:
   # Change this to `discord` once its URL is filled in. Until then alerts show only on
   # Alertmanager's own page, and nothing leaves the machine.
   receiver: nobody
-  group_by: [alertname]
+  group_by: [alertname, detector]
   group_wait: 10s
   group_interval: 1m
   repeat_interval: 4h

@@ -3,13 +3,13 @@ groups:
     rules:
       # The value is the case's number, or 0 in the moment before the case is opened.
       - alert: Q2sentryBotFlagged
-        expr: (q2sentry_player_case_id or q2sentry_player_flagged * 0) and q2sentry_player_flagged == 1
+        expr: q2sentry_player_alert_case_id{kind="movement"}
         labels:
           severity: warning
           # A new case in the same slot is a new alert, and is notified again.
           case: &case '{{ $value | printf "%.0f" }}'
         annotations:
-          summary: "The player in slot {{ $labels.slot }} on {{ $labels.server }} moves like a bot."
+          summary: "The player in slot {{ $labels.slot }} on {{ $labels.server }} moves like a bot (detector: {{ $labels.detector }})."
           evidence: &evidence >-
             {{- $base := print "http://" $labels.instance }}
             {{- range printf "q2sentry_info{instance=%q}" $labels.instance | query }}
@@ -18,12 +18,12 @@ groups:
           runbook: Open the evidence, then kick, confirm or dismiss.
 
       - alert: Q2sentryAimFinding
-        expr: (q2sentry_player_case_id or q2sentry_player_aim_findings * 0) and q2sentry_player_aim_findings > 0
+        expr: q2sentry_player_alert_case_id{kind="aim"}
         labels:
           severity: info
           case: *case
         annotations:
-          summary: "The player in slot {{ $labels.slot }} on {{ $labels.server }} has an aim or speed finding."
+          summary: "The player in slot {{ $labels.slot }} on {{ $labels.server }} has a finding (detector: {{ $labels.detector }})."
           evidence: *evidence
           runbook: This is advisory. Read the examples, and watch the player before you act.
 

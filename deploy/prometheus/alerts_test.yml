@@ -6,10 +6,8 @@ tests:
   - name: a flag links to its own case, and resolves when the player leaves
     interval: 15s
     input_series:
-      - series: 'q2sentry_player_flagged{job="q2sentry",instance="host:9970",server="duel",slot="3"}'
-        values: 0 1 1 1 1 0 0
-      - series: 'q2sentry_player_case_id{job="q2sentry",instance="host:9970",server="duel",slot="3"}'
-        values: _ _ 7 7 1800000001 stale
+      - series: 'q2sentry_player_alert_case_id{job="q2sentry",instance="host:9970",server="duel",slot="3",kind="movement",detector="loop"}'
+        values: _ 0 7 7 1800000001 stale
     alert_rule_test:
       - eval_time: 0s
         alertname: Q2sentryBotFlagged
@@ -17,25 +15,25 @@ tests:
       - eval_time: 15s
         alertname: Q2sentryBotFlagged
         exp_alerts:
-          - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel, slot: "3", case: "0"}
+          - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel, slot: "3", kind: movement, detector: loop, case: "0"}
             exp_annotations:
-              summary: "The player in slot 3 on duel moves like a bot."
+              summary: "The player in slot 3 on duel moves like a bot (detector: loop)."
               evidence: "http://host:9970/cases"
               runbook: Open the evidence, then kick, confirm or dismiss.
       - eval_time: 30s
         alertname: Q2sentryBotFlagged
         exp_alerts:
-          - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel, slot: "3", case: "7"}
+          - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel, slot: "3", kind: movement, detector: loop, case: "7"}
             exp_annotations:
-              summary: "The player in slot 3 on duel moves like a bot."
+              summary: "The player in slot 3 on duel moves like a bot (detector: loop)."
               evidence: "http://host:9970/cases/7"
               runbook: Open the evidence, then kick, confirm or dismiss.
       - eval_time: 1m
         alertname: Q2sentryBotFlagged
         exp_alerts:
-          - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel, slot: "3", case: "1800000001"}
+          - exp_labels: {job: q2sentry, instance: "host:9970", severity: warning, server: duel, slot: "3", kind: movement, detector: loop, case: "1800000001"}
             exp_annotations:
-              summary: "The player in slot 3 on duel moves like a bot."
+              summary: "The player in slot 3 on duel moves like a bot (detector: loop)."
               evidence: "http://host:9970/cases/1800000001"
               runbook: Open the evidence, then kick, confirm or dismiss.
       - eval_time: 75s
@@ -45,11 +43,7 @@ tests:
   - name: an aim finding is no bot flag, and links under the external URL
     interval: 15s
     input_series:
-      - series: 'q2sentry_player_flagged{job="q2sentry",instance="host:9970",server="duel",slot="3"}'
-        values: 0x4
-      - series: 'q2sentry_player_aim_findings{job="q2sentry",instance="host:9970",server="duel",slot="3"}'
-        values: 1x4
-      - series: 'q2sentry_player_case_id{job="q2sentry",instance="host:9970",server="duel",slot="3"}'
+      - series: 'q2sentry_player_alert_case_id{job="q2sentry",instance="host:9970",server="duel",slot="3",kind="aim",detector="speed"}'
         values: 8x4
       - series: 'q2sentry_info{job="q2sentry",instance="host:9970",external_url="https://example.org/q2"}'
         values: 1x4
@@ -60,9 +54,9 @@ tests:
       - eval_time: 30s
         alertname: Q2sentryAimFinding
         exp_alerts:
-          - exp_labels: {job: q2sentry, instance: "host:9970", severity: info, server: duel, slot: "3", case: "8"}
+          - exp_labels: {job: q2sentry, instance: "host:9970", severity: info, server: duel, slot: "3", kind: aim, detector: speed, case: "8"}
             exp_annotations:
-              summary: "The player in slot 3 on duel has an aim or speed finding."
+              summary: "The player in slot 3 on duel has a finding (detector: speed)."
               evidence: "https://example.org/q2/cases/8"
               runbook: This is advisory. Read the examples, and watch the player before you act.
 

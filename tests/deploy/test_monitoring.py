@@ -63,7 +63,9 @@ def test_a_flag_reaches_the_webhook_resolves_and_fills_the_dashboard(tmp_path):
         )
         expected = {"alertname": "Q2sentryBotFlagged", "server": "duel", "slot": "3"}
         assert expected.items() <= alert["labels"].items()
-        wait_for(lambda: link in str(posted))
+        detector = alert["labels"]["detector"]
+        assert detector == bot["findings"][0]["detector"]
+        wait_for(lambda: link in str(posted) and f"Flagged ({detector}): 1 firing" in str(posted))
 
         lint = [need_program("promtool"), "check", "metrics"]
         done = subprocess.run(lint, input=sidecar.get("/metrics"), capture_output=True, text=True)
@@ -75,8 +77,8 @@ def test_a_flag_reaches_the_webhook_resolves_and_fills_the_dashboard(tmp_path):
             wait_for(lambda expression=expression: query(address, expression), what=expression)
         exported = {series["metric"]["__name__"] for series in query(address, '{job="q2sentry"}')}
         named = {word for rule in RULES for word in re.findall(r"q2sentry_\w+", rule["expr"])}
-        # Nobody here has an aim finding, and the server is not blind.
-        assert named - exported == {"q2sentry_player_aim_findings", "q2sentry_server_blind"}
+        # The server is not blind.
+        assert named - exported == {"q2sentry_server_blind"}
 
         game.leave(3)
         wait_for(lambda: any(a["fingerprint"] == alert["fingerprint"] for a in alerts("resolved")))

@@ -140,6 +140,12 @@ def test_a_kick_gives_the_reason_of_the_case_that_it_is_logged_under(sidecar, ga
     wait_for(lambda: sidecar.get("/v1/cases?q=fast+bot")["total"] == 2)
     bot = sidecar.player("fast bot")
     assert bot["findings"][0]["detector"] == "speed"
+    for case in sidecar.get("/v1/cases?q=fast+bot")["cases"]:
+        named = {"kind": case["kind"], "detector": case["detector"]}
+        assert sidecar.metric("q2sentry_player_alert_case_id", **named) == case["id"]
+        assert sidecar.metric("q2sentry_player_findings", detector=case["detector"]) == 1
+    assert sidecar.metric("q2sentry_player_case_id") == bot["case"]
+    assert sidecar.metric("q2sentry_player_aim_findings") == 1
     assert sidecar.cli("kick", bot["id"], "--ban-minutes", 5).returncode == 0
     [ban] = sidecar.get("/v1/bans")["bans"]
     case = sidecar.get(f"/v1/cases/{ban['case_id']}")

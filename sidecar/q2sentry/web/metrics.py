@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from aiohttp import web
 from prometheus_client import ProcessCollector, generate_latest
@@ -11,6 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from q2sentry import __version__
+from q2sentry.engine import Player
 from q2sentry.engine.records import verdicts
 from q2sentry.service.kicks import RESULTS
 from q2sentry.service.sidecar import Sidecar
@@ -48,6 +50,14 @@ class _Family(Collector):
             text = generate_latest(replace(self, series=dict(series[start:][:_SERIES_AT_ONCE])))
             # Only the first part keeps the HELP and TYPE lines.
             yield text.split(b"\n", 2)[2] if start else text
+
+
+class _Alert(NamedTuple):
+    seat: tuple[str, ...]
+    kind: str
+    detector: str
+    topic: str
+    case_id: int
 
 
 class Metrics:
@@ -186,25 +196,21 @@ class Metrics:
         ]
 
     def _players(self) -> list[_Family]:
-        casework, engine = self._sidecar.casework, self._sidecar.engine
+        engine, alerts = self._sidecar.engine, self._alerts()
         flagged: dict[tuple[str, ...], float] = {
             (server.name, str(slot)): 0 for server in engine.servers for slot in server.slots
         }
-        findings: dict[tuple[str, ...], float] = {}
-        case_ids: dict[tuple[str, ...], float] = {}
-        for player in casework.suspects():
-            labels = (player.server.name, str(player.slot))
-            subjects = [finding.subject for finding in casework.alerts(player)]
-            flagged[labels] = "movement" in subjects
-            if "aim" in subjects:
-                findings[labels] = subjects.count("aim")
-            if subjects and (case := casework.foremost_case(player)):
-                case_ids[labels] = case.id
-        for player, confirmed in self._sidecar.comebacks.alerts():
-            labels = (player.server.name, str(player.slot))
-            alerting = flagged if confirmed.kind == "movement" else findings
-            alerting[labels] = alerting.get(labels) or 1
-            case_ids.setdefault(labels, confirmed.id)
+        flagged |= {alert.seat: 1 for alert in alerts if alert.kind == "movement"}
+        findings = Counter((*alert.seat, alert.detector) for alert in alerts)
+        aim_findings = Counter(alert.seat for alert in alerts if alert.kind == "aim")
+        # Detectors that share a case alert once, in the name of the first.
+        first: dict[tuple[tuple[str, ...], str], _Alert] = {}
+        for alert in alerts:
+            first.setdefault((alert.seat, alert.topic), alert)
+        alert_cases = {(*a.seat, a.kind, a.detector): a.case_id for a in first.values()}
+        # Of a player's cases, the one on movement, or else the latest.
+        by_rank = sorted(first.values(), key=lambda a: (a.kind == "movement", a.case_id))
+        case_ids = {alert.seat: alert.case_id for alert in by_rank if alert.case_id}
         words = Counter(verdicts(engine, [player for player in engine.roster if player.connected]))
         seat = ("server", "slot")
         return [
@@ -215,9 +221,33 @@ class Metrics:
                 ("verdict",),
             ),
             _Family("player_flagged", "1 while this slot's player is flagged.", flagged, seat),
-            _Family(
-                "player_aim_findings", "Advisory findings, where there are any.", findings, seat
-            ),
-            # A value and not a label, so that cases add no series.
+            _Family("player_aim_findings", "Findings other than on movement.", aim_findings, seat),
+            _Family("player_findings", "Findings that alert.", findings, (*seat, "detector")),
+            # A case is a value and not a label, so that cases add no series.
             _Family("player_case_id", "The case behind a flag or finding.", case_ids, seat),
+            _Family(
+                "player_alert_case_id",
+                "Present for each case that alerts. It is 0 in the moment before the case opens.",
+                alert_cases,
+                (*seat, "kind", "detector"),
+            ),
         ]
+
+    def _alerts(self) -> list[_Alert]:
+        """One for each finding that alerts, and for each player back from a confirmed case."""
+        casework, alerts = self._sidecar.casework, []
+        for player in casework.suspects():
+            cases = casework.cases_of(player)
+            for finding in casework.alerts(player):
+                case_id = case.id if (case := cases.get(finding.topic)) else 0
+                about = (finding.subject, finding.detector, finding.topic)
+                alerts.append(_Alert(_seat(player), *about, case_id))
+        found = {(alert.seat, alert.topic) for alert in alerts}
+        for player, case in self._sidecar.comebacks.alerts():
+            if (_seat(player), case.topic) not in found:
+                alerts.append(_Alert(_seat(player), case.kind, case.detector, case.topic, case.id))
+        return alerts
+
+
+def _seat(player: Player) -> tuple[str, ...]:
+    return player.server.name, str(player.slot)
