@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from q2sentry.detectors.movement import MovementJudge, SecondOpinionDetector, habits
 from q2sentry.detectors.movement.blocks import cut_track
@@ -112,7 +113,8 @@ async def test_it_alerts_and_sets_the_verdict_but_does_not_kick(tmp_path):
         )
         await rig.play_out(40)
         record = rig.record("bot")
-        assert (record["verdict"], record["earned"]) == ("bot", False)
+        assert (record["verdict"], record["earned"]) == ("bot", True)
+        assert record["flagged_for_s"] == pytest.approx(record["live_s"] - record["flagged_at_s"])
         assert record["flagged_at_s"] <= 30
         assert [(case.detector, case.kind) for case in rig.cases()] == [
             ("second_opinion", "movement")

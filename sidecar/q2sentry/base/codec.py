@@ -18,7 +18,7 @@ class Codec(Generic[State]):
         # Wrapped in a tuple, because pydantic takes no settings for a bare dataclass.
         self._adapter = TypeAdapter(
             tuple[kind],  # type: ignore[valid-type]
-            config=ConfigDict(allow_inf_nan=False, defer_build=True),
+            config=ConfigDict(allow_inf_nan=False, ser_json_inf_nan="constants", defer_build=True),
         )
         self._what = what
 

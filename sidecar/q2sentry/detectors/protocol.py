@@ -7,8 +7,10 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from q2sentry.detectors.state import Chunk, Upkeep
 from q2sentry.events import Hit, Inputs, Rows, Samples, Shot, Ticks, no_inputs, no_ticks
 from q2sentry.evidence.parts import Evidence
+from q2sentry.ratings import Rater
 
 # No row has more samples than this in one batch, so evidence is never older than its finding by
 # more than a few seconds.
@@ -59,6 +61,11 @@ class Play:
     command_ticks: Ticks = field(default_factory=no_ticks)  # Of the samples that count them.
     commands: Inputs = field(default_factory=no_inputs)
 
+    def everybody(self) -> list[int]:
+        """The rows that it tells anything of."""
+        shooters = [each.row for each in self.hits] + [each.row for each in self.shots]
+        return sorted({*self.rows.tolist(), *self.command_rows.tolist(), *shooters})
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -76,16 +83,6 @@ class Claim:
 class Examination(NamedTuple):
     state: Literal["found", "clear", "undecided", "not_examined"]
     reason: str
-
-
-class Chunk(NamedTuple):
-    """A stretch of a row's history. `end` and `needed_from` count in the detector's own units."""
-
-    data: bytes
-    end: int
-    needed_from: int  # Earlier chunks that end at or before this can go.
-    # Where `data` ends in a table of int16, its columns and its bytes. It is then stored smaller.
-    table: tuple[int, int] = (0, 0)
 
 
 class ModelLoader(Protocol):
@@ -106,23 +103,23 @@ class Supplies:
 
 
 class Detector(ABC):
-    """Keeps its state by row: a small integer that stands for one visitor, and is reused."""
+    """Knows players by row. What it remembers of them goes in attributes from `state.py`."""
 
     name: ClassVar[str]
     checks: ClassVar[tuple[str, ...]] = ()  # Every check that its claims can name.
     subject: ClassVar[Subject] = "aim"
     alerts_by_default: ClassVar[bool] = True
+    # Whether the track of a decided case shows `train` how a bot or a person moves.
+    labels_tracks: ClassVar[bool] = False
+    # One of its own package, whose work it reports on. That one is its second argument.
+    builds_on: ClassVar["type[Detector] | None"] = None
+    blank_record: ClassVar[dict[str, Any]] = {}  # Stands in for `record` if that fails.
+
+    model: Any = None  # From `supplies.model`, under the detector's own name.
+    rater: Rater | None = None
 
     def __init__(self, supplies: Supplies) -> None:
         pass
-
-    @abstractmethod
-    def open(self, row: int) -> None:
-        """Clears the row for a new visitor."""
-
-    def resume(self, row: int) -> None:
-        """The visitor is back on a new connection, and may be somebody else in the same house."""
-        self.open(row)
 
     @abstractmethod
     def observe(self, play: Play) -> Iterable[int]:
@@ -147,23 +144,39 @@ class Detector(ABC):
         """Fields of its own for the player record."""
         return {}
 
-    def save(self, row: int) -> Any:
-        """The row's state as JSON data (see `Codec`), or None if there is nothing to keep."""
+    def verdicts(self, rows: Sequence[int]) -> Sequence[str] | None:
+        """If its `record` has the field `verdict`: just that, at a fraction of the cost."""
         return None
+
+    def swap_model(self, model: Any) -> None:
+        """The model's file has changed."""
+        self.model = model
+
+    # The rest goes once every detector declares its state.
+
+    def open(self, row: int) -> None:
+        Upkeep(self).open(row)
+
+    def resume(self, row: int) -> None:
+        if type(self).open is Detector.open:
+            Upkeep(self).resume(row)
+        else:
+            self.open(row)
+
+    def save(self, row: int) -> Any:
+        return Upkeep(self).save(row)
 
     def save_history(self, row: int, since: int) -> Chunk | None:
-        """State that is too large to write again and again: what came after that chunk's end."""
-        return None
+        return Upkeep(self).save_history(row, since)
 
     def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
-        """Fills a row that was just opened, from what `save` and `save_history` gave."""
+        Upkeep(self).restore(row, saved, history)
 
     def save_server(self, server: str) -> Any:
-        """The same as `save`, for state that a server's players share."""
-        return None
+        return Upkeep(self).save_server(server)
 
     def restore_server(self, server: str, saved: Any) -> None:
-        pass
+        Upkeep(self).restore_server(server, saved)
 
     def forget_server(self, server: str) -> None:
-        pass
+        Upkeep(self).forget_server(server)

@@ -1,5 +1,6 @@
 """Every detector that runs, in the order in which their evidence is shown."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from q2sentry.detectors import aim, hits, movement, sight, speed
@@ -16,6 +17,9 @@ DETECTORS: tuple[type[Detector], ...] = (
 )
 
 
-def build_detectors(supplies: Supplies) -> list[Detector]:
+def build_detectors(
+    supplies: Supplies, kinds: Iterable[type[Detector]] | None = None
+) -> list[Detector]:
+    """All of them, or just those."""
     supplies = replace(supplies)  # Nothing is shared with an earlier set.
-    return [kind(supplies) for kind in DETECTORS]
+    return [kind(supplies) for kind in (DETECTORS if kinds is None else kinds)]

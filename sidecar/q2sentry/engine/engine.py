@@ -2,28 +2,22 @@
 
 import itertools
 import logging
-import secrets
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.detectors.protocol import (
-    Claim,
-    Detector,
-    Play,
-    SeatedHit,
-    SeatedShot,
-)
+from q2sentry.detectors.protocol import Detector, Play, SeatedHit, SeatedShot
 from q2sentry.engine.batch import Batch, PackedTable
-from q2sentry.engine.finding import Finding
 from q2sentry.engine.footage import Footage
 from q2sentry.engine.observer import Observer
+from q2sentry.engine.panel import Panel
 from q2sentry.engine.roster import RETURN_WITHIN_S, Arrival, Player, Roster
 from q2sentry.engine.row_index import NOBODY, RowIndex
 from q2sentry.engine.servers import NewGame, Server, Servers
+from q2sentry.engine.supervisor import Supervisor
 from q2sentry.events import (
     TICKS_PER_SECOND,
     Event,
@@ -47,14 +41,20 @@ Kind = TypeVar("Kind", bound=Detector)
 _GONE_AFTER_TICKS = 100
 _GONE_AFTER_SILENT_S = 30.0
 _MOST_FRAMES_IN_A_TICK = 512  # More than a plugin sends for a full server under a flood.
-_FINDINGS_LISTED = 100  # For each visitor. Their cases keep them all.
 
 
 class Engine:
     """`take` gathers events from any number of games, and `flush` has them judged as one batch."""
 
-    def __init__(self, detectors: Sequence[Detector], max_servers: int, max_players: int) -> None:
-        self.detectors = detectors
+    def __init__(
+        self,
+        detectors: Sequence[Detector],
+        max_servers: int,
+        max_players: int,
+        *,
+        contain_faults: bool = False,
+    ) -> None:
+        """With `contain_faults` a detector's exception is not raised: show `detectors.problem`."""
         self.servers = Servers(max_servers)
         self.roster = Roster(max_players, self._forgotten)
         self.footage = Footage(max_players, self.roster.by_connection)
@@ -66,13 +66,15 @@ class Engine:
         self.last_refused_host = ""
         self.live_ticks = np.zeros(max_players, np.int64)
         self.ping_ms = np.zeros(max_players, np.uint16)
+        supervised = (Supervisor(each, contain_faults=contain_faults) for each in detectors)
+        self.detectors = Panel(supervised, self.roster, self.live_ticks, self.observers)
         self._last_tick = np.zeros(max_players, np.int64)
         self._rows = RowIndex()
         self._new_games: dict[int, NewGame] = {}
         self._batch = Batch()
 
     def detector(self, kind: type[Kind]) -> Kind:
-        return next(detector for detector in self.detectors if isinstance(detector, kind))
+        return next(each.detector for each in self.detectors if isinstance(each.detector, kind))
 
     @property
     def frames_waiting(self) -> int:
@@ -113,18 +115,15 @@ class Engine:
             kept_s = RETURN_WITHIN_S if server.replay else forget_servers_after_s
             if silent_s > kept_s and not server.players():
                 self.servers.forget(server)
-                for detector in self.detectors:
-                    detector.forget_server(server.name)
+                self.detectors.forget_server(server.name)
         self.roster.forget_long_gone(now)
 
     def open_row(self, row: int) -> None:
         self.live_ticks[row] = self.ping_ms[row] = 0
-        for detector in self.detectors:
-            detector.open(row)
+        self.detectors.open(row)
 
     def review(self, player: Player) -> None:
-        """Brings the findings into line with claims that changed outside of play."""
-        self._review([(player, detector) for detector in self.detectors], None)
+        self.detectors.review(player)
 
     def _hold(self, game: int, host: str, events: Sequence[Event], now: float) -> None:
         if game not in self._new_games:
@@ -221,9 +220,7 @@ class Engine:
             self.open_row(player.row)
         elif arrival is not Arrival.HEARD_AGAIN:
             player.live_s_on_arrival = self.live_s(player)
-            for detector in self.detectors:
-                detector.resume(player.row)
-            self.review(player)
+            self.detectors.resume(player)
         self._rows.add(server.serial, presence.connection, player.row)
         self._last_tick[player.row] = server.tick
         log.debug("%s is here (%s)", player, arrival.name.lower())
@@ -258,13 +255,7 @@ class Engine:
         np.add.at(self.live_ticks, play.rows[play.samples["state"] == State.PLAYING], 1)
         for observer in self.observers:
             observer.played(play)
-        # Every detector first, so that a finding's evidence shows all of them at one moment.
-        changed = [
-            (self.roster.by_row[row], detector)
-            for detector in self.detectors
-            for row in detector.observe(play)
-        ]
-        self._review(changed, play)
+        self.detectors.show(play)
 
     def _gathered(self) -> Play:
         batch, self._batch = self._batch, Batch()
@@ -279,43 +270,3 @@ class Engine:
             self.dropped[what] += int((~known).sum())
             rows, ticks, table = rows[known], ticks[known], table[known]
         return rows, ticks, table
-
-    def _review(self, changed: Sequence[tuple[Player, Detector]], play: Play | None) -> None:
-        new = [
-            (player, self._finding(player, detector, claim, play))
-            for player, detector in dict.fromkeys(changed)
-            for claim in self._settle_claims(player, detector)
-        ]
-        # In the order of play, so that it does not depend on where the batches were cut.
-        for player, finding in sorted(new, key=lambda each: each[1].tick):
-            player.findings = (*player.findings[1 - _FINDINGS_LISTED :], finding)
-            player.standing.append(finding)
-            for observer in self.observers:
-                observer.found(player, finding)
-
-    def _settle_claims(self, player: Player, detector: Detector) -> Iterable[Claim]:
-        """Lets the findings lapse whose claims are gone, and returns the claims that are new."""
-        claims = {claim.check: claim for claim in detector.claims(player.row)}
-        for finding in [each for each in player.standing if each.detector == detector.name]:
-            if claims.pop(finding.check, None) is None:
-                player.standing.remove(finding)
-                for observer in self.observers:
-                    observer.lapsed(player, finding)
-        return claims.values()
-
-    def _finding(
-        self, player: Player, detector: Detector, claim: Claim, play: Play | None
-    ) -> Finding:
-        live_ticks = int(self.live_ticks[player.row])
-        if play:  # As of the claim's own tick, wherever the batch happens to end.
-            later = (play.rows == player.row) & (play.ticks > claim.tick)
-            live_ticks -= int((play.samples["state"][later] == State.PLAYING).sum())
-        return Finding(
-            id=secrets.token_hex(8),
-            player_id=player.id,
-            connection=player.connection,
-            detector=detector.name,
-            subject=detector.subject,
-            live_s=live_ticks / TICKS_PER_SECOND,
-            **vars(claim),
-        )

@@ -1,16 +1,16 @@
 """What the engine can say of a player: their record, and an exhibit of the evidence."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from q2sentry.detectors.movement import MovementDetector
-from q2sentry.detectors.protocol import Detector, Examination
+from q2sentry.detectors.protocol import Examination, Subject
 from q2sentry.engine.engine import Engine
 from q2sentry.engine.finding import Finding
 from q2sentry.engine.replay import Take, cut
 from q2sentry.engine.roster import Player
+from q2sentry.engine.supervisor import FAILED, Supervisor
 from q2sentry.events import TICKS_PER_SECOND, Samples, Ticks
 from q2sentry.evidence.parts import Evidence
 
@@ -22,26 +22,37 @@ def judgement(engine: Engine, player: Player) -> Record:
     record: Record = {}
     for detector in engine.detectors:
         record |= detector.record(player.row)
-    # `verdict` and `flagged_at_s` speak of movement, whichever of its checks raised the flag.
-    if flags := [each.live_s for each in player.findings if each.subject == "movement"]:
-        record["flagged_at_s"] = min(record.get("flagged_at_s") or flags[0], flags[0])
-    flag = next((each for each in player.standing if each.subject == "movement"), None)
-    if flag and not record.get("earned"):
-        record |= {"verdict": "bot", "reason": flag.reason}
+    examined = {each.name: _examine(each, player) for each in engine.detectors}
+    if record.get("verdict") == "human" and any(
+        examined[each.name] is FAILED for each in engine.detectors if each.subject == "movement"
+    ):
+        record |= {"verdict": "undecided", "reason": FAILED.reason}
     return record | {
+        **_flag_fields(engine, player, record),
         "aim": [_as_aim_record(each) for each in player.standing if each.subject == "aim"],
         "findings": [finding.as_record() for finding in player.findings],
-        "examined": {each.name: _examine(each, player)._asdict() for each in engine.detectors},
+        "examined": {name: examination._asdict() for name, examination in examined.items()},
     }
 
 
 def verdicts(engine: Engine, players: Sequence[Player]) -> list[str]:
     """Just each player's `verdict`, at a fraction of the cost."""
-    words = engine.detector(MovementDetector).judge.words([player.row for player in players])
-    return [
-        "bot" if player.standing and any(f.subject == "movement" for f in player.standing) else word
-        for player, word in zip(players, words, strict=True)
-    ]
+    rows = [player.row for player in players]
+    on_movement = [each for each in engine.detectors if each.subject == "movement"]
+    words = next(filter(None, (each.verdicts(rows) for each in on_movement)), None)
+
+    def verdict(player: Player, word: str) -> str:
+        if player.standing and _flags(player.standing):
+            return "bot"
+        missed = word == "human" and any(player.row in each.missed for each in on_movement)
+        return "undecided" if missed else word
+
+    return list(map(verdict, players, words or ["undecided"] * len(rows)))
+
+
+def alerting(alerts: Iterable[Finding], back_from: Subject | None) -> bool:
+    """The record's `alerting`. `back_from` is the `kind` of a confirmed case that alerts again."""
+    return bool(_flags(alerts)) or back_from == "movement"
 
 
 def player_record(engine: Engine, player: Player) -> Record:
@@ -106,7 +117,7 @@ def exhibit(engine: Engine, player: Player, finding: Finding | None = None) -> E
 
 def later_exhibit(engine: Engine, player: Player, finding: Finding) -> Exhibit | None:
     """What has borne a standing finding out since it was made, if anything."""
-    detector = next(each for each in engine.detectors if each.name == finding.detector)
+    detector = engine.detectors[finding.detector]
     evidence = detector.later_evidence(player.row)
     return _exhibit(engine, player, finding, {detector.name: evidence}) if evidence else None
 
@@ -118,7 +129,26 @@ def _exhibit(
     return Exhibit(record, player.map_name, player.server.replay, finding, evidence)
 
 
-def _examine(detector: Detector, player: Player) -> Examination:
+def _flags(findings: Iterable[Finding]) -> list[Finding]:
+    return [each for each in findings if each.subject == "movement"]
+
+
+def _flag_fields(engine: Engine, player: Player, record: Record) -> Record:
+    """These speak of movement, whichever of its detectors raised the flag."""
+    standing = _flags(player.standing)
+    earned_at = [each.live_s for each in standing if each.earned_by(player.connection)]
+    fields: Record = {
+        "earned": bool(earned_at),
+        "flagged_for_s": round(engine.live_s(player) - min(earned_at), 1) if earned_at else 0.0,
+    }
+    if flags := _flags(player.findings):
+        fields["flagged_at_s"] = min(record.get("flagged_at_s") or flags[0].live_s, flags[0].live_s)
+    if standing and record.get("reason") not in [each.reason for each in standing]:
+        fields |= {"verdict": "bot", "reason": standing[0].reason}
+    return fields
+
+
+def _examine(detector: Supervisor, player: Player) -> Examination:
     found = [finding for finding in player.findings if finding.detector == detector.name]
     if not found:
         return detector.examine(player.row)

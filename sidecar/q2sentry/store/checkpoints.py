@@ -3,6 +3,7 @@
 import json
 import logging
 import sqlite3
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -57,6 +58,7 @@ class _Progress:
 
     left_at: float | None = None
     history: dict[str, int] = field(default_factory=dict)  # Where each detector's last chunk ends.
+    damaged: list[str] = field(default_factory=list)  # The detectors whose old chunks must all go.
 
 
 @dataclass
@@ -110,6 +112,7 @@ class Checkpoints(Observer):
 
     def _server_row(self, server: Server) -> Row:
         states = {each.name: each.save_server(server.name) for each in self._engine.detectors}
+        states = {name: state for name, state in states.items() if state is not None}
         saved = _SavedServer(server.own_name, server.place, server.game, server.replay, states)
         return server.name, self._clock.wall_of(server.heard_at), json.dumps(_SERVER.dump(saved))
 
@@ -119,8 +122,9 @@ class Checkpoints(Observer):
         server.replay = saved.replay
         if name not in self._engine.servers.by_name and self._engine.servers.add(server):
             for detector in self._engine.detectors:
-                if state := saved.detectors.get(detector.name):
-                    detector.restore_server(name, state)
+                state = saved.detectors.get(detector.name)
+                if state and (damage := detector.restore_server(name, state)):
+                    log.error("%r starts afresh on server %r: %s", detector.name, name, damage)
 
     async def _save_players(self, players: Sequence[Player]) -> None:
         batch, progress = _Batch(), {}
@@ -134,6 +138,7 @@ class Checkpoints(Observer):
 
     def _add_player(self, batch: _Batch, player: Player, before: _Progress) -> _Progress:
         states, progress = {}, _Progress(player.left_at)
+        batch.needed_from += [(player.id, name, sys.maxsize) for name in before.damaged]
         for detector in self._engine.detectors:
             name, since = detector.name, before.history.get(detector.name, 0)
             if (state := detector.save(player.row)) is not None:
@@ -191,13 +196,17 @@ class Checkpoints(Observer):
         )
         for owner, until, chunk in database.execute(chunks, (player.id,)):
             progress.history[owner] = until
-            history[owner].append(unpack(chunk))
+            history[owner].append(chunk)
         for detector in engine.detectors:
             state = saved.detectors.get(detector.name)
-            if state is not None or detector.name in history:
-                detector.restore(player.row, state, history[detector.name])
+            if state is None and detector.name not in history:
+                continue
+            if damage := detector.restore(player.row, state, map(unpack, history[detector.name])):
+                log.error("%r starts afresh on %s: %s", detector.name, player, damage)
+                progress.history.pop(detector.name, None)
+                progress.damaged.append(detector.name)
         self._saved[player] = progress
-        engine.review(player)
+        engine.detectors.review(player)
 
 
 def _insert(database: sqlite3.Connection, statement: str, rows: Sequence[Row]) -> None:
@@ -231,7 +240,7 @@ def _write_players(database: sqlite3.Connection, batch: _Batch) -> None:
         batch.players,
     )
     [expired] = database.execute(
-        "SELECT json_group_array(old.rowid) FROM json_each(?) AS new"
+        "SELECT json_group_array(DISTINCT old.rowid) FROM json_each(?) AS new"
         " CROSS JOIN history AS old ON old.player_id = json_extract(new.value, '$[0]')"
         " AND old.detector = json_extract(new.value, '$[1]')"
         " AND old.until <= json_extract(new.value, '$[2]')",

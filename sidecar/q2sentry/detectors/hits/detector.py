@@ -9,7 +9,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import NonNegativeInt
 
@@ -57,10 +57,42 @@ _SERVER_CODEC = Codec(_ByWeapon, "a server's saved tally of hits")
 _UNSEEN = _Player()
 
 
+def _summarise(player: _Player, weapons: _ByWeapon) -> dict[str, Any]:
+    compared = graded = 0
+    expected = generous = 0.0
+    for weapon, own in player.trials.items():
+        everybody = weapons.get(weapon, own)
+        others, others_graded = everybody.count - own.count, everybody.graded - own.graded
+        if others >= MIN_OTHERS_TRIALS and others_graded >= 0 and own.count:
+            compared += own.count
+            graded += own.graded
+            expected += own.count * others_graded / others
+            # The others' share is an estimate too, so the player gets a standard error's doubt.
+            generous += own.count * (others_graded + 1 + math.sqrt(others_graded + 1)) / others
+    chance = _chance_of_at_least(graded, generous)
+    return {
+        "hits": sum(player.grades.values()),
+        "grades": {grade.value: player.grades.get(grade, 0) for grade in Grade},
+        "unrated": player.unrated,
+        "compared": compared,
+        "graded_share": graded / compared if compared else None,
+        "others_share": expected / compared if compared else None,
+        "chance": chance if compared else None,
+        "beyond_chance": chance < CHANCE_LIMIT,
+    }
+
+
+def _chance_of_at_least(count: int, mean: float) -> float:
+    """Chernoff's upper bound, which holds although each weapon has its own odds."""
+    return math.exp(count - mean - count * math.log(count / mean)) if count > mean else 1.0
+
+
 class HitDetector(Detector):
     """It makes no claim, since good players earn grades too. Its caller runs the rater's fits."""
 
     name = "hits"
+    blank_record: ClassVar = {"hits": _summarise(_UNSEEN, {}), "weapons": {}}
+    rater: Rater
 
     def __init__(self, supplies: Supplies) -> None:
         self.rater = Rater(
@@ -169,33 +201,3 @@ class HitDetector(Detector):
             for trials in (everybody, player.trials.setdefault(weapon, _Trials())):
                 trials.count += 1
                 trials.graded += rating.grade is not Grade.ORDINARY
-
-
-def _summarise(player: _Player, weapons: _ByWeapon) -> dict[str, Any]:
-    compared = graded = 0
-    expected = generous = 0.0
-    for weapon, own in player.trials.items():
-        everybody = weapons.get(weapon, own)
-        others, others_graded = everybody.count - own.count, everybody.graded - own.graded
-        if others >= MIN_OTHERS_TRIALS and others_graded >= 0 and own.count:
-            compared += own.count
-            graded += own.graded
-            expected += own.count * others_graded / others
-            # The others' share is an estimate too, so the player gets a standard error's doubt.
-            generous += own.count * (others_graded + 1 + math.sqrt(others_graded + 1)) / others
-    chance = _chance_of_at_least(graded, generous)
-    return {
-        "hits": sum(player.grades.values()),
-        "grades": {grade.value: player.grades.get(grade, 0) for grade in Grade},
-        "unrated": player.unrated,
-        "compared": compared,
-        "graded_share": graded / compared if compared else None,
-        "others_share": expected / compared if compared else None,
-        "chance": chance if compared else None,
-        "beyond_chance": chance < CHANCE_LIMIT,
-    }
-
-
-def _chance_of_at_least(count: int, mean: float) -> float:
-    """Chernoff's upper bound, which holds although each weapon has its own odds."""
-    return math.exp(count - mean - count * math.log(count / mean)) if count > mean else 1.0

@@ -10,7 +10,8 @@ from q2sentry.base.codec import Codec
 from q2sentry.detectors.movement.blocks import CHANNELS, Packed, unpack
 from q2sentry.detectors.movement.detector import MovementDetector, end_of_block
 from q2sentry.detectors.movement.judge import MovementJudge
-from q2sentry.detectors.protocol import Chunk, Claim, Detector, Play, Supplies
+from q2sentry.detectors.protocol import Claim, Detector, Play, Supplies
+from q2sentry.detectors.state import Chunk
 from q2sentry.evidence.parts import Evidence, Part
 
 _CODEC = Codec(Claim, "a saved movement flag")

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from q2sentry.base.codec import Codec
 from q2sentry.detectors.movement import stretch
@@ -11,10 +11,12 @@ from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, Packed, 
 from q2sentry.detectors.movement.checkpoint import WINDOW_SAMPLES
 from q2sentry.detectors.movement.evidence import describe
 from q2sentry.detectors.movement.judge import MovementJudge
+from q2sentry.detectors.movement.model import Model
 from q2sentry.detectors.movement.model_file import parse_model
 from q2sentry.detectors.movement.reconnects import LONG_ENOUGH_BLOCKS, Run
-from q2sentry.detectors.movement.verdict import REASONS, Outcome
-from q2sentry.detectors.protocol import Chunk, Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.movement.verdict import REASONS, Outcome, Verdict
+from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.state import Chunk
 from q2sentry.events import State
 from q2sentry.evidence.parts import Evidence, Part
 
@@ -37,6 +39,10 @@ class MovementDetector(Detector):
     name = "movement"
     checks = (_WINDOW, _RECONNECTS)
     subject = "movement"
+    labels_tracks = True
+    blank_record: ClassVar = Verdict(
+        "undecided", "the detector failed", None, 0.0, None, 0.0, 0.0, False
+    ).as_record()
 
     def __init__(self, supplies: Supplies) -> None:
         self.judge = MovementJudge(supplies.model(self.name, parse_model))
@@ -79,6 +85,12 @@ class MovementDetector(Detector):
 
     def record(self, row: int) -> dict[str, Any]:
         return self.judge.verdict(row).as_record()
+
+    def verdicts(self, rows: Sequence[int]) -> Sequence[str]:
+        return self.judge.words(rows)
+
+    def swap_model(self, model: Model) -> None:
+        self.judge.swap_model(model)
 
     def evidence(self, row: int) -> Evidence:
         if not self.claims(row):

@@ -119,7 +119,6 @@ class MovementJudge:
             min(live, WINDOW_BLOCKS * BLOCK_SAMPLES) / TICKS_PER_SECOND,
             round(feed_loss, 3),
             earned_at > 0,
-            (live - earned_at * BLOCK_SAMPLES) / TICKS_PER_SECOND if earned_at else 0.0,
         )
 
     def words(self, rows: Sequence[int]) -> list[Word]:

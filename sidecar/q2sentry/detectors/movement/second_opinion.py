@@ -23,6 +23,7 @@ class SecondOpinionDetector(Companion):
     name = "second_opinion"
     field = "opinion"
     checks = ("habits",)
+    labels_tracks = True
 
     def reason(self, row: int) -> str:
         return "runs, steers and turns like a bot, by the second opinion"

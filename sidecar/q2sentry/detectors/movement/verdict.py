@@ -25,7 +25,7 @@ class Verdict:
     window_s: float
     feed_loss: float
     earned: bool  # A bot on this connection's own play.
-    flagged_for_s: float
+    flagged_for_s: float = 0.0
 
     def as_record(self) -> dict[str, Any]:
         return {
@@ -36,8 +36,6 @@ class Verdict:
             "flagged_at_s": self.flagged_at_s,
             "window_s": self.window_s,
             "feed_loss": self.feed_loss,
-            "earned": self.earned,
-            "flagged_for_s": self.flagged_for_s,
         }
 
 

@@ -1,0 +1,121 @@
+"""The loop over the detectors: shows them play, and turns their claims into findings."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.detectors.protocol import Claim, Detector, Play
+from q2sentry.engine.finding import Finding
+from q2sentry.engine.observer import Observer
+from q2sentry.engine.roster import Player, Roster
+from q2sentry.engine.supervisor import Supervisor
+from q2sentry.events import TICKS_PER_SECOND, State
+from q2sentry.ratings import Rater
+
+_FINDINGS_LISTED = 100  # For each visitor. Their cases keep them all.
+
+
+class Panel:
+    def __init__(
+        self,
+        detectors: Iterable[Supervisor],
+        roster: Roster,
+        live_ticks: NDArray[np.int64],
+        observers: Sequence[Observer],
+    ) -> None:
+        self._by_name = {each.name: each for each in detectors}
+        self._roster = roster
+        self._live_ticks = live_ticks
+        self._observers = observers
+
+    def __iter__(self) -> Iterator[Supervisor]:
+        return iter(self._by_name.values())
+
+    def __getitem__(self, name: str) -> Supervisor:
+        return self._by_name[name]
+
+    @property
+    def problem(self) -> str | None:
+        """Which detectors have failed. It lasts until a restart."""
+        return "; ".join(each.problem for each in self if each.problem) or None
+
+    @property
+    def raters(self) -> list[Rater]:
+        """Whoever drives the engine runs their fits, which are too slow for the loop."""
+        return [each.detector.rater for each in self if each.detector.rater is not None]
+
+    def swap_model(self, name: str, model: object) -> None:
+        self[name].swap_model(model)
+
+    def open(self, row: int) -> None:
+        for detector in self:
+            detector.open(row)
+
+    def resume(self, player: Player) -> None:
+        for detector in self:
+            detector.resume(player.row)
+        self.review(player)
+
+    def forget_server(self, server: str) -> None:
+        for detector in self:
+            detector.forget_server(server)
+
+    def show(self, play: Play) -> None:
+        changed: list[tuple[Player, Supervisor]] = []
+        failed: list[type[Detector]] = []
+        # Every detector first, so that a finding's evidence shows all of them at one moment.
+        for each in self:
+            rows = None if each.detector.builds_on in failed else each.observe(play)
+            if rows is None:
+                failed.append(type(each.detector))
+                rows = play.everybody()  # It may have made claims before it failed.
+                each.missed.update(rows)
+            changed += [(self._roster.by_row[row], each) for row in rows]
+        self._review(changed, play)
+
+    def review(self, player: Player) -> None:
+        """Brings the findings into line with claims that changed outside of play."""
+        self._review([(player, detector) for detector in self], None)
+
+    def _review(self, changed: Sequence[tuple[Player, Supervisor]], play: Play | None) -> None:
+        new = [
+            (player, self._finding(player, detector, claim, play))
+            for player, detector in dict.fromkeys(changed)
+            for claim in self._settle_claims(player, detector)
+        ]
+        # In the order of play, so that it does not depend on where the batches were cut.
+        for player, finding in sorted(new, key=lambda each: each[1].tick):
+            player.findings = (*player.findings[1 - _FINDINGS_LISTED :], finding)
+            player.standing.append(finding)
+            for observer in self._observers:
+                observer.found(player, finding)
+
+    def _settle_claims(self, player: Player, detector: Supervisor) -> Iterable[Claim]:
+        """Lets the findings lapse whose claims are gone, and returns the claims that are new."""
+        if (claims := detector.claims(player.row)) is None:
+            return ()
+        for finding in [each for each in player.standing if each.detector == detector.name]:
+            if claims.pop(finding.check, None) is None:
+                player.standing.remove(finding)
+                for observer in self._observers:
+                    observer.lapsed(player, finding)
+        return claims.values()
+
+    def _finding(
+        self, player: Player, detector: Supervisor, claim: Claim, play: Play | None
+    ) -> Finding:
+        live_ticks = int(self._live_ticks[player.row])
+        if play:  # As of the claim's own tick, wherever the batch happens to end.
+            later = (play.rows == player.row) & (play.ticks > claim.tick)
+            live_ticks -= int((play.samples["state"][later] == State.PLAYING).sum())
+        return Finding(
+            id=secrets.token_hex(8),
+            player_id=player.id,
+            connection=player.connection,
+            detector=detector.name,
+            subject=detector.subject,
+            live_s=live_ticks / TICKS_PER_SECOND,
+            **vars(claim),
+        )
