@@ -1,13 +1,27 @@
 """One detector on its own, with no engine around it."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 
-from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Play, SeatedHit, Supplies
-from q2sentry.events import SAMPLE
+from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Detector, Play, SeatedHit, Supplies
+from q2sentry.events import SAMPLE, Track
 from q2sentry.store.models import model_loader
+
+
+class Recordings(NamedTuple):
+    """Put one at the top level of a detector's test file, and test_registry.py finds it.
+
+    Each function returns a track, or the tracks of one game with the judged player's first.
+    """
+
+    kind: type[Detector]
+    guilty: Callable[[], Track | Sequence[Track]]
+    innocent: Callable[[], Track | Sequence[Track]]
+
 
 SEATS = defaultdict(lambda: SimpleNamespace(connection=(1, 1), server_name="arena", map_name="box"))
 

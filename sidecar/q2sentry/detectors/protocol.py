@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from q2sentry.detectors.state import Chunk, Upkeep
-from q2sentry.events import Hit, Inputs, Rows, Samples, Shot, Ticks, no_inputs, no_ticks
+from q2sentry.events import AIM, Hit, Inputs, Rows, Samples, Shot, Ticks, no_inputs, no_ticks
 from q2sentry.evidence.parts import Evidence
 from q2sentry.ratings import Rater
 
@@ -60,6 +62,16 @@ class Play:
     command_rows: Rows = field(default_factory=lambda: np.empty(0, np.intp))
     command_ticks: Ticks = field(default_factory=no_ticks)  # Of the samples that count them.
     commands: Inputs = field(default_factory=no_inputs)
+    hits_as_sent: Sequence[SeatedHit] = ()  # Before the engine added their commands. For recording.
+    find_aim: Callable[[], NDArray[np.void]] = field(default=lambda: np.empty(0, AIM))
+
+    @cached_property
+    def aim(self) -> NDArray[np.void]:
+        """For each command, where the nearest enemy was (`events.AIM`).
+
+        It is worked out only if asked for, which must be during `observe`.
+        """
+        return self.find_aim()
 
     def everybody(self) -> list[int]:
         """The rows that it tells anything of."""

@@ -4,12 +4,15 @@ import itertools
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.detectors.protocol import Detector, Play, SeatedHit, SeatedShot
+from q2sentry.engine.aiming import Aiming
 from q2sentry.engine.batch import Batch, PackedTable
 from q2sentry.engine.footage import Footage
 from q2sentry.engine.observer import Observer
@@ -69,6 +72,7 @@ class Engine:
         supervised = (Supervisor(each, contain_faults=contain_faults) for each in detectors)
         self.detectors = Panel(supervised, self.roster, self.live_ticks, self.observers)
         self._last_tick = np.zeros(max_players, np.int64)
+        self._aiming = Aiming(max_players, self.roster.by_connection)
         self._rows = RowIndex()
         self._new_games: dict[int, NewGame] = {}
         self._batch = Batch()
@@ -120,6 +124,7 @@ class Engine:
 
     def open_row(self, row: int) -> None:
         self.live_ticks[row] = self.ping_ms[row] = 0
+        self._aiming.open(row)
         self.detectors.open(row)
 
     def review(self, player: Player) -> None:
@@ -146,7 +151,7 @@ class Engine:
             return
         self._finish_tick(server)
         self._judge()  # The old game's frames, before its connection numbers mean others.
-        self._empty(server, now)
+        self._end_game(server, now)
         self.servers.attach(server, game.id)
         self.take(game.id, game.host, game.events, now)
         for observer in self.observers:
@@ -177,7 +182,7 @@ class Engine:
     def _event(self, server: Server, host: str, event: Event, now: float) -> None:
         match event:
             case Heartbeat():
-                server.beat(host, event)
+                self._beat(server, host, event)
             case Hit():
                 if player := self._connected(server, event.attacker):
                     self._batch.hits.append(SeatedHit(player.row, server.frame_tick, event))
@@ -193,8 +198,16 @@ class Engine:
                     self._leave(player, now)
             case Goodbye() if server.running:
                 log.info("server %r has shut its game down", server.name)
-                server.running = False
-                self._empty(server, now)
+                self._end_game(server, now)
+
+    def _beat(self, server: Server, host: str, beat: Heartbeat) -> None:
+        last = server.heartbeat
+        if last and (last.map_name, last.level) != (beat.map_name, beat.level):
+            self._finish_tick(server)
+            self._judge()  # A level's play is shown before the next one begins.
+        server.beat(host, beat)
+        for observer in self.observers:
+            observer.beat(server)
 
     def _connected(self, server: Server, connection: int) -> Player | None:
         player = self.roster.by_connection.get((server.game, connection))
@@ -220,6 +233,7 @@ class Engine:
             self.open_row(player.row)
         elif arrival is not Arrival.HEARD_AGAIN:
             player.live_s_on_arrival = self.live_s(player)
+            self._aiming.open(player.row)
             self.detectors.resume(player)
         self._rows.add(server.serial, presence.connection, player.row)
         self._last_tick[player.row] = server.tick
@@ -227,9 +241,13 @@ class Engine:
         for observer in self.observers:
             observer.entered(player, arrival)
 
-    def _empty(self, server: Server, now: float) -> None:
+    def _end_game(self, server: Server, now: float) -> None:
+        was_running, server.running = server.running, False
         for player in server.players():
             self._leave(player, now)
+        if was_running:
+            for observer in self.observers:
+                observer.ended(server)
 
     def _leave(self, player: Player, now: float) -> None:
         self._judge()  # Their last samples, while the row is still this connection's.
@@ -261,7 +279,10 @@ class Engine:
         batch, self._batch = self._batch, Batch()
         samples = self._seated(batch.samples, "samples")
         commands = self._seated(batch.commands, "commands")
-        return Play(*samples, batch.hits, self.roster.by_row, batch.shots, *commands)
+        players = self.roster.by_row
+        play = Play(*samples, batch.hits, players, batch.shots, *commands)
+        hits, find_aim = self._aiming.take(play, players), partial(self._aiming.aim, play, players)
+        return replace(play, hits=hits, hits_as_sent=play.hits, find_aim=find_aim)
 
     def _seated(self, packed: PackedTable, what: str) -> tuple[Rows, Ticks, NDArray[np.void]]:
         serials, ticks, table = packed.unpacked()
