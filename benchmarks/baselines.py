@@ -13,6 +13,7 @@ from sklearn.manifold import Isomap
 from sklearn.svm import SVC
 
 import fleet
+from q2sentry.events import SAMPLE
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Signer
 

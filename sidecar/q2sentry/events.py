@@ -80,6 +80,12 @@ def with_columns(table: NDArray[np.void], columns: np.dtype[np.void]) -> NDArray
     return copy
 
 
+def joined(tables: Sequence[NDArray[np.void]], columns: np.dtype[np.void]) -> NDArray[np.void]:
+    """One after the other. numpy's own concatenate is slow with many columns."""
+    packed = bytearray().join(np.ascontiguousarray(table).view(np.uint8).data for table in tables)
+    return np.frombuffer(packed, columns)
+
+
 def sight_of(samples: Samples) -> NDArray[np.uint8]:
     return np.asarray(samples["flags"] >> SIGHT_SHIFT & 3)
 
@@ -288,6 +294,17 @@ class Visit(NamedTuple):
     number: int  # Counts their connections. A restart of the sidecar splits one in two.
 
 
+class Match(NamedTuple):
+    """One level of one game, as a sidecar recorded it."""
+
+    server: str  # Empty for one that is known only by its address.
+    game: int
+    level: int  # As its heartbeats have it.
+    map_name: str
+    map_checksum: int | None
+    started_at: float  # When the sidecar first saw it, in Unix seconds.
+
+
 @dataclass(frozen=True, eq=False)
 class Track:
     """One connection in a recording. Ticks rise strictly; a missing tick is a lost sample."""
@@ -306,6 +323,10 @@ class Track:
     visit: Visit | None = None
     map_name: str = ""
     map_checksum: int | None = None
+    # These three are known only from a match file, where hits name players by connection.
+    match: Match | None = None
+    connection: int = 0
+    server_bot: bool = False
     # The rest is known only from a demo, where hits and shots name players by slot.
     team: str = ""  # Empty where the game is not seen to have teams.
     skin: str = ""

@@ -21,11 +21,13 @@ from q2sentry.events import (
     ATTACK,
     DEGREES_PER_UNIT,
     DISTURBED,
+    INPUT,
     PLACED,
     TICKS_PER_SECOND,
     Inputs,
     Rows,
     Ticks,
+    joined,
 )
 from q2sentry.geometry import Angles, Bursts, Floats, Mask, Sightlines, aimed_commands, around_shot
 
@@ -220,7 +222,8 @@ class Aiming:
         picks = [around_shot(ms, span.shot) for ms, span in zip(times, spans, strict=True)]
         sizes = [len(pick) for pick in picks]
         ticks = np.concatenate([s.sent.ticks[p] for s, p in zip(spans, picks, strict=True)])
-        commands = _joined([s.sent.commands.take(p) for s, p in zip(spans, picks, strict=True)])
+        parts = [s.sent.commands.take(p) for s, p in zip(spans, picks, strict=True)]
+        commands = joined(parts, INPUT)
         rows, victims = np.repeat([(s.row, s.victim_row) for s in spans], sizes, axis=0).T
 
         gaze = self._gaze(rows, ticks, commands)
@@ -251,7 +254,9 @@ class Aiming:
 def _run_with(attacker: _Attacker, number: int, after_tick: int) -> tuple[_Sent, int] | None:
     """The unbroken commands around this one that had come by that tick, and its place in them."""
     ticks, commands, presses, strays = zip(*attacker.recent, strict=True)
-    sent = _Sent(np.concatenate(ticks), _joined(commands), *map(np.concatenate, (presses, strays)))
+    sent = _Sent(
+        np.concatenate(ticks), joined(commands, INPUT), *map(np.concatenate, (presses, strays))
+    )
     start, end = np.searchsorted(sent.ticks, [after_tick - _KEPT_TICKS, after_tick], "right")
     numbers = sent.commands["number"][start:end]
     if not len(found := np.flatnonzero(numbers == number)):
@@ -263,8 +268,3 @@ def _run_with(attacker: _Attacker, number: int, after_tick: int) -> tuple[_Sent,
     if run[0]:  # The hand went on moving while the commands before were lost.
         own.commands["flags"][0] |= DISTURBED
     return own, int(found[0] - run[0])
-
-
-def _joined(tables: Sequence[Inputs]) -> Inputs:
-    """numpy's own concatenate is slow with many columns."""
-    return np.frombuffer(bytearray().join(table.data for table in tables), tables[0].dtype)

@@ -1,14 +1,27 @@
 """What a file's name says. It names players and exports, and never decides the format."""
 
 import re
+import time
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from q2sentry.events import Visit
+from q2sentry.events import Match, Visit
 
+MATCH_ENDING = ".q2match"
 _DEMOS = (".dm2", ".mvd2", ".mvd")
 _TABLES = (".csv", ".tsv")
-_KNOWN = (*_DEMOS, *_TABLES, ".txt", ".gz", ".zip", ".pkz", ".jsonl", ".hits", ".commands")
+_KNOWN = (
+    *_DEMOS,
+    *_TABLES,
+    ".txt",
+    ".gz",
+    ".zip",
+    ".pkz",
+    ".jsonl",
+    ".hits",
+    ".commands",
+    MATCH_ENDING,
+)
 Part = Literal["track", "commands", "hits"]
 # One player's files lie side by side, and differ only in these endings.
 _ENDINGS: dict[Part, tuple[str, str]] = {
@@ -17,6 +30,34 @@ _ENDINGS: dict[Part, tuple[str, str]] = {
     "hits": (".hits.jsonl.gz", ".hits.jsonl"),
 }
 _RECORDED = re.compile(r"\d{8}-\d{6}_[\w-]*-\d+v(\d{1,9})_([0-9a-f]{10})")
+_MATCH = re.compile(r"\d{8}-\d{6}_([A-Za-z0-9-]*)_[A-Za-z0-9-]*_([0-9a-f]{16})-(\d{1,10})")
+
+
+class MatchName(NamedTuple):
+    server: str
+    game: int
+    first_tick: int
+
+
+def slug(text: str) -> str:
+    """Any text, made fit for a part of a file's name."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")[:24]
+
+
+def name_for_match(match: Match, at: float, first_tick: int) -> str:
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(at))
+    where = f"{slug(match.server)}_{slug(match.map_name)}"
+    return f"{stamp}_{where}_{match.game:016x}-{first_tick}{MATCH_ENDING}"
+
+
+def match_named(name: str) -> MatchName | None:
+    """From the name that a sidecar gives a match file."""
+    found = _MATCH.fullmatch(less_extensions(name)) if named_like_match(name) else None
+    return MatchName(found[1], int(found[2], 16), int(found[3])) if found else None
+
+
+def named_like_match(name: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith(MATCH_ENDING)
 
 
 def less_extensions(name: str) -> str:
@@ -30,7 +71,7 @@ def less_extensions(name: str) -> str:
 
 
 def visit_of(name: str) -> Visit | None:
-    """From the name that `serve --record` gives a track or its hits."""
+    """From the name that releases 0.1 and 0.2 gave a recorded track or its hits."""
     match = _RECORDED.fullmatch(less_extensions(name))
     return Visit(match[2], int(match[1])) if match else None
 

@@ -8,9 +8,11 @@ from q2sentry.sources.recordings.demos import DemoFormat, demo_format
 from q2sentry.sources.recordings.errors import NotARecordingError, RecordingError
 from q2sentry.sources.recordings.file_names import (
     named_like_demo,
+    named_like_match,
     named_like_table,
     part_named,
 )
+from q2sentry.sources.recordings.matches import MAGIC
 from q2sentry.sources.recordings.track_reader import track_header
 from q2sentry.sources.recordings.unpacking import Content
 
@@ -27,9 +29,17 @@ class HitLines:
     """The format of hit_lines.py."""
 
 
-def identify(content: Content, name: str) -> DemoFormat | Header | CommandsHeader | HitLines:
+class MatchBlocks:
+    """The format of matches/."""
+
+
+def identify(
+    content: Content, name: str
+) -> DemoFormat | Header | CommandsHeader | HitLines | MatchBlocks:
     """The name decides only whether foreign content is an error or is plainly no recording."""
     head = content.head
+    if head.startswith(MAGIC):
+        return MatchBlocks()
     first = as_text(io.BytesIO(head), "ignore").read().lstrip().partition("\n")[0]
     if first.startswith("{") and '"attacker"' in first and '"commands"' in first:
         return HitLines()
@@ -48,6 +58,6 @@ def identify(content: Content, name: str) -> DemoFormat | Header | CommandsHeade
         cause = "is neither a Quake 2 demo nor a track with the columns t, x, y and z"
     # A table with a header of its own is about something else. One without may be a track.
     broken_table = named_like_table(name) and not any(map(str.isalpha, first))
-    if named_like_demo(name) or broken_table:
+    if named_like_demo(name) or named_like_match(name) or broken_table:
         raise RecordingError(cause)
     raise NotARecordingError(cause)

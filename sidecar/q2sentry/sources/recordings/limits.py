@@ -12,6 +12,9 @@ MAX_MEMBERS = 50_000
 MAX_TRACKS = 10_000
 MAX_SAMPLES = 10_000_000
 MAX_COMMANDS = 20_000_000
+MAX_BLOCKS = 20_000  # Of a match file. A sidecar writes two every ten seconds.
+MAX_BLOCK_ROWS = 2_000_000
+MAX_BLOCK_BYTES = 128 * MIB
 MAX_HITS = 500_000
 MAX_EFFECTS = 2_000_000  # A demo's flashes, wounds, trails and explosions.
 # They are slow to trace, and real ones pack badly. Beyond this, each needs two packed bytes.

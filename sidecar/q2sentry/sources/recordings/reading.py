@@ -20,8 +20,9 @@ from q2sentry.sources.recordings.file_names import (
     visit_of,
 )
 from q2sentry.sources.recordings.folders import with_parts
-from q2sentry.sources.recordings.formats import HitLines, identify
+from q2sentry.sources.recordings.formats import HitLines, MatchBlocks, identify
 from q2sentry.sources.recordings.hit_reader import read_hits
+from q2sentry.sources.recordings.matches import read_match
 from q2sentry.sources.recordings.track_reader import read_track
 from q2sentry.sources.recordings.unpacking import Member, unpack
 
@@ -123,6 +124,8 @@ def _read_member(member: Member, path: Path, name: str) -> Recording:
     warnings: list[str] = []
     if isinstance(kind, DemoFormat):
         tracks = read_demo(member.content, kind, member.budget, warnings)
+    elif isinstance(kind, MatchBlocks):
+        tracks = read_match(member.content, member.budget, warnings)
     elif isinstance(kind, CommandsHeader):
         ticks, commands = read_commands(member.content, kind, member.budget, warnings)
         unplaced = Track(printable(stem), 0, no_ticks(), np.empty(0, SAMPLE))
@@ -132,7 +135,7 @@ def _read_member(member: Member, path: Path, name: str) -> Recording:
     else:
         member.budget.spend_track()
         tracks = [read_track(member.content, kind, printable(stem), member.budget, warnings)]
-    if len(tracks) == 1:
+    if len(tracks) == 1 and not tracks[0].match:
         tracks = [replace(tracks[0], visit=visit_of(own_name))]
     return Recording(name, stem, tracks, [printable(f"{name}: {line}") for line in warnings])
 

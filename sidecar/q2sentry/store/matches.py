@@ -1,0 +1,184 @@
+"""The folder of match files: appends blocks, finds them again, and erases the oldest files."""
+
+import contextlib
+import errno
+import os
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from q2sentry.events import Match
+from q2sentry.sources.recordings import limits
+from q2sentry.sources.recordings.errors import RecordingError
+from q2sentry.sources.recordings.file_names import MATCH_ENDING, match_named, name_for_match
+from q2sentry.sources.recordings.matches.blocks import Heading, Stored, split
+
+_DAY_S = 86_400
+# Recording leaves this much free, or a tenth of a smaller disk, for the game and the database.
+_RESERVE_BYTES = 2_000_000_000
+# A level that goes on and on continues in a new file, long before a reader would refuse it.
+_FULL = {
+    "samples": limits.MAX_SAMPLES // 4,
+    "commands": limits.MAX_COMMANDS // 2,
+    "hits": limits.MAX_HITS // 2,
+    "connections": limits.MAX_TRACKS // 2,
+    "blocks": limits.MAX_BLOCKS // 4,
+}
+
+
+class Place(NamedTuple):
+    """Where a block of samples can be read again."""
+
+    first_tick: int
+    last_tick: int
+    file: Path
+    offset: int
+    size: int
+
+    def read(self) -> bytes:
+        with self.file.open("rb") as stream:
+            stream.seek(self.offset)
+            return stream.read(self.size)
+
+
+class Holdings(NamedTuple):
+    files: int = 0
+    megabytes: float = 0.0
+    oldest_at: float | None = None  # When the oldest was last written.
+
+
+@dataclass
+class _OpenFile:
+    path: Path
+    match: Match
+    size: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    connections: set[int] = field(default_factory=set)
+    places: list[Place] = field(default_factory=list)
+
+    def add(self, heading: Heading, size: int) -> None:
+        if heading.table == "samples":
+            ticks = heading.first_tick, heading.last_tick
+            self.places.append(Place(*ticks, self.path, self.size, size))
+        self.size += size
+        self.connections.update(member.connection for member in heading.members)
+        self.counts.update({heading.table: heading.rows, "hits": len(heading.hits), "blocks": 1})
+        self.counts["connections"] = len(self.connections)
+
+
+class MatchFolder:
+    """Only files named as a sidecar names matches are counted or erased. For one thread."""
+
+    def __init__(self, folder: Path, max_bytes: int, days: float) -> None:
+        self.folder = folder
+        self._max_bytes, self._days = max_bytes, days
+        self._files: dict[
+            Path, tuple[float, int]
+        ] = {}  # When last written, and size. Oldest first.
+        self._open: dict[int, _OpenFile] = {}  # By game.
+
+    def holdings(self) -> Holdings:
+        oldest = min((at for at, _ in self._files.values()), default=None)
+        return Holdings(len(self._files), round(self._total() / 1e6, 1), oldest)
+
+    def tidy(self, now: float) -> None:
+        """Applies the limits. It looks afresh, since the admin may have moved files."""
+        found = []
+        for path in self.folder.glob(f"*{MATCH_ENDING}"):
+            if match_named(path.name):
+                with contextlib.suppress(FileNotFoundError):
+                    status = path.stat()
+                    found.append((status.st_mtime, status.st_size, path))
+        self._files = {path: (at, size) for at, size, path in sorted(found)}
+        for path, (written_at, _) in list(self._files.items()):
+            if written_at < now - self._days * _DAY_S:
+                self._erase(path)
+        self._make_room(0)
+
+    def resume(self, game: int) -> tuple[Match | None, list[Place]]:
+        """After a restart: the match that this game was last in, and where all its play is."""
+        named = [(name, path) for path in self._files if (name := match_named(path.name))]
+        own = sorted((name.first_tick, path) for name, path in named if name.game == game)
+        files = [file for _, path in own if (file := _survey(path))]
+        if files:
+            self._open[game] = files[-1]
+        return files[-1].match if files else None, [place for f in files for place in f.places]
+
+    def has_begun(self, match: Match) -> bool:
+        return match.game in self._open and self._open[match.game].match == match
+
+    def close(self, game: int) -> None:
+        self._open.pop(game, None)
+
+    def append(self, blocks: Sequence[Stored], now: float) -> list[Place]:
+        """Writes one match's blocks whole or not at all."""
+        heading, data = blocks[0].heading, b"".join(block.data for block in blocks)
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._make_room(len(data))
+        disk = shutil.disk_usage(self.folder)
+        if disk.free - len(data) < min(_RESERVE_BYTES, disk.total // 10):
+            raise OSError(errno.ENOSPC, "the disk is nearly full; recording waits for free space")
+        file = self._open.get(heading.match.game)
+        if not (file and self._takes_more(file, heading.match)):
+            name = name_for_match(heading.match, now, heading.first_tick)
+            file = _OpenFile(self.folder / name, heading.match)
+        with open(file.path, "ab", 0, opener=partial(os.open, mode=0o600)) as stream:
+            stream.truncate(file.size)  # Half a block, as a crash leaves, would hide all after it.
+            try:
+                if stream.write(data) < len(data):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            except OSError:
+                stream.truncate(file.size) if file.size else file.path.unlink()
+                raise
+        os.utime(file.path, (now, now))
+        earlier = len(file.places)
+        for block in blocks:
+            file.add(block.heading, len(block.data))
+        self._open[heading.match.game] = file
+        self._files.pop(file.path, None)
+        self._files[file.path] = now, file.size
+        return file.places[earlier:]
+
+    def _takes_more(self, file: _OpenFile, match: Match) -> bool:
+        full = any(file.counts[what] >= most for what, most in _FULL.items())
+        # Small beside the cap, so that making room never costs much of what is kept.
+        full = full or file.size > self._max_bytes // 10
+        whole = file.path.is_file() and file.path.stat().st_size >= file.size
+        return file.match == match and whole and not full
+
+    def _total(self) -> int:
+        return sum(size for _, size in self._files.values())
+
+    def _make_room(self, needed: int) -> None:
+        if needed > self._max_bytes:
+            raise OSError(0, "record.max_megabytes is too small for even ten seconds of play")
+        total = self._total()
+        if needed and total + needed > self._max_bytes:  # Perhaps the admin has moved some away.
+            self._files = {path: each for path, each in self._files.items() if path.exists()}
+            total = self._total()
+        while total + needed > self._max_bytes:
+            oldest = next(iter(self._files))
+            total -= self._files[oldest][1]
+            self._erase(oldest)
+
+    def _erase(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        del self._files[path]
+
+
+def _survey(path: Path) -> _OpenFile | None:
+    """None for a damaged file, which is not taken up again, so that nothing in it is cut off."""
+    file = None
+    try:
+        with path.open("rb") as stream, contextlib.suppress(EOFError):
+            for data in split(stream):
+                heading = Stored.parse(data).heading
+                file = file or _OpenFile(path, heading.match)
+                file.add(heading, len(data))
+    except (OSError, RecordingError):
+        return None
+    return file
