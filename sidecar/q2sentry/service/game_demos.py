@@ -50,8 +50,8 @@ class GameDemos:
                 await self._casework.name_demo(case_id, request.answer.decode())
             else:
                 log.info(
-                    "case %d gets no demo: that takes q2pro with `sv_mvd_enable 1` and no other "
-                    "recording under way, and a current plugin",
+                    "case %d gets no demo: that takes q2pro with `sv_mvd_enable 1`, on a server "
+                    "where neither the mod nor an admin records",
                     case_id,
                 )
 
