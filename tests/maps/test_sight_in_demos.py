@@ -94,8 +94,8 @@ def test_scan_needs_the_map_and_its_exported_track_does_not(tmp_path):
     assert f"sight was not examined: {tmp_path} has no arena.bsp" in printed
 
     table = q2sentry("scan", game, "--report", report).stdout
-    for text in (table, report.read_text()):
-        assert "sight was not examined: no arena.bsp is near the demo" in text
+    assert "sight was not examined: no arena.bsp is near the demo" in table
+    assert "Sight was not examined without the map arena." in report.read_text()
 
     (tmp_path / "pak0.pak").write_bytes(pak({"maps/arena.bsp": ROOM}))
     record, _ = scan(game, "--export", tmp_path / "out", "--report", report)

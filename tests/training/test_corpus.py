@@ -88,7 +88,7 @@ def read_rows(folder, rows):
     return read_corpus(list_index(folder / "index.csv"))
 
 
-@pytest.mark.parametrize("slot", ["1", "1.0", "1,00", "01", " +1 ", '"1"'])
+@pytest.mark.parametrize("slot", ["1", "1.0", "1,00", "01", "1E+00", " +1 ", '"1"'])
 def test_a_slot_is_a_number_however_it_is_spelt(tmp_path, slot):
     assert [e.track.slot for e in read_rows(tmp_path, f"duel;human;{slot}").entries] == [1]
 

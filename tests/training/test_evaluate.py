@@ -51,7 +51,7 @@ def test_bounds_match_the_textbook():
 
 def test_late_and_missed_bots_count_against_the_model_and_stuck_ones_apart():
     def trial(flags, note="", kind="known", condition=AS_RECORDED, **more):
-        verdict = Verdict("undecided", "", 1, 900, None, 700, 0, False, 0)
+        verdict = Verdict("undecided", "", 1, 900, None, 700, 0, False)
         entry = LabelledTrack(standing(0), True, "bot/0", note=note)
         return Trial(kind, entry, condition, Showing(verdict, flags), **more)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from q2sentry.cli.training_options import SEED
 
+from q2sentry.cli.offline_options import SEED
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.training.corpus import list_index, read_corpus

@@ -44,7 +44,7 @@ def scan(
 ) -> None:
     """Judge recordings offline, with the models that `serve` uses.
 
-    Exits 1 if any file could not be read.
+    Exits 1 if any file could not be read, or a detector failed.
     """
     from q2sentry.base.terminal import meter
     from q2sentry.scan import display
@@ -92,7 +92,7 @@ def scan(
     elif report:
         _write_report(report, recordings, unread)
         print(printable(f"Wrote the evidence to {report}."), file=notes)
-    if unread:
+    if unread or any(judged.problem for judged in recordings):
         raise typer.Exit(1)
 
 
@@ -101,8 +101,10 @@ def _announce(judged: "Judged", as_json: bool, *, maps_given: bool) -> None:
 
     for warning in judged.warnings:
         warn(warning)
-    for problem in judged.missing_maps if maps_given else ():
-        warn(f"{judged.name}: {problem}")
+    for cause in judged.missing_maps.values() if maps_given else ():
+        warn(f"{judged.name}: sight was not examined: {cause}")
+    if judged.problem:
+        print(printable(f"q2sentry: {judged.name}: {judged.problem}"), file=sys.stderr)
     if as_json:
         for record in judged.records:
             print(json.dumps(record), flush=True)

@@ -28,8 +28,8 @@ def print_players(recordings: Sequence[Judged]) -> None:
             print_table(_HEADINGS, (_player_row(record) for record, _ in players), title)
             print_table(_ACCURACY_HEADINGS, _accuracy_rows(players))
             print_table(_MOMENT_HEADINGS, _moment_rows(players))
-        for problem in recording.missing_maps:
-            print(f"\nIn this recording, {problem}.")
+        for cause in recording.missing_maps.values():
+            print(f"\nIn this recording, sight was not examined: {cause}.")
         if not recording.records:
             print(f"\n{recording.name}\nnobody in play")
     if recordings:

@@ -39,11 +39,12 @@ class Judged:
 
     name: str
     warnings: list[str]
-    missing_maps: list[str] = field(default_factory=list)  # A sentence for each.
+    missing_maps: dict[str, str]  # By name, why it could not be used.
     records: list[Record] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     exhibits: list[Record] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)
+    problem: str | None = None  # Names the detectors that failed.
 
 
 def by_visitor(files: Sequence[Path]) -> list[list[Path]]:
@@ -95,6 +96,11 @@ class Scanner:
         """The records are in the order of the tracks."""
         recording, missing_maps = with_sight(recording, file, self.maps)
         judged = Judged(printable(recording.name), recording.warnings, missing_maps)
+        # The report names no path, so it leaves the causes out.
+        warnings = recording.warnings + [
+            f"Sight was not examined without the map {name}. See scan --maps."
+            for name in missing_maps
+        ]
         game = games.game_for(recording.tracks)
         for _, level in groupby(recording.tracks, lambda track: track.level):
             tracks, witness = list(level), _Witness(game.engine, self.with_evidence)
@@ -107,12 +113,11 @@ class Scanner:
                 judged.reviews.append(review_of(game.engine, player, track, record["findings"]))
                 if self.with_evidence:
                     details = witness.details(player, track, tracks)
-                    warnings = judged.warnings + judged.missing_maps
                     details |= {"player": record, "warnings": warnings}
                     judged.exhibits.append(on_seek_clock(track, details))
         if self.draft_folder:
             judged.drafts.extend(write_drafts(recording, self.draft_folder))
-        return judged
+        return replace(judged, problem=game.engine.detectors.problem)
 
 
 class _Witness(Observer):

@@ -1,7 +1,7 @@
 """Reads labelled recordings, from an index or from folders, and groups them by who played."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +15,6 @@ INDEX_NAME = "index.csv"
 _LABELS = ("human", "bot")
 _RECORDED_BOTS = "server-bots"
 _NAMES_SHOWN = 10
-_SLOT = re.compile(r"\+?([0-9]{1,3})(?:[.,]0*)?")  # A spreadsheet may save 2 as 2.0.
 
 
 @dataclass(frozen=True)
@@ -89,22 +88,27 @@ def list_index(index: Path) -> list[LabelledFile]:
             raise Q2SentryError(f"{where}: the label must be human or bot")
         if not row[column] or "\0" in row[column]:
             raise Q2SentryError(f"{where}: the {column}'s name is missing or unusable")
-        slot = _SLOT.fullmatch(row.get("slot", ""))
-        if row.get("slot") and not slot:
-            raise Q2SentryError(f"{where}: the slot must be a whole number, not {row['slot']!r}")
         listed.append(
             LabelledFile(
                 index.parent / row[column].replace("\\", "/"),
                 label,
                 **{name: row.get(name, "") for name in ("group", "family", "map", "note")},
                 game=row.get("game", "").lower(),
-                slot=int(slot[1]) if slot else None,
+                slot=_slot(row["slot"], where) if row.get("slot") else None,
                 row=where,
                 required=True,
                 for_aim_only=column == "fight",
             )
         )
     return listed
+
+
+def _slot(cell: str, where: str) -> int:
+    """A spreadsheet may save 2 as 2.0 or 2,00."""
+    with suppress(ValueError):
+        if (number := float(cell.replace(",", "."))).is_integer():
+            return int(number)
+    raise Q2SentryError(f"{where}: the slot must be a whole number, not {cell!r}")
 
 
 def list_folder(root: Path, label: str) -> list[LabelledFile]:

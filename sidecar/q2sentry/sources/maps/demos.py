@@ -10,9 +10,11 @@ from q2sentry.sources.maps.search import MapSearch
 from q2sentry.sources.recordings.reading import Recording
 
 
-def with_sight(recording: Recording, file: Path, maps: MapSearch) -> tuple[Recording, list[str]]:
-    """A level without its map stays as it is. Also returns a sentence for each such map."""
-    tracks, problems = [], []
+def with_sight(
+    recording: Recording, file: Path, maps: MapSearch
+) -> tuple[Recording, dict[str, str]]:
+    """A level without its map stays as it is. Also returns the cause, by the name of that map."""
+    tracks, problems = [], {}
     for _, level in groupby(recording.tracks, lambda track: track.level):
         players = list(level)
         from_demo = players[0].frame_ticks is not None
@@ -21,6 +23,6 @@ def with_sight(recording: Recording, file: Path, maps: MapSearch) -> tuple[Recor
                 walls = maps.walls(players[0].map_name, players[0].map_checksum, file)
                 players = mark_sights(players, walls)
             except MapError as error:
-                problems.append(f"sight was not examined: {error}")
+                problems[players[0].map_name] = str(error)
         tracks += players
-    return replace(recording, tracks=tracks), list(dict.fromkeys(problems))
+    return replace(recording, tracks=tracks), problems

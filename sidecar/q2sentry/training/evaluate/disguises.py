@@ -1,6 +1,6 @@
 """The disguises that `evaluate` reports on. No model learns from them, and none is tuned on them.
 
-Most have the same aim as one in `disguises`, and reach it by other means.
+Most have the same aim as one in `simulate.disguises`, and reach it by other means.
 """
 
 from dataclasses import replace

@@ -10,7 +10,7 @@ import numpy as np
 from q2sentry.detectors.movement import Model, MovementDetector, MovementJudge, Verdict, verdict
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS
 from q2sentry.detectors.protocol import Play, Supplies
-from q2sentry.detectors.registry import DETECTORS
+from q2sentry.detectors.registry import DETECTORS, build_detectors
 from q2sentry.engine import Observer, Player
 from q2sentry.engine.finding import Finding
 from q2sentry.events import Track
@@ -57,7 +57,7 @@ def stream(model: Model, tracks: Iterable[Track]) -> list[Showing]:
 
 def _side_by_side(model: Model, tracks: Sequence[Track]) -> list[Showing]:
     supplies = Supplies(model_loader(movement=model))
-    detectors = [kind(supplies) for kind in DETECTORS if kind.subject == "movement"]
+    detectors = build_detectors(supplies, [k for k in DETECTORS if k.subject == "movement"])
     game = Playthrough(detectors, len(tracks))
     judge = game.engine.detector(MovementDetector).judge
     game.engine.observers.append(log := _Log(judge, len(tracks)))

@@ -1,6 +1,6 @@
 """What a bot's author might add in an evening. The second opinion learns from these.
 
-Nothing here is measured: `evaluate` reports on the disguises in `unseen_disguises`.
+Nothing here is measured: `evaluate` reports on those in `evaluate.disguises`.
 """
 
 from dataclasses import replace
