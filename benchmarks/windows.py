@@ -21,6 +21,5 @@ def fill(engine: Engine, folder: Path) -> Iterator[Player]:
     movement = engine.detector(MovementDetector)
     for player in list(engine.roster):
         saved = file_of(folder, int(player.server.name), player.slot).read_bytes()
-        movement.restore(player.row, None, [saved])
-        engine.review(player)
+        movement.judge.import_row(player.row, [saved])
         yield player

@@ -2,6 +2,7 @@
 #include "combat.h"
 
 #include "blame.h"
+#include "commands.h"
 #include "hits.h"
 
 enum { SVC_TEMP_ENTITY = 3 };
@@ -69,6 +70,7 @@ static void on_write_position(const float *position) {
 void combat_wrap_imports(game_import_t *imports) {
     listening = false;
     hits_clear();
+    commands_clear();
     /* Old 32-bit mods take a trace's result in a way of their own, which a wrapper would break. */
     if (sizeof(void *) < 8)
         return;
@@ -85,14 +87,17 @@ void combat_level_start(void) {
     blame_level_start();
 }
 
-void combat_player_reset(const player_t *player) { history_reset(player); }
+void combat_player_reset(const player_t *player) {
+    history_reset(player);
+    commands_reset(player);
+}
 
 void combat_think_begin(const player_t *player) { blame_thinker(player); }
 
 void combat_think_end(const player_t *player, const usercmd_t *command) {
     blame_thinker(NULL);
     if (player->connection) /* The engine can drop a client in the middle of its command. */
-        history_add_command(player, command);
+        commands_add(player, command);
 }
 
 void combat_frame_begin(void) { blame_thinker(NULL); }

@@ -13,6 +13,7 @@ static const char *const WORDS[DROP_REASONS] = {
     [DROP_HIT_QUEUE_FULL] = "hit_queue_full",
     [DROP_ATTACKER_LEFT] = "attacker_left",
     [DROP_BAD_HIT] = "bad_hit",
+    [DROP_COMMAND_FLOOD] = "command_flood",
 };
 
 static uint64_t totals[DROP_REASONS];

@@ -16,6 +16,7 @@ typedef enum {
     DROP_HIT_QUEUE_FULL,
     DROP_ATTACKER_LEFT,
     DROP_BAD_HIT,
+    DROP_COMMAND_FLOOD,
     DROP_REASONS,
 } drop_t;
 

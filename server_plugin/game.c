@@ -1,12 +1,14 @@
 #include "game.h"
 
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { Q2PRO_MAX_FPS = 60, MAX_FPS = 400, MAX_EDICT_SIZE = 1 << 20 };
 
 game_import_t engine;
 const entities_t *entities;
+const extended_import_t *engine_extension;
 
 static int api;
 static bool on_r1q2;
@@ -90,6 +92,20 @@ int game_frames_per_tick(void) { return within(1, (game_frames_per_second() + 5)
 
 int game_port(void) { return game_cvar_whole(cvars.port); }
 
+bool game_map_checksum(uint32_t *checksum) {
+    const extended_import_t *extension = engine_extension;
+    if (!extension || extension->size < sizeof *extension || !extension->get_configstring)
+        return false;
+    bool extended = game_has_feature(FEATURE_EXTENDED_LIMITS);
+    const char *text =
+        extension->get_configstring(extended ? CS_EXTENDED_MAP_CHECKSUM : CS_MAP_CHECKSUM);
+    if (!text || !*text)
+        return false;
+    char *end;
+    *checksum = (uint32_t)strtoll(text, &end, 10);
+    return !*end;
+}
+
 edict_t *game_edict(int number) {
     return (edict_t *)((char *)entities->edicts + (size_t)number * (size_t)entities->edict_size);
 }
@@ -158,4 +174,13 @@ player_view_t game_view(const edict_t *ent, bool mod_bot) {
     else if (pm_type == PM_NORMAL && game_has_body(ent))
         view.state = STATE_PLAYING;
     return view;
+}
+
+bool game_disturbed(const player_view_t *view, int16_t known_delta[3]) {
+    bool turned = false;
+    for (int axis = 0; axis < 3; axis++) { /* For so little, memcmp is much slower. */
+        turned |= known_delta[axis] != view->delta_angles[axis];
+        known_delta[axis] = view->delta_angles[axis];
+    }
+    return turned || view->teleporting || view->state != STATE_PLAYING;
 }

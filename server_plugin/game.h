@@ -9,6 +9,8 @@
 extern game_import_t engine;       /* The engine's own functions, never the wrapped ones. */
 extern const entities_t *entities; /* Live, in the mod's table. NULL until game_start. */
 
+extern const extended_import_t *engine_extension; /* NULL except on q2pro and its forks. */
+
 typedef enum { STATE_PLAYING, STATE_DEAD, STATE_NOT_IN_PLAY } play_state_t;
 
 typedef struct {
@@ -39,6 +41,8 @@ int game_frames_per_second(void);
 /* Rounded, as r1q2 takes any rate. */
 int game_frames_per_tick(void);
 int game_port(void);
+/* False where the engine does not tell. */
+bool game_map_checksum(uint32_t *checksum);
 
 edict_t *game_edict(int number);
 /* -1 for NULL and for anything else outside the mod's array. */
@@ -47,5 +51,7 @@ int game_edict_number(const edict_t *ent);
 bool game_has_body(const edict_t *ent);
 /* An entity without a client is not in play. */
 player_view_t game_view(const edict_t *ent, bool mod_bot);
+/* Whether the game has moved the player's view since the last call with this `known_delta`. */
+bool game_disturbed(const player_view_t *view, int16_t known_delta[3]);
 
 #endif

@@ -15,7 +15,7 @@ enum { SVF_NOCLIENT = 1, SVF_DEADMONSTER = 2 };
 enum { EV_PLAYER_TELEPORT = 6, EV_OTHER_TELEPORT = 7 };
 enum { STAT_HEALTH = 1, STAT_ARMOR = 5, STAT_FRAGS = 14 };
 enum { MODEL_OF_SKIN = 255 }; /* As an index: whichever model the player's skin has. */
-enum { BUTTON_ATTACK = 1 };
+enum { CS_MAP_CHECKSUM = 31, CS_EXTENDED_MAP_CHECKSUM = 61 };
 enum { PRINT_HIGH = 2, PRINT_CHAT = 3 };
 enum { MAX_CLIENTS = 256, MAX_EDICTS = 8192, MAX_USERINFO = 512 };
 
@@ -153,6 +153,13 @@ typedef struct {
     unused_t DebugGraph;
 } game_import_t;
 
+/* The start of what q2pro passes to GetGameAPIEx. */
+typedef struct {
+    uint32_t version, size;
+    unused_t local_sound;
+    const char *(*get_configstring)(int index);
+} extended_import_t;
+
 typedef struct {
     edict_t *edicts; /* NULL until Init */
     int edict_size, num_edicts, max_edicts;
@@ -177,6 +184,6 @@ typedef struct {
 
 EXPORTED game_export_t *GetGameAPI(game_import_t *imports);
 /* Optional, and called by q2pro only: between GetGameAPI and Init. */
-EXPORTED const void *GetGameAPIEx(const void *imports);
+EXPORTED const void *GetGameAPIEx(const extended_import_t *imports);
 
 #endif

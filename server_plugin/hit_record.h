@@ -11,8 +11,9 @@ typedef enum { HIT_INSTANT, HIT_PROJECTILE, HIT_SPLASH } hit_kind_t;
 typedef struct {
     uint32_t connection; /* 0 for no shot. */
     int slot;
-    uint32_t frame, command; /* The last of each before it. */
-    uint32_t presses, stray_presses;
+    uint32_t frame;   /* The last before it. */
+    uint32_t command; /* The same, or 0 for a player who sends none. */
+    bool disturbed;   /* The game had just moved the view. */
     gaze_t gaze;
     char weapon[WEAPON_NAME_SIZE];
 } shot_t;

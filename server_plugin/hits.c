@@ -2,12 +2,13 @@
 
 #include <math.h>
 
+#include "commands.h"
 #include "damage.h"
 #include "drops.h"
 
 enum {
     MAX_WAITING = 1024, /* Three ticks of 256 players who all hit in each. */
-    WAIT_TICKS = 2,
+    WAIT_TICKS = 2,     /* Until the commands after the shot have been sent. */
     TURN_TICKS = 3,
     CROSSING_TICKS = 2,
 };
@@ -23,16 +24,13 @@ static hit_t *queued(uint32_t number) { return &queue.hits[number % MAX_WAITING]
 void hits_clear(void) { queue.sent = queue.finished = queue.added = 0; }
 
 shot_t hits_shot(const player_t *attacker, bool in_command, int projectile_model) {
-    const history_t *history = history_of(attacker->slot, attacker->connection);
     player_view_t view = player_view(attacker);
-    if (!history)
-        return (shot_t){0};
+    uint32_t commands = commands_count(attacker) + in_command;
     shot_t shot = {.connection = attacker->connection,
                    .slot = attacker->slot,
                    .frame = history_frame(),
-                   .command = history->command_count - !in_command,
-                   .presses = history->presses + in_command, /* Only a press fires there. */
-                   .stray_presses = history->stray_presses,
+                   .command = commands ? commands - 1 : 0,
+                   .disturbed = commands_disturbed(attacker),
                    .gaze = gaze_of(&view)};
     return weapons_name(&view, attacker->mod_bot, projectile_model, shot.weapon) ? shot
                                                                                  : (shot_t){0};
@@ -43,8 +41,7 @@ static uint32_t least(uint32_t first, uint32_t second) { return first < second ?
 /* A respawn or a forced view is no turn, so this looks back only as far as play was steady. */
 static float turn_before(const shot_t *shot, const history_t *attacker) {
     const pose_t *pose = history_pose(attacker, shot->frame);
-    const command_t *command = history_command(attacker, shot->command);
-    if (!pose->steady_frames || (command && command->flags & COMMAND_DISTURBED))
+    if (!pose->steady_frames || shot->disturbed)
         return 0;
     uint32_t frames = least(pose->steady_frames, (uint32_t)(TURN_TICKS * game_frames_per_tick()));
     return sight_angle_between(&history_pose(attacker, shot->frame - frames)->gaze, &shot->gaze);

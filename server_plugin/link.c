@@ -58,9 +58,14 @@ void link_close(void) {
 
 const link_status_t *link_status(void) { return &state.status; }
 
-size_t link_room(void) {
-    size_t taken = state.used + WIRE_RECORD_HEADER + WIRE_MAC;
-    return taken < WIRE_MAX_DATAGRAM ? WIRE_MAX_DATAGRAM - taken : 0;
+size_t link_rows_that_fit(size_t head_size, size_t row_size, size_t wanted) {
+    size_t taken = state.used + WIRE_RECORD_HEADER + head_size + WIRE_MAC;
+    if (taken + row_size > WIRE_MAX_DATAGRAM) {
+        link_flush();
+        taken = WIRE_HEADER + WIRE_RECORD_HEADER + head_size + WIRE_MAC;
+    }
+    size_t rows = (WIRE_MAX_DATAGRAM - taken) / row_size;
+    return rows < wanted ? rows : wanted;
 }
 
 uint8_t *link_record(uint8_t type, size_t size) {
@@ -78,14 +83,16 @@ void link_drops(void) {
 }
 
 void link_heartbeat(const heartbeat_t *heartbeat) {
-    size_t size = 21 + text_size(settings.name) + text_size(heartbeat->map);
+    size_t size = 30 + text_size(settings.name) + text_size(heartbeat->map);
     uint8_t *at = put_u32(link_record(RECORD_HEARTBEAT, size), heartbeat->tick);
     at = put_u64(at, system_ms());
     at = put_u32(at, heartbeat->api);
     at = put_u16(at, clamp_u16(heartbeat->frames_per_second));
     at = put_u16(at, clamp_u16(heartbeat->port));
     at = put_u8(at, heartbeat->readable);
-    put_text(put_text(at, settings.name), heartbeat->map);
+    at = put_text(put_text(at, settings.name), heartbeat->map);
+    at = put_u8(put_u32(at, heartbeat->level), heartbeat->checksum.known);
+    put_u32(at, heartbeat->checksum.value);
     link_drops();
 }
 

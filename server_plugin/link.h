@@ -16,6 +16,11 @@ typedef struct {
     int frames_per_second, port;
     bool readable;
     const char *map;
+    uint32_t level; /* Counted from 1 in each load. */
+    struct {
+        bool known;
+        uint32_t value;
+    } checksum;
 } heartbeat_t;
 
 typedef struct {
@@ -31,8 +36,9 @@ const link_status_t *link_status(void);
 /* Appends a record and returns its body, all of which the caller must fill before the next call.
  * A full datagram is sent first. `size` is at most WIRE_MAX_RECORD. */
 uint8_t *link_record(uint8_t type, size_t size);
-/* The largest body that fits without starting a new datagram. */
-size_t link_room(void);
+/* How many of the wanted rows fit in one datagram after a record's head: at least one, since a
+ * datagram that is too full is sent first. */
+size_t link_rows_that_fit(size_t head_size, size_t row_size, size_t wanted);
 /* Writes the counts of what was dropped, once there are any. Every heartbeat does. */
 void link_drops(void);
 void link_heartbeat(const heartbeat_t *heartbeat);

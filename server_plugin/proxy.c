@@ -210,6 +210,7 @@ game_export_t *GetGameAPI(game_import_t *imports) {
     beacon_stop();
     engine = *imports;
     entities = NULL;
+    engine_extension = NULL;
     loaded_by_engine = system_is_in_program(__builtin_return_address(0));
     watching = looped = false;
     depth = 0;
@@ -232,7 +233,10 @@ game_export_t *GetGameAPI(game_import_t *imports) {
     return exports;
 }
 
-const void *GetGameAPIEx(const void *imports) { return library_extension(imports); }
+const void *GetGameAPIEx(const extended_import_t *imports) {
+    engine_extension = imports;
+    return library_extension(imports);
+}
 
 /* Not in Shutdown: the engine, or a proxy in front, may still read the mod's table after that. */
 __attribute__((destructor)) static void on_unload(void) {

@@ -5,9 +5,15 @@
 #include "drops.h"
 #include "following.h"
 #include "link.h"
+#include "teams.h"
+#include "weapons.h"
 
 enum {
     SAMPLE_SIZE = 32,
+    BODY_SIZE = 25,
+    WEAPON_SIZE = 16,
+    /* A SAMPLES record's own, and the whole start of the BODIES record that follows it. */
+    HEADS_SIZE = 4 + WIRE_RECORD_HEADER + 2,
     SAMPLE_JUMPED = 1,
     SAMPLE_KILLED = 2,
     SAMPLE_SIGHT_SHIFT = 2,
@@ -106,6 +112,26 @@ static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms, int sc
     player->sampling.commands = player->sampling.claimed_ms = 0;
 }
 
+static uint8_t whole(float value, float low, float high) {
+    return (uint8_t)(int)(value > low ? value < high ? value : high : low);
+}
+
+static void write_body(uint8_t *at, const player_t *player, teams_t teams) {
+    player_view_t view = player_view(player);
+    memset(at, 0, BODY_SIZE);
+    if (view.state == STATE_NOT_IN_PLAY)
+        return;
+    const edict_t *ent = player_edict(player);
+    char weapon[WEAPON_NAME_SIZE];
+    weapons_name(&view, player->mod_bot, 0, weapon);
+    /* In quarters of a unit, as the player's own client is told it. */
+    at = put_f32(at, fabsf(view.eye_height) < 1e3f ? (float)(int)(4 * view.eye_height) / 4 : 0);
+    at = put_u8(at, whole((ent->maxs[0] - ent->mins[0]) / 2, 1, 255));
+    at = put_u8(put_u8(at, whole(ent->mins[2], -128, 127)), whole(ent->maxs[2], -128, 127));
+    at = put_u16(at, teams == TEAMS_NONE ? 0 : (uint16_t)(1 + teams_number(teams, player) % 65535));
+    memcpy(at, weapon, strlen(weapon) < WEAPON_SIZE ? strlen(weapon) : WEAPON_SIZE);
+}
+
 void sampling_write(uint32_t tick, uint64_t wall_ms) {
     player_t *present[MAX_SLOTS];
     size_t count = 0;
@@ -122,13 +148,15 @@ void sampling_write(uint32_t tick, uint64_t wall_ms) {
     sight_t sights[MAX_SLOTS];
     following_tick(present, count, sights);
 
-    for (size_t done = 0; done < count;) {
-        size_t room = link_room() >= 4 + SAMPLE_SIZE ? link_room() : WIRE_MAX_RECORD;
-        size_t batch = (room - 4) / SAMPLE_SIZE;
-        if (batch > count - done)
-            batch = count - done;
+    teams_t teams = teams_now();
+    for (size_t done = 0, batch; done < count; done += batch) {
+        batch = link_rows_that_fit(HEADS_SIZE, SAMPLE_SIZE + BODY_SIZE, count - done);
         uint8_t *at = put_u32(link_record(RECORD_SAMPLES, 4 + batch * SAMPLE_SIZE), tick);
-        for (; batch--; at += SAMPLE_SIZE, done++)
-            write_sample(at, present[done], wall_ms, scorers, sights[done]);
+        for (size_t i = done; i < done + batch; i++, at += SAMPLE_SIZE)
+            write_sample(at, present[i], wall_ms, scorers, sights[i]);
+        at = link_record(RECORD_BODIES, 2 + batch * BODY_SIZE);
+        at = put_u8(put_u8(at, done + batch < count), BODY_SIZE);
+        for (size_t i = done; i < done + batch; i++, at += BODY_SIZE)
+            write_body(at, present[i], teams);
     }
 }

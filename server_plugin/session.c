@@ -2,6 +2,7 @@
 
 #include "bans.h"
 #include "combat.h"
+#include "commands.h"
 #include "demos.h"
 #include "drops.h"
 #include "kicks.h"
@@ -12,7 +13,7 @@ enum { HEARTBEAT_TICKS = 10, HEARTBEAT_MS = 1000, VERDICT_SIZE = 9, RECORD_DEMO_
 enum { KICK_SIZE = 14, KICK_NOTICE_AT = KICK_SIZE + 9 };
 
 static struct {
-    uint32_t tick, heartbeat_tick;
+    uint32_t tick, heartbeat_tick, level;
     uint64_t heartbeat_ms, last_tick_ms;
     uint64_t frame_ms; /* When this frame began: commands arrive between frames. */
     bool heartbeat_due;
@@ -111,6 +112,7 @@ void session_level_start(const char *map) {
     userinfo_copy_field(map, session.map);
     session.heartbeat_due = true;
     session.into_tick = 0;
+    session.level++;
     kicks_level_ending();
     players_level_started();
     combat_level_start();
@@ -133,25 +135,32 @@ static void heartbeat_if_due(void) {
     session.heartbeat_due = false;
     session.heartbeat_tick = session.tick;
     session.heartbeat_ms = session.frame_ms;
-    link_heartbeat(&(heartbeat_t){.tick = session.tick,
-                                  .api = (uint32_t)game_api(),
-                                  .frames_per_second = game_frames_per_second(),
-                                  .port = game_port(),
-                                  .readable = true,
-                                  .map = session.map});
+    heartbeat_t heartbeat = {.tick = session.tick,
+                             .api = (uint32_t)game_api(),
+                             .frames_per_second = game_frames_per_second(),
+                             .port = game_port(),
+                             .readable = true,
+                             .map = session.map,
+                             .level = session.level};
+    heartbeat.checksum.known = game_map_checksum(&heartbeat.checksum.value);
+    link_heartbeat(&heartbeat);
 }
 
 void session_frame_end(void) {
     combat_frame_end(session.tick);
     sampling_notice_jumps();
-    if ((session.into_tick += 10) < game_frames_per_second())
+    int rate = game_frames_per_second();
+    bool tick_over = (session.into_tick += 10) >= rate;
+    session.into_tick %= rate;
+    commands_frame_end(tick_over ? 0 : (uint8_t)(256 * session.into_tick / rate));
+    if (!tick_over)
         return;
-    session.into_tick %= game_frames_per_second();
     heartbeat_if_due();
     bans_tick(session.heartbeat_tick == session.tick);
     demos_tick(session.tick);
     kicks_tick(session.tick);
     players_tick(session.tick);
+    commands_write(session.tick);
     sampling_write(session.tick, session.frame_ms - session.last_tick_ms);
     session.last_tick_ms = session.frame_ms;
     combat_tick(session.tick);

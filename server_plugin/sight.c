@@ -25,22 +25,6 @@ static inline line_t line_to(const vec3_t eye, const body_t *body) {
     return line;
 }
 
-/* atan2 in degrees, to a thousandth of one. A frame needs thousands, and libm's is much slower. */
-static inline float angle_of(float y, float x) {
-    float across = fabsf(y), ahead = fabsf(x);
-    /* The tangent of the angle's distance from the quadrant's diagonal, then a fitted series. */
-    float t = (across - ahead) / at_least(1e-6f, across + ahead), s = t * t;
-    float tail = 10.28109f + s * (-4.82407f + s * 1.16988f);
-    float angle = 45 + t * (57.28726f + s * (-18.91360f + s * tail));
-    return copysignf(x < 0 ? 180 - angle : angle, y);
-}
-
-static inline gaze_t along(const vec3_t eye, const line_t *line) {
-    return (gaze_t){{eye[0], eye[1], eye[2]},
-                    .yaw = angle_of(line->offset[1], line->offset[0]),
-                    .pitch = -angle_of(line->offset[2], line->level_length)};
-}
-
 /* Into -180..180. A bot's NaN becomes 0. */
 static inline float wrapped(float degrees) {
     if (fabsf(degrees) <= 180)
@@ -66,19 +50,9 @@ body_t body_of(const edict_t *ent) {
 
 gaze_t sight_towards(const vec3_t eye, const body_t *body) {
     line_t line = line_to(eye, body);
-    return along(eye, &line);
-}
-
-aim_t sight_aim(const gaze_t *gaze, const body_t *body) {
-    line_t line = line_to(gaze->eye, body);
-    gaze_t centred = along(gaze->eye, &line);
-    aim_t aim = {.yaw_error = wrapped(centred.yaw - gaze->yaw),
-                 .pitch_error = wrapped(centred.pitch - gaze->pitch)};
-    float near = body->half_width; /* The outline is that of the side that faces the eye. */
-    aim.on_target =
-        fabsf(aim.yaw_error) * at_least(1, line.level_length - near) <= line.half_width * DEGREES &&
-        fabsf(aim.pitch_error) * at_least(1, line.length - near) <= line.half_height * DEGREES;
-    return aim;
+    return (gaze_t){{eye[0], eye[1], eye[2]},
+                    .yaw = atan2f(line.offset[1], line.offset[0]) * DEGREES,
+                    .pitch = -atan2f(line.offset[2], line.level_length) * DEGREES};
 }
 
 float sight_angle_between(const gaze_t *first, const gaze_t *second) {

@@ -1,4 +1,4 @@
-/* The geometry of one player looking at another. Angles are in degrees. */
+/* The measures of a hit that its record holds. Angles are in degrees. */
 #ifndef Q2SENTRY_SIGHT_H
 #define Q2SENTRY_SIGHT_H
 
@@ -16,15 +16,9 @@ typedef struct {
     float half_width, half_height;
 } body_t;
 
-typedef struct {
-    float yaw_error, pitch_error; /* The turn that would put the crosshair on the centre. */
-    int on_target;
-} aim_t;
-
 gaze_t gaze_of(const player_view_t *view);
 body_t body_of(const edict_t *ent);
 
-aim_t sight_aim(const gaze_t *gaze, const body_t *body);
 /* The gaze from this eye to the body's centre. */
 gaze_t sight_towards(const vec3_t eye, const body_t *body);
 float sight_angle_between(const gaze_t *first, const gaze_t *second);

@@ -181,7 +181,7 @@ def test_a_crowd_is_spread_over_datagrams():
         sidecar.records.clear()
         server.step()
         blocks = sidecar.all(Frame)
-        assert len(blocks) == 2
+        assert [block.continued for block in blocks] == [True, True, True, False]
         assert sum(len(block.packed) for block in blocks) == 60 * SAMPLE.itemsize
 
 

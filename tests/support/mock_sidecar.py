@@ -5,7 +5,8 @@ import socket
 
 import numpy as np
 
-from q2sentry.events import SAMPLE, Frame, Heartbeat, Presence
+from q2sentry.engine import Engine, Observer
+from q2sentry.events import INPUT, SAMPLE, Event, Frame, Heartbeat, InputFrame, Presence
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Envelope, Signer
 
@@ -37,6 +38,7 @@ class MockSidecar:
             self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
             self._socket.bind(("127.0.0.1", self._port))
             self._socket.setblocking(False)
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
             self._port = self._socket.getsockname()[1]
 
     def poll(self):
@@ -85,3 +87,25 @@ class MockSidecar:
         packed = b"".join(block.packed for block in self.all(Frame))
         samples = np.frombuffer(packed, SAMPLE)
         return samples[samples["connection"] == self.player(name).connection]
+
+    def commands(self, name):
+        commands = np.frombuffer(b"".join(each.packed for each in self.all(InputFrame)), INPUT)
+        return commands[commands["connection"] == self.player(name).connection]
+
+    def plays(self):
+        """What detectors would be shown of all the records so far, with `aim` worked out."""
+        engine, plays = Engine([], 1, 64), []
+
+        class Keeper(Observer):
+            def played(self, play):
+                assert len(play.aim) == len(play.commands)
+                plays.append(play)
+
+        engine.observers.append(Keeper())
+        engine.take(1, "", [each for each in self.records if isinstance(each, Event)], now=0)
+        engine.flush(now=0)
+        return plays
+
+    def hits(self):
+        """With their commands and stray presses, which the engine adds."""
+        return [seated.hit for play in self.plays() for seated in play.hits]

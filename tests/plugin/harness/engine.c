@@ -91,6 +91,12 @@ static void queue_command(const char *text) {
 
 static const char *argument(int index) { return index < word_count ? words[index] : ""; }
 
+static const char *get_configstring(int index) {
+    char name[32];
+    snprintf(name, sizeof name, "configstring%d", index);
+    return get_cvar(name, "", 0)->string;
+}
+
 static void load(const char *path) {
     game_import_t imports = {.cprintf = print,
                              .error = error,
@@ -109,10 +115,11 @@ static void load(const char *path) {
     game_export_t *(*entry)(game_import_t *) = system_library_symbol(library, "GetGameAPI");
     game = entry(&imports);
     const void *(*extension)(const void *) = system_library_symbol(library, "GetGameAPIEx");
-    const void *extended = extension(&imports);
+    static const extended_import_t more = {3, sizeof more, .get_configstring = get_configstring};
+    const void *extended = extension(&more);
     /* The scripted mod's RunFrame and ReadGame are one function, and ReadGame is never hooked. */
     printf("api %d, extension %d, imports intact %d, hooked %d\n", game->apiversion,
-           extended == &imports, !memcmp(&before, &imports, sizeof imports),
+           extended == &more, !memcmp(&before, &imports, sizeof imports),
            game->RunFrame != game->ReadGame);
     unused_t functions[15]; /* As r1q2 does. */
     memcpy(functions, &game->Init, sizeof functions);
@@ -148,7 +155,8 @@ static void obey(const char *verb) {
     } else if (!strcmp(verb, "drop")) {
         game->ClientDisconnect(player);
     } else if (!strcmp(verb, "think")) {
-        game->ClientThink(player, &(usercmd_t){.msec = (uint8_t)atoi(argument(2))});
+        for (int more = atoi(argument(3)); more >= 0; more--) /* slot msec [how many more] */
+            game->ClientThink(player, &(usercmd_t){.msec = (uint8_t)atoi(argument(2))});
     } else if (!strcmp(verb, "frame")) {
         game->RunFrame();
         for (int i = 0; i < entities->num_edicts; i++)

@@ -135,6 +135,8 @@ static void server_command(void) {
         ent->s.skinnum = (int)number(3) << 8 | (ent->s.number - 1);
     } else if (!strcmp(verb, "features")) {
         gi.cprintf(NULL, PRINT_HIGH, "features %s\n", gi.cvar("g_features", "", 0)->string);
+    } else if (!strcmp(verb, "queue")) { /* text, after an entity that does not matter */
+        gi.AddCommandString(gi.argv(3));
     } else if (!strcmp(verb, "svflags")) {
         ent->svflags = (int)number(3);
     }
@@ -159,4 +161,4 @@ game_export_t *GetGameAPI(game_import_t *imports) {
 }
 
 /* Hands the engine's argument back, which shows that the call came through. */
-const void *GetGameAPIEx(const void *imports) { return imports; }
+const void *GetGameAPIEx(const extended_import_t *imports) { return imports; }

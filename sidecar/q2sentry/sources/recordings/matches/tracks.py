@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.base.text import printable
-from q2sentry.events import ReportedHit, Ticks, Track, Visit, joined
+from q2sentry.events import Match, ReportedHit, Ticks, Track, Visit, joined
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.limits import MAX_BLOCKS, Budget
 from q2sentry.sources.recordings.matches.blocks import TABLES, Block, Stored, split
@@ -78,7 +78,8 @@ def _in_order(parts: Sequence[_Part], table: str, *, strictly: bool = False) -> 
 
 
 def _blocks(content: Content, budget: Budget, warnings: list[str]) -> Iterator[Block]:
-    number, damaged, members = 0, [], set()
+    number, damaged = 0, []
+    members: set[tuple[Match, int]] = set()
     try:
         for number, data in enumerate(split(content), 1):
             if number > MAX_BLOCKS:
