@@ -10,6 +10,7 @@
 #include "beacon.h"
 #include "combat.h"
 #include "console.h"
+#include "demos.h"
 #include "library.h"
 #include "sampling.h"
 #include "session.h"
@@ -194,6 +195,7 @@ static game_export_t *failing_table(void) {
 
 static game_export_t *start_wrapped(game_import_t *imports) {
     imports->configstring = on_configstring;
+    imports->AddCommandString = demos_on_mod_command;
     combat_wrap_imports(imports);
     game_export_t *exports = library_start(imports, problem);
     *imports = engine; /* The mod has its copy. */
