@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 
-from q2sentry.store.migrations import version_1
+from q2sentry.store.migrations import detector_state, version_1
 
 _VERSION_1 = """
 CREATE TABLE cases (
@@ -120,7 +120,7 @@ _VERSION_3 = """
 CREATE TABLE notices (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     at REAL NOT NULL,
-    case_id INTEGER NOT NULL,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
     text TEXT NOT NULL
 );
 """
@@ -129,7 +129,7 @@ CREATE TABLE notices (
 MIGRATIONS: tuple[tuple[str, Callable[[sqlite3.Connection], None] | None], ...] = (
     (_VERSION_1, None),
     (_VERSION_2, version_1.migrate_rows),
-    (_VERSION_3, None),
+    (_VERSION_3, detector_state.migrate_rows),
 )
 
 
