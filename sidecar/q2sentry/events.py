@@ -4,7 +4,8 @@ A game is one load of the plugin, or one level of a recording. Its events come i
 """
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -333,3 +334,32 @@ class Track:
     shots: Sequence[Shot] = ()
     frame_ticks: Ticks | None = None  # The tick of each frame of the level, which `seek` counts.
     frames_before: int = 0  # Of earlier levels, where `seek` counts those too.
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The first and the last tick of its samples, commands, shots and hits."""
+        ends = [
+            *self.ticks[:1],
+            *self.ticks[-1:],
+            *self.command_ticks[:1],
+            *self.command_ticks[-1:],
+        ]
+        ends += [each.after_tick for each in self.hits] + [shot.tick for shot in self.shots]
+        return int(min(ends, default=0)), int(max(ends, default=0))
+
+
+def victims_among(tracks: Sequence[Track]) -> Callable[[Track, Hit], int | None]:
+    """Gives the place among these tracks of the victim of an attacker's hit, if they are there."""
+    known = defaultdict(list)
+    for place, track in enumerate(tracks):
+        known[track.match, track.connection if track.match else track.slot].append(place)
+    arrivals = [track.span[0] for track in tracks]
+
+    def victim_of(attacker: Track, hit: Hit) -> int | None:
+        # A demo names a slot, which may have had several owners.
+        arrived = [
+            p for p in known.get((attacker.match, hit.victim), ()) if arrivals[p] <= hit.tick
+        ]
+        return arrived[-1] if arrived and tracks[arrived[-1]] is not attacker else None
+
+    return victim_of

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
@@ -21,7 +22,9 @@ def as_plugin(tracks: Sequence[Track]) -> Iterator[list[wire.Record]]:
     """All tracks start together, track i in slot i. Heartbeats are the caller's."""
     if len(tracks) > wire.MAX_SLOTS:
         raise Q2SentryError(f"{len(tracks)} players are too many: a server holds {wire.MAX_SLOTS}")
-    coming = play([_from_the_start(track) for track in tracks])
+    # The players of a match keep their times beside each other, or no aim would meet its victim.
+    together = groupby(tracks, lambda track: track.match or id(track))
+    coming = play([track for _, group in together for track in _from_the_start(list(group))])
     next_tick, next_events = next(coming)
     present: dict[int, Presence] = {}
     leaves: deque[list[wire.Record]] = deque(maxlen=_REPEATS)
@@ -56,18 +59,21 @@ def as_plugin(tracks: Sequence[Track]) -> Iterator[list[wire.Record]]:
         tick += 1
 
 
-def _from_the_start(track: Track) -> Track:
-    hit_ticks = np.array([each.after_tick for each in track.hits], np.int64)
-    old = np.unique(np.concatenate([track.ticks, track.command_ticks, hit_ticks]))
+def _from_the_start(tracks: Sequence[Track]) -> Iterator[Track]:
+    eventful = [ticks for track in tracks for ticks in (track.ticks, track.command_ticks)]
+    hit_ticks = np.array([each.after_tick for track in tracks for each in track.hits], np.int64)
+    old = np.unique(np.concatenate([*eventful, hit_ticks]))
     new = np.cumsum(np.diff(old, prepend=old[:1]).clip(max=_LONGEST_GAP))
-    hits = []
-    for after_tick, hit in track.hits:
-        moved = int(new[np.searchsorted(old, after_tick)])
-        hits.append(ReportedHit(moved, replace(hit, tick=max(0, hit.tick + moved - after_tick))))
-    return replace(
-        track,
-        ticks=new[np.searchsorted(old, track.ticks)],
-        command_ticks=new[np.searchsorted(old, track.command_ticks)],
-        hits=hits,
-        shots=(),  # The wire has no record for one.
-    )
+    for track in tracks:
+        hits = []
+        for after_tick, hit in track.hits:
+            moved = int(new[np.searchsorted(old, after_tick)])
+            hit = replace(hit, tick=max(0, hit.tick + moved - after_tick))
+            hits.append(ReportedHit(moved, hit))
+        yield replace(
+            track,
+            ticks=new[np.searchsorted(old, track.ticks)],
+            command_ticks=new[np.searchsorted(old, track.command_ticks)],
+            hits=hits,
+            shots=(),  # The wire has no record for one.
+        )

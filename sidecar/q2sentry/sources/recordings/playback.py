@@ -7,35 +7,50 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.events import Event, Frame, InputFrame, Leave, Presence, Ticks, Track
+from q2sentry.events import (
+    Event,
+    Frame,
+    InputFrame,
+    Leave,
+    Presence,
+    Ticks,
+    Track,
+    joined,
+    victims_among,
+)
 
 
-def play(tracks: Sequence[Track], address: bytes = b"") -> Iterator[tuple[int, list[Event]]]:
+def play(
+    tracks: Sequence[Track], *, as_visitors: bool = False
+) -> Iterator[tuple[int, list[Event]]]:
     """Each tick at which something happens, on the tracks' own clock. Track i has slot i.
 
+    With `as_visitors`, the engine will know a recorded visitor again from one track to the next.
     Heartbeats are the caller's.
     """
     before: dict[int, list[Event]] = defaultdict(list)
     after: dict[int, list[Event]] = defaultdict(list)
-    spans = list(map(span, tracks))
-    owners = defaultdict(list)
-    for connection, (track, (first, _)) in enumerate(zip(tracks, spans, strict=True), 1):
-        owners[track.slot].append((first, connection))
-    for slot, (track, (first, last)) in enumerate(zip(tracks, spans, strict=True)):
-        name = track.name.encode("ascii", "replace")  # Quake 2 has no room for other letters.
-        before[first].append(Presence(slot + 1, slot, False, address, name))
+    one_match = tracks[0].match and all(track.match == tracks[0].match for track in tracks)
+    numbers = [track.connection if one_match else n for n, track in enumerate(tracks, 1)]
+    victim_of = victims_among(tracks)
+    for slot, (number, track) in enumerate(zip(numbers, tracks, strict=True)):
+        first, last = track.span
+        # Quake 2 has no room for other letters.
+        address, name = b"", track.name.encode("ascii", "replace")
+        if as_visitors and track.visit:
+            address, name = _address_of(track.visit.visitor), track.visit.visitor.encode()
+        before[first].append(Presence(number, slot, track.server_bot, address, name))
         for shot in track.shots:
-            after[shot.tick].append(replace(shot, attacker=slot + 1))
+            after[shot.tick].append(replace(shot, attacker=number))
         for after_tick, hit in track.hits:
             victim = hit.victim
-            if track.frame_ticks is not None:  # A demo names a slot, which may have had owners.
-                arrived = [number for since, number in owners[victim] if since <= hit.tick]
-                victim = arrived[-1] if arrived else 0
-            after[after_tick].append(replace(hit, attacker=slot + 1, victim=victim))
-        after[last].append(Leave(slot + 1))
+            if not one_match and (track.match or track.frame_ticks is not None):
+                victim = 0 if (place := victim_of(track, hit)) is None else numbers[place]
+            after[after_tick].append(replace(hit, attacker=number, victim=victim))
+        after[last].append(Leave(number))
 
-    samples = _Merged([(track.ticks, track.samples) for track in tracks])
-    commands = _Merged([(track.command_ticks, track.commands) for track in tracks])
+    samples = _Merged([(track.ticks, track.samples) for track in tracks], numbers)
+    commands = _Merged([(track.command_ticks, track.commands) for track in tracks], numbers)
     eventful = np.union1d(samples.ticks, np.array([*before, *after], np.int64))
     eventful = np.union1d(eventful, commands.ticks)
     for tick, sent, sampled in zip(
@@ -45,12 +60,24 @@ def play(tracks: Sequence[Track], address: bytes = b"") -> Iterator[tuple[int, l
         yield tick, [*before.get(tick, ()), *frames, Frame(tick, sampled), *after.get(tick, ())]
 
 
-class _Merged:
-    """One table of all the tracks, in the order of ticks. Track i has connection i + 1."""
+def span(track: Track) -> tuple[int, int]:
+    return track.span
 
-    def __init__(self, tables: Sequence[tuple[Ticks, NDArray[np.void]]]) -> None:
-        ticks, table = map(np.concatenate, zip(*tables, strict=True))
-        table["connection"] = np.repeat(np.arange(len(tables)) + 1, [len(t) for t, _ in tables])
+
+def _address_of(visitor: str) -> bytes:
+    """A made-up one, in a network of their own, from the range that is kept for examples."""
+    return f"3fff:{visitor[:2]}:{visitor[2:6]}:{visitor[6:]}::1".encode()
+
+
+class _Merged:
+    """One table of all the tracks, in the order of ticks."""
+
+    def __init__(
+        self, tables: Sequence[tuple[Ticks, NDArray[np.void]]], connections: Sequence[int]
+    ) -> None:
+        ticks = np.concatenate([ticks for ticks, _ in tables])
+        table = joined([rows for _, rows in tables], tables[0][1].dtype)
+        table["connection"] = np.repeat(connections, [len(ticks) for ticks, _ in tables])
         order = np.argsort(ticks, kind="stable")
         self.ticks, self._table = ticks[order], table.take(order)
 
@@ -58,10 +85,3 @@ class _Merged:
         packed = self._table.view(np.uint8).data
         ends = (np.searchsorted(self.ticks, ticks, "right") * self._table.itemsize).tolist()
         return (bytes(packed[start:end]) for start, end in zip([0, *ends], ends, strict=False))
-
-
-def span(track: Track) -> tuple[int, int]:
-    """The first and the last tick of its samples, commands, shots and hits."""
-    ends = [*track.ticks[:1], *track.ticks[-1:], *(each.after_tick for each in track.hits)]
-    ends += [*track.command_ticks[:1], *track.command_ticks[-1:], *(s.tick for s in track.shots)]
-    return int(min(ends, default=0)), int(max(ends, default=0))
