@@ -6,20 +6,32 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.sight import LIMIT, WINDOW, SightDetector
-from q2sentry.events import SAMPLE, SIGHT_SHIFT, TELEPORTED, Sight
+from q2sentry.detectors.state import Upkeep
+from q2sentry.events import SAMPLE, SIGHT_SHIFT, TELEPORTED, Sight, Track
 from q2sentry.evidence.parts import Comparison, Moments
-from support.detectors import make, parts_of, show
+from support.detectors import Recordings, make, parts_of, reconnect, show
 
 UNKNOWN, ELSEWHERE, SEES, FOLLOWS = ([sight] for sight in Sight)
 CHEATING = (ELSEWHERE * 40 + FOLLOWS * 10 + SEES * 5 + UNKNOWN * 5) * 20
 
 
-def after(sights, detector=None, first=0, batch=50):
-    detector = detector or make(SightDetector)
-    samples, ticks = np.zeros(len(sights), SAMPLE), first + np.arange(len(sights))
+def marked(sights, first=0):
+    samples = np.zeros(len(sights), SAMPLE)
     samples["flags"] = np.array(sights) << SIGHT_SHIFT | TELEPORTED
+    return Track("simulated", 0, first + np.arange(len(sights)), samples)
+
+
+RECORDINGS = Recordings(
+    SightDetector,
+    guilty=lambda: marked(CHEATING),
+    innocent=lambda: marked((ELSEWHERE * 55 + SEES * 5 + FOLLOWS * 11) * 12),
+)
+
+
+def after(sights, detector=None, first=0, batch=50):
+    detector, track = detector or make(SightDetector), marked(sights, first)
+    ticks, samples = track.ticks, track.samples
     for start in range(0, len(sights), batch):
         part = slice(start, start + batch)
         before = detector.claims(0)
@@ -73,21 +85,16 @@ def test_neither_batches_nor_a_restart_change_the_claim_or_its_evidence():
     whole = after(CHEATING)
     assert whole.claims(0) and whole.later_evidence(0)
     assert after(CHEATING, batch=1).claims(0) == whole.claims(0)
-    for cut in (405, 1000):
+    for cut in (405, 417, 1000):
         restarted = make(SightDetector)
-        restarted.restore(0, json.loads(json.dumps(after(CHEATING[:cut]).save(0))), [])
+        Upkeep(restarted).restore(0, json.loads(json.dumps(Upkeep(after(CHEATING[:cut])).save(0))))
         after(CHEATING[cut:], restarted, first=cut)
         assert (restarted.claims(0), restarted.evidence(0)) == (whole.claims(0), whole.evidence(0))
 
 
-def test_a_damaged_state_is_refused():
-    with pytest.raises(Q2SentryError, match="saved sight check is damaged: recent"):
-        make(SightDetector).restore(0, after(CHEATING).save(0) | {"recent": [-1]}, [])
-
-
 def test_a_new_connection_starts_afresh():
     detector = after(CHEATING)
-    detector.resume(0)
+    reconnect(detector)
     assert not after(FOLLOWS * (LIMIT - 1), detector).claims(0)
 
 

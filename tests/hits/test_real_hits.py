@@ -194,7 +194,7 @@ def test_a_turn_and_a_moving_target_are_measured(range_):
     command = Command(100, *aim_at(shooter.state.origin, centre_of(near)), buttons=ATTACK)
     shooter.pilot = lambda client: [client.absolute(command)]
     server.step(4)
-    [hit] = sidecar.all(Hit)
+    [hit] = sidecar.hits()
     assert hit.turn_deg == pytest.approx(90 - command.yaw, abs=1)
     assert hit.crossing_deg_s == pytest.approx(math.degrees(200 / 400), rel=0.1)
     assert hit.stray_presses == 1
@@ -210,7 +210,7 @@ def test_a_projectile_keeps_the_weapon_and_commands_of_its_shot(range_):
     shooter.pilot = lambda _: [Command(20)] * 5
     shooter.command("use railgun")
     server.step(25)
-    [hit] = sidecar.all(Hit)
+    [hit] = sidecar.hits()
     assert (hit.weapon, hit.kind) == ("rocket_launcher", HitKind.PROJECTILE)
     assert hit.tick - fired_at > 12
     assert hit.commands["flags"][hit.shot - 1 : hit.shot + 1].tolist() == [10, 11]

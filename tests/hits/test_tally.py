@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,9 +9,11 @@ from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.hits import HitDetector
 from q2sentry.detectors.hits.detector import MAX_WEAPONS
 from q2sentry.detectors.hits.recent import RECENT_HITS
-from q2sentry.events import Hit
+from q2sentry.detectors.state import Upkeep
+from q2sentry.events import Hit, ReportedHit
 from q2sentry.evidence.parts import Impacts
-from support.detectors import make, parts_of, show
+from support.detectors import Recordings, make, parts_of, show
+from support.tracks import standing
 
 
 def simulated_hit(random, tick, weapon="railgun", *, aimbot=False):
@@ -26,6 +29,21 @@ def simulated_hit(random, tick, weapon="railgun", *, aimbot=False):
         crossing_deg_s=float(random.exponential(25)),
         turn_deg=float(random.uniform(20, 150) if aimbot else random.exponential(10)),
     )
+
+
+def game(*, aimbot):
+    """Ten simulated players, of whom the first may have an aimbot."""
+    random = np.random.default_rng(1)
+
+    def track(slot):
+        cheats = aimbot and slot == 0
+        hits = [ReportedHit(t, simulated_hit(random, t, aimbot=cheats)) for t in range(0, 800, 5)]
+        return replace(standing(80), name=f"simulated-{slot}", slot=slot, hits=hits)
+
+    return [track(slot) for slot in range(10)]
+
+
+RECORDINGS = Recordings(HitDetector, lambda: game(aimbot=True), lambda: game(aimbot=False))
 
 
 def play(players, rounds, aimbot=None):
@@ -71,7 +89,7 @@ def test_a_reused_row_starts_empty():
     recent = json.loads(json.dumps(parts_of(tally, 0, Impacts)[0].hits))
     assert len(recent) == RECENT_HITS
     assert recent[0].keys() == {"weapon", "x", "y", "strength", "distance", "damage", "grade"}
-    tally.open(0)
+    Upkeep(tally).open(0)
     assert parts_of(tally, 0, Impacts) == []
     assert tally.summary(0) == tally.summary(77)
     assert tally.summary(0)["hits"] == 0
@@ -103,14 +121,15 @@ def test_strength_rises_with_each_difficulty(harder):
 
 def test_a_checkpoint_brings_back_the_same_summary():
     before, after = play(players=4, rounds=150, aimbot=3), make(HitDetector)
-    after.restore_server("arena", json.loads(json.dumps(before.save_server("arena"))))
-    after.restore(8, json.loads(json.dumps(before.save(3))), [])
+    saving, restoring = Upkeep(before), Upkeep(after)
+    restoring.restore_server("arena", json.loads(json.dumps(saving.save_server("arena"))))
+    restoring.restore(8, json.loads(json.dumps(saving.save(3))))
     assert after.summary(8) == before.summary(3)
     assert after.summary(8)["compared"] > 0
     assert after.evidence(8) == before.evidence(3)
-    assert before.save(50) is before.save_server("unheard of") is None
+    assert saving.save(50) is saving.save_server("unheard of") is None
 
-    after.forget_server("arena")
+    restoring.forget_server("arena")
     assert (after.summary(8)["hits"], after.summary(8)["compared"]) == (150, 0)
 
 
@@ -124,5 +143,5 @@ def test_a_checkpoint_brings_back_the_same_summary():
     ],
 )
 def test_a_damaged_checkpoint_is_refused(data):
-    with pytest.raises(Q2SentryError, match="tally of hits is damaged"):
-        make(HitDetector).restore(0, data, [])
+    with pytest.raises(Q2SentryError, match="damaged"):
+        Upkeep(make(HitDetector)).restore(0, {"players": data})

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.movement import MovementJudge
 from q2sentry.detectors.movement.checkpoint import WINDOW_SAMPLES
+from q2sentry.store.migrations.detector_state import window_chunk
 from support.tracks import DATA, bot, evidence, feed, judge_tracks, part, shipped, verdict_on
 
 
@@ -66,7 +67,7 @@ def test_damage_is_refused_and_leaves_the_row_alone(saved, data):
 
 def test_a_version_1_window_still_opens():
     judge = MovementJudge(shipped())
-    judge.import_row(0, [(DATA / "v1" / "window.bin").read_bytes()])
+    judge.import_row(0, [window_chunk((DATA / "v1" / "window.bin").read_bytes())])
     assert judge.verdict(0).live_s == verdict_on(part(bot(), 0, 62)).live_s
     feed(judge, 0, part(bot(), 62, 100))
     assert judge.verdict(0).score == pytest.approx(verdict_on(part(bot(), 0, 100)).score, abs=0.1)

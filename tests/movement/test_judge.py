@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from q2sentry.detectors.movement import MovementJudge
+from q2sentry.detectors.movement import MovementDetector, MovementJudge
 from q2sentry.detectors.movement.blocks import unpack
 from q2sentry.events import SAMPLE, State, Track
 from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.sources.recordings.track_writer import write_track
 from q2sentry.training.simulate import variations
 from q2sentry.training.simulate.splicing import joined
+from support.detectors import Recordings
 from support.tracks import (
     bot,
     evidence,
@@ -26,6 +27,10 @@ from support.tracks import (
     simulated_person,
     standing,
     verdict_on,
+)
+
+RECORDINGS = Recordings(
+    MovementDetector, guilty=lambda: part(bot(), 0, 90), innocent=lambda: simulated_person(90)
 )
 
 
@@ -43,7 +48,6 @@ def test_a_real_bot_is_flagged_early_and_stays_flagged(family):
     verdict = verdict_on(bot(family))
     assert (verdict.verdict, verdict.earned, verdict.window_s) == ("bot", True, 700)
     assert 45 <= verdict.flagged_at_s <= 120
-    assert verdict.flagged_for_s == pytest.approx(verdict.live_s - verdict.flagged_at_s)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +128,7 @@ def test_garbage_in_one_row_harms_no_row(seed, first_tick):
 def test_the_window_forgets_exactly_what_left_it(tmp_path):
     judge = judge_tracks(long_window_only(), [joined([bot(), simulated_person(723.4)])])
     verdict = judge.verdict(0)
-    assert (verdict.verdict, verdict.earned, verdict.flagged_for_s) == ("human", False, 0)
+    assert (verdict.verdict, verdict.earned) == ("human", False)
     assert verdict.flagged_at_s == verdict_on(bot()).flagged_at_s
     write_track(tmp_path / "window.csv", Track("window", 0, *unpack(judge.window(0))))
     again = judge_tracks(long_window_only(), read_recording(tmp_path / "window.csv").tracks)
@@ -161,12 +165,11 @@ def test_a_returning_bot_earns_its_flag_on_fresh_play_alone():
     judge.resume(0)
     assert feed(judge, 0, standing(60)) == []
     waiting = judge.verdict(0)
-    assert (waiting.verdict, waiting.earned, waiting.flagged_for_s) == ("bot", False, 0)
+    assert (waiting.verdict, waiting.earned) == ("bot", False)
     assert waiting.live_s == pytest.approx(before.live_s + 60)
     assert feed(judge, 0, part(bot(), 100, 200)) == [0]
     after = judge.verdict(0)
     assert (after.earned, after.flagged_at_s) == (True, before.flagged_at_s)
-    assert 0 < after.flagged_for_s < 90
 
 
 def test_a_housemate_never_inherits_the_flag():

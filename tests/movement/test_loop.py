@@ -12,11 +12,16 @@ from q2sentry.training.corpus import list_index, read_corpus
 from q2sentry.training.evaluate.streaming import stream
 from q2sentry.training.simulate import motion, variations
 from q2sentry.training.simulate.splicing import joined, live_s, looped, practising
-from support.detectors import make, parts_of, watch
+from support.detectors import Recordings, make, parts_of, reconnect, watch
 from support.game import Rig, in_event_loop
 from support.tracks import shipped, simulated_person, standing
 
 LOOP = looped(simulated_person(60), 60, 300)
+RECORDINGS = Recordings(
+    LoopDetector,
+    guilty=lambda: looped(simulated_person(60), 60, 130),
+    innocent=lambda: simulated_person(130),
+)
 
 
 def elsewhere(track, _):
@@ -61,7 +66,7 @@ def test_the_evidence_names_the_lag_and_the_flag_ends_with_the_loop():
 def test_a_new_connection_is_not_compared_with_the_last():
     lap = simulated_person(100)
     detector = watch(make(LoopDetector), lap)
-    detector.resume(0)
+    reconnect(detector)
     assert not watch(detector, lap).claims(0)
     assert watch(make(LoopDetector), joined([lap, lap])).claims(0)
 

@@ -14,11 +14,16 @@ from q2sentry.store.models import load_model
 from q2sentry.training.evaluate.streaming import stream
 from q2sentry.training.simulate import disguises, variations
 from q2sentry.training.simulate.splicing import joined, part_time
-from support.detectors import make, parts_of, watch
+from support.detectors import Recordings, make, parts_of, watch
 from support.game import Rig, bot_samples, in_event_loop
 from support.tracks import DATA, bot, feed, judge_tracks, part, shipped, simulated_person, standing
 
 FAMILIES = ("eraser", "gladiator", "jabot")
+RECORDINGS = Recordings(
+    SecondOpinionDetector,
+    guilty=lambda: part(bot(), 60, 110),
+    innocent=lambda: simulated_person(50),
+)
 
 
 def test_bots_are_flagged_within_30_s_and_may_be_kicked_only_later():
@@ -76,7 +81,8 @@ def test_evidence_holds_the_bots_play_and_not_the_persons_before_it():
     track = joined([simulated_person(100), part(bot(), 60, 100)])
     detector = watch(make(SecondOpinionDetector), track)
     [series] = parts_of(detector, 0, Series)
-    assert series.points[-1][1] == detector.state(0)["total"] >= series.limit
+    total = judge_tracks(shipped(), [track]).states["opinion"]["total"][0]
+    assert series.points[-1][1] == total >= series.limit
     assert len(parts_of(detector, 0, Comparison)) == 3
     assert 150 <= len(detector.evidence(0).track()[0]) <= 400
 

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from q2sentry.cli import app
 from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Detector, Play, SeatedHit, Supplies
+from q2sentry.detectors.registry import build_detectors
 from q2sentry.events import SAMPLE, Track
 from q2sentry.store.models import model_loader
 
@@ -23,14 +26,23 @@ class Recordings(NamedTuple):
     innocent: Callable[[], Track | Sequence[Track]]
 
 
+_BASES = WeakKeyDictionary()
 SEATS = defaultdict(lambda: SimpleNamespace(connection=(1, 1), server_name="arena", map_name="box"))
 
 
 def make(kind, rows=1, **supplies):
-    detector = kind(Supplies(model_loader(), **supplies))
-    for row in range(rows):
-        detector.open(row)
+    """With the detector that it builds on, if any, which `show` and `reconnect` drive too."""
+    *bases, detector = build_detectors(Supplies(model_loader(), **supplies), [kind])
+    _BASES[detector] = bases
+    for each in (*bases, detector):
+        for row in range(rows):
+            each.open(row)
     return detector
+
+
+def reconnect(detector, row=0):
+    for each in (*_BASES[detector], detector):
+        each.resume(row)
 
 
 def show(detector, rows=(), ticks=(), samples=None, hits=()):
@@ -40,6 +52,8 @@ def show(detector, rows=(), ticks=(), samples=None, hits=()):
     play = Play(np.asarray(rows, np.intp), np.asarray(ticks, np.int64), samples, seated, SEATS)
     touched = {*play.rows.tolist(), *(each.row for each in seated)}
     before = {row: detector.claims(row) for row in touched}
+    for base in _BASES.get(detector, ()):
+        base.observe(play)
     changed = dict.fromkeys(detector.observe(play))
     return [(row, c) for row in changed for c in detector.claims(row) if c not in before[row]]
 
@@ -54,3 +68,8 @@ def watch(detector, track):
         part = slice(start, start + MOST_TICKS_AT_ONCE)
         show(detector, 0 * track.ticks[part], track.ticks[part], track.samples[part])
     return detector
+
+
+def scan_here(*arguments):
+    """Runs `q2sentry scan` in this process, whose detectors a test can change. Gives its status."""
+    return app(["scan", *map(str, arguments)], standalone_mode=False) or 0

@@ -44,10 +44,6 @@ class Framing:
     def seal(self, body: bytes) -> bytes:
         return _HEADER.pack(self._magic, self._version, zlib.crc32(body)) + body
 
-    def fits(self, blob: bytes) -> bool:
-        """Whether it says that it is of this kind and version."""
-        return blob.startswith(_HEADER.pack(self._magic, self._version, 0)[:-4])
-
     def open(self, blob: bytes) -> memoryview:
         self.require(len(blob) >= _HEADER.size and blob[:4] == self._magic, "it has no header")
         _, version, checksum = _HEADER.unpack_from(blob)

@@ -110,8 +110,6 @@ class Supplies:
     hit_nu: float = 0.05
     hit_nu_by_context: Mapping[str, float] | None = None
     hit_contexts: int = 1000
-    # By name, what the detectors of one engine keep in common since it is too large to keep twice.
-    shared: dict[str, Any] = field(default_factory=dict, init=False, compare=False)
 
 
 class Detector(ABC):

@@ -1,7 +1,6 @@
 """Every detector that runs, in the order in which their evidence is shown."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from q2sentry.detectors import aim, hits, movement, sight, speed
 from q2sentry.detectors.protocol import Detector, Supplies
@@ -20,6 +19,15 @@ DETECTORS: tuple[type[Detector], ...] = (
 def build_detectors(
     supplies: Supplies, kinds: Iterable[type[Detector]] | None = None
 ) -> list[Detector]:
-    """All of them, or just those."""
-    supplies = replace(supplies)  # Nothing is shared with an earlier set.
-    return [kind(supplies) for kind in (DETECTORS if kinds is None else kinds)]
+    """All of them, or just those and the ones that they build on."""
+    built: dict[type[Detector], Detector] = {}
+
+    def build(kind: type[Detector]) -> Detector:
+        if kind not in built:
+            base = [build(kind.builds_on)] if kind.builds_on else []
+            built[kind] = kind(supplies, *base)
+        return built[kind]
+
+    for kind in DETECTORS if kinds is None else kinds:
+        build(kind)
+    return list(built.values())

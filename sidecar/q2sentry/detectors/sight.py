@@ -4,16 +4,13 @@ The source says for each sample what the crosshair is doing (`events.Sight`), so
 docs/detectors.md has the measure, and the people that its limit rests on.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
 
-from q2sentry.base.codec import Codec
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
-from q2sentry.detectors.rows import grown, rounds
+from q2sentry.detectors.rows import rounds
+from q2sentry.detectors.state import Numbers, Objects
 from q2sentry.events import TICKS_PER_SECOND, Sight, sight_of
 from q2sentry.evidence.parts import Comparison, Evidence, Moments, Part, Sentence
 
@@ -29,16 +26,14 @@ _MOMENTS_KEPT = 10
 _LEAST_FOR_A_MOMENT = 3
 _PAUSE_TICKS = TICKS_PER_SECOND  # A longer one ends a moment.
 
-_Count = Annotated[int, Field(ge=0, lt=1 << 32)]
-_Tick = Annotated[int, Field(gt=-(1 << 63), lt=1 << 63)]
-
-_STATE = np.dtype(
+_COUNTS = np.dtype(
     [
         ("watched", "<u4"),
         ("followed", "<u4"),
         ("most", "<u4"),  # Followed in any one window, up to the limit.
         ("recent", "<u4", LIMIT),  # A ring: what `watched` was at each tick of following.
-        ("remembers_until", "<i8"),
+        ("saw", "?"),  # Whether a visible enemy was ever at the crosshair,
+        ("saw_at", "<i8"),  # and when last.
         ("followed_at", "<i8"),
         # The newest moment comes first, and the longest of the earlier ones follow.
         ("starts", "<i8", _MOMENTS_KEPT),
@@ -54,20 +49,6 @@ class _Found:
     moments: tuple[tuple[int, int], ...]
 
 
-@dataclass(frozen=True)
-class _Saved:
-    watched: _Count
-    followed: _Count
-    most: _Count
-    recent: Annotated[list[_Count], Field(max_length=LIMIT)]
-    followed_at: _Tick
-    moments: Annotated[list[tuple[_Tick, _Count]], Field(max_length=_MOMENTS_KEPT)]
-    found: _Found | None
-
-
-_CODEC = Codec(_Saved, "a saved sight check")
-
-
 def _seconds(ticks: int) -> str:
     return f"{ticks / TICKS_PER_SECOND:.{int(ticks < 1000)}f} s"
 
@@ -78,27 +59,21 @@ class SightDetector(Detector):
     alerts_by_default = False
 
     def __init__(self, supplies: Supplies) -> None:
-        self._state = np.zeros(0, _STATE)
-        self._found: dict[int, _Found] = {}
-
-    def open(self, row: int) -> None:
-        self._found.pop(row, None)
-        self._state = grown(self._state, row)
-        self._state[row] = 0
-        self._state["remembers_until"][row] = np.iinfo(np.int64).min
+        self._counts = Numbers(_COUNTS)
+        self._found = Objects(_Found)
 
     def observe(self, play: Play) -> list[int]:
         sights = sight_of(play.samples)
         if not len(known := np.flatnonzero(sights)):
             return []
         all_rows, found = play.rows[known], []
-        remembers_until = self._state["remembers_until"]
+        saw, saw_at = self._counts["saw"], self._counts["saw_at"]
         for turn in rounds(all_rows):
             rows, ticks, sight = all_rows[turn], play.ticks[known[turn]], sights[known[turn]]
             sees = sight == Sight.ON_VISIBLE
-            remembers_until[rows[sees]] = ticks[sees] + _MEMORY_TICKS
-            watched = ticks > remembers_until[rows]
-            self._state["watched"][rows] += watched
+            saw[rows[sees]], saw_at[rows[sees]] = True, ticks[sees]
+            watched = ~saw[rows] | (ticks > saw_at[rows] + _MEMORY_TICKS)
+            self._counts["watched"][rows] += watched
             follows = watched & (sight == Sight.FOLLOWS_HIDDEN)
             for row, tick in zip(rows[follows].tolist(), ticks[follows].tolist(), strict=True):
                 self._extend_moment(row, tick)
@@ -117,8 +92,8 @@ class SightDetector(Detector):
         return [Claim("wall", reason, found.tick, starts or (found.tick,))]
 
     def examine(self, row: int) -> Examination:
-        state = self._state[row]
-        if not state["watched"] and state["remembers_until"] < 0:
+        state = self._counts[row]
+        if not state["watched"] and not state["saw"]:
             return Examination(
                 "not_examined",
                 "no line of sight to an enemy is known: that takes a demo's map (scan --maps) "
@@ -131,7 +106,7 @@ class SightDetector(Detector):
         return Examination("clear", self._totals(row))
 
     def evidence(self, row: int) -> Evidence:
-        state = self._state[row]
+        state = self._counts[row]
         if not state["watched"]:
             return Evidence([])
         parts: list[Part] = [
@@ -156,37 +131,12 @@ class SightDetector(Detector):
 
     def later_evidence(self, row: int) -> Evidence | None:
         found = self._found.get(row)
-        followed_since = found and self._state["followed_at"][row] > found.tick
+        followed_since = found and self._counts["followed_at"][row] > found.tick
         return self.evidence(row) if followed_since else None
-
-    def save(self, row: int) -> Any:
-        state = self._state[row]
-        if not state["watched"]:
-            return None
-        saved = _Saved(
-            watched=int(state["watched"]),
-            followed=int(state["followed"]),
-            most=int(state["most"]),
-            recent=state["recent"][: state["followed"]].tolist(),
-            followed_at=int(state["followed_at"]),
-            moments=list(zip(state["starts"].tolist(), state["lengths"].tolist(), strict=True)),
-            found=self._found.get(row),
-        )
-        return _CODEC.dump(saved)
-
-    def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
-        loaded, state = _CODEC.load(saved), self._state[row]
-        for name in ("watched", "followed", "most", "followed_at"):
-            state[name] = getattr(loaded, name)
-        state["recent"][: len(loaded.recent)] = loaded.recent
-        for place, moment in enumerate(loaded.moments):
-            state["starts"][place], state["lengths"][place] = moment
-        if loaded.found:
-            self._found[row] = loaded.found
 
     def _count(self, row: int, tick: int) -> bool:
         """Counts a tick of following, and says whether it makes a claim."""
-        state = self._state[row]
+        state = self._counts[row]
         watched, recent = int(state["watched"]), state["recent"]
         recent[state["followed"] % LIMIT] = watched
         state["followed"] += 1
@@ -201,7 +151,7 @@ class SightDetector(Detector):
         return True
 
     def _extend_moment(self, row: int, tick: int) -> None:
-        state = self._state[row]
+        state = self._counts[row]
         starts, lengths = state["starts"], state["lengths"]
         if not lengths[0] or tick - state["followed_at"] > _PAUSE_TICKS:
             shortest = 1 + lengths[1:].argmin()
@@ -213,12 +163,12 @@ class SightDetector(Detector):
 
     def _moments(self, row: int) -> list[tuple[int, int]]:
         """Each one's first tick, and its ticks of following. Those of a claim always stay."""
-        state, found = self._state[row], self._found.get(row)
+        state, found = self._counts[row], self._found.get(row)
         kept = zip(state["starts"].tolist(), state["lengths"].tolist(), strict=True)
         moments = dict(found.moments if found else ())
         moments |= {start: length for start, length in kept if length >= _LEAST_FOR_A_MOMENT}
         return sorted(moments.items())
 
     def _totals(self, row: int) -> str:
-        followed, watched = (self._state[name].item(row) for name in ("followed", "watched"))
+        followed, watched = (self._counts[name].item(row) for name in ("followed", "watched"))
         return f"followed enemies behind walls for {_seconds(followed)} of {_seconds(watched)}"

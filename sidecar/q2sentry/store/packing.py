@@ -22,15 +22,14 @@ def pack(data: bytes, columns: int = 0, table_bytes: int = 0) -> bytes:
     return _HEADER.pack(_MAGIC, columns, start) + zlib.compress(data[:start] + planes, 1)
 
 
-def unpack(stored: bytes | str) -> bytes:
-    """The first release stored everything as it was."""
-    if isinstance(stored, str) or not stored.startswith(_MAGIC):
-        return stored.encode() if isinstance(stored, str) else stored
+def unpack(stored: bytes) -> bytes:
     try:
-        _, columns, start = _HEADER.unpack_from(stored)
+        magic, columns, start = _HEADER.unpack_from(stored)
+        if magic != _MAGIC:
+            raise ValueError("it has no header")
         data = zlib.decompress(stored[_HEADER.size :])
         planes = np.frombuffer(data, np.uint8, offset=start).reshape(2 * columns or 2, -1)
-    except (zlib.error, struct.error, ValueError) as error:
+    except (zlib.error, struct.error, TypeError, ValueError) as error:
         raise Q2SentryError(f"their checkpoint is damaged: {error}") from None
     steps = np.ascontiguousarray(planes.T).view("<i2")
     return data[:start] + np.cumsum(steps, axis=0, dtype="<i2").tobytes()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from q2sentry.detectors.protocol import Seat
+from q2sentry.detectors.state import Objects
 from q2sentry.events import Hit, Shot
 
 
@@ -51,34 +52,29 @@ class _Shooter:
     own: _ByWeapon = field(default_factory=lambda: defaultdict(_Use))
 
 
-class ShotCounts:
+class ShotCounts(Objects[_Shooter]):
     def __init__(self) -> None:
-        self._shooters: dict[int, _Shooter] = {}
+        super().__init__(_Shooter, lasts="visit", saved=False)
         self._game: int | None = None  # Recordings are played one after another.
         self._everybody: _ByWeapon = {}
-
-    def open(self, row: int) -> None:
-        self._shooters.pop(row, None)
 
     def count_shot(self, row: int, seat: Seat, shot: Shot) -> None:
         if seat.connection[0] != self._game:
             self._game, self._everybody = seat.connection[0], defaultdict(_Use)
-        shooter = self._shooters.get(row) or self._shooters.setdefault(
-            row, _Shooter(self._everybody)
-        )
+        shooter = self.get(row) or self.setdefault(row, _Shooter(self._everybody))
         for use in (shooter.own[shot.weapon], shooter.everybody[shot.weapon]):
             use.bullets += shot.count
             use.rounds += 1
             use.traced = shot.traced
 
     def count_hit(self, row: int, hit: Hit) -> None:
-        if shooter := self._shooters.get(row):
+        if shooter := self.get(row):
             shooter.own[hit.weapon].hits += 1
             shooter.everybody[hit.weapon].hits += 1
 
     def weapons(self, row: int) -> dict[str, dict[str, int | None]]:
         """For the player record."""
-        own = self._shooters[row].own if row in self._shooters else {}
+        own = self[row].own if row in self else {}
         return {
             weapon: {"shots": use.bullets, "hits": use.hits if use.traced else None}
             for weapon, use in own.items()
@@ -87,7 +83,7 @@ class ShotCounts:
 
     def accuracy(self, row: int) -> list[Accuracy]:
         """The most used weapon first."""
-        if (shooter := self._shooters.get(row)) is None:
+        if (shooter := self.get(row)) is None:
             return []
         return [
             Accuracy(

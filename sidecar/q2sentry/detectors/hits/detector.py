@@ -6,17 +6,15 @@ by all who use a weapon on a server, and a player stands out by earning too many
 
 import math
 import sys
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from pydantic import NonNegativeInt
 
-from q2sentry.base.codec import Codec
 from q2sentry.detectors.hits.accuracy import ShotCounts
 from q2sentry.detectors.hits.recent import RecentHits, ShownHit
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.state import ByServer, Objects
 from q2sentry.events import Hit
 from q2sentry.evidence.parts import Evidence, Impacts, Part, Sentence
 from q2sentry.ratings.boundary import Grade
@@ -49,11 +47,9 @@ class _Player:
     unrated: NonNegativeInt = 0
     trials: _ByWeapon = field(default_factory=dict)
     last_trial_tick: int = -TICKS_BETWEEN_TRIALS
+    recent: RecentHits = field(default_factory=RecentHits)
 
 
-_PLAYER_CODEC = Codec(_Player, "a player's saved tally of hits")
-_RECENT_CODEC = Codec(list[ShownHit], "a player's saved tally of hits")
-_SERVER_CODEC = Codec(_ByWeapon, "a server's saved tally of hits")
 _UNSEEN = _Player()
 
 
@@ -99,17 +95,8 @@ class HitDetector(Detector):
             supplies.hit_nu, supplies.hit_nu_by_context, supplies.hit_contexts, _RENEWAL_SHARE
         )
         self.shots = ShotCounts()
-        self._players: dict[int, _Player] = {}
-        self._recent: dict[int, RecentHits] = defaultdict(RecentHits)
-        self._servers: dict[str, _ByWeapon] = {}
-
-    def open(self, row: int) -> None:
-        self._players.pop(row, None)
-        self._recent.pop(row, None)
-        self.shots.open(row)
-
-    def resume(self, row: int) -> None:
-        pass
+        self._players = Objects(_Player, lasts="visit")
+        self._servers = ByServer(_ByWeapon)
 
     def observe(self, play: Play) -> list[int]:
         for row, shot in play.shots:
@@ -149,7 +136,8 @@ class HitDetector(Detector):
                     f"{tally['others_share']:.0%} for everybody else with the same weapons."
                 )
             )
-        recent = [dict(zip(ShownHit._fields, hit, strict=True)) for hit in self._recent[row].rows()]
+        rows = self._players[row].recent.rows()
+        recent = [dict(zip(ShownHit._fields, hit, strict=True)) for hit in rows]
         return Evidence([*accuracy, *parts, Impacts(recent)])
 
     def record(self, row: int) -> dict[str, Any]:
@@ -162,24 +150,6 @@ class HitDetector(Detector):
         player = self._players.get(row, _UNSEEN)
         return _summarise(player, self._servers.get(player.server, {}))
 
-    def save(self, row: int) -> Any:
-        if row not in self._players:
-            return None
-        return _PLAYER_CODEC.dump(self._players[row]) | {"recent": self._recent[row].rows()}
-
-    def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
-        self._players[row] = _PLAYER_CODEC.load(saved)
-        self._recent[row] = RecentHits(_RECENT_CODEC.load(saved.get("recent", [])))
-
-    def save_server(self, server: str) -> Any:
-        return _SERVER_CODEC.dump(self._servers[server]) if server in self._servers else None
-
-    def restore_server(self, server: str, saved: Any) -> None:
-        self._servers[server] = _SERVER_CODEC.load(saved)
-
-    def forget_server(self, server: str) -> None:
-        self._servers.pop(server, None)
-
     def _count(self, row: int, server: str, hit: Hit) -> None:
         weapons = self._servers.setdefault(server, {})
         weapon = hit.weapon if hit.weapon in weapons or len(weapons) < MAX_WEAPONS else "other"
@@ -191,7 +161,7 @@ class HitDetector(Detector):
 
         player = self._players.get(row) or self._players.setdefault(row, _Player(server))
         player.by_weapon[weapon] = player.by_weapon.get(weapon, 0) + 1
-        self._recent[row].add(weapon, points[0], hit.distance, hit.damage, rating.grade)
+        player.recent.add(weapon, points[0], hit.distance, hit.damage, rating.grade)
         player.grades[rating.grade] = player.grades.get(rating.grade, 0) + 1
         if rating.learning:
             player.unrated += 1

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, GetCoreSchemaHandler, PlainSerializer
 
 from q2sentry.ratings.boundary import Grade, Point
 
@@ -32,6 +32,12 @@ class RecentHits:
         self._packed = bytearray()
         for weapon, x, y, strength, distance, damage, grade in hits:
             self.add(weapon, (x, y, strength), distance, damage, grade)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: object, handler: GetCoreSchemaHandler) -> Any:
+        """It is saved as its rows."""
+        saved = Annotated[list[ShownHit], AfterValidator(cls), PlainSerializer(cls.rows)]
+        return handler.generate_schema(saved)
 
     def add(self, weapon: str, point: Point, distance: float, damage: int, grade: Grade) -> None:
         x, y, strength = point

@@ -1,4 +1,8 @@
-"""Judges movement: samples become histograms, histograms a score, and scores a verdict."""
+"""Judges movement: samples become histograms, histograms a score, and scores a verdict.
+
+A player's window is too large to keep three times. So `MovementDetector` holds the one judge, which
+makes all three checks on each new block, and the other two detectors report on theirs.
+"""
 
 from q2sentry.detectors.movement.detector import MovementDetector
 from q2sentry.detectors.movement.judge import MovementJudge

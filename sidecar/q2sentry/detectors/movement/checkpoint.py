@@ -12,22 +12,19 @@ from q2sentry.base.codec import Framing
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, CHANNELS, WINDOW_BLOCKS, Packed
 from q2sentry.detectors.movement.verdict import Outcome
-from q2sentry.detectors.movement.window import FIRST_PLAYER, PLAYER, Windows
+from q2sentry.detectors.movement.window import PLAYER, Windows
 
 # How far back from a row's newest sample its window and unfinished block can reach.
 WINDOW_SAMPLES = (WINDOW_BLOCKS + 1) * BLOCK_SAMPLES
 
-_FRAMING, _FIRST_FRAMING = (Framing(b"Q2SW", version, "a saved window") for version in (2, 1))
-_STATE, _FIRST_STATE = (
-    np.dtype(
-        [
-            ("start", "<i8"),  # How many live samples came before this chunk's first.
-            ("player", player),
-            ("counts", "<u2", (2, features.WIDTH)),
-            ("scores", "<f4", WINDOW_BLOCKS),
-        ]
-    )
-    for player in (PLAYER, FIRST_PLAYER)
+_FRAMING = Framing(b"Q2SW", 2, "a saved window")
+_STATE = np.dtype(
+    [
+        ("start", "<i8"),  # How many live samples came before this chunk's first.
+        ("player", PLAYER),
+        ("counts", "<u2", (2, features.WIDTH)),
+        ("scores", "<f4", WINDOW_BLOCKS),
+    ]
 )
 
 
@@ -68,9 +65,7 @@ def restore(windows: Windows, row: int, blobs: Sequence[bytes]) -> Packed:
         reached += len(new)
 
     windows.open(row)
-    # The first version's fields come first, and those that it lacks stay 0.
-    player = state["player"].tobytes().ljust(PLAYER.itemsize, b"\0")
-    windows.players[row], windows.scores[row] = np.frombuffer(player, PLAYER)[0], state["scores"]
+    windows.players[row], windows.scores[row] = state["player"], state["scores"]
     windows.counts[row], windows.fresh_counts[row] = state["counts"]
     whole = blocks * BLOCK_SAMPLES - origin
     windows.refill(row, packed[:whole])
@@ -78,10 +73,8 @@ def restore(windows: Windows, row: int, blobs: Sequence[bytes]) -> Packed:
 
 
 def _read(blob: bytes) -> tuple[np.void, Packed]:
-    first = _FIRST_FRAMING.fits(blob)
-    framing, state = (_FIRST_FRAMING, _FIRST_STATE) if first else (_FRAMING, _STATE)
-    body = framing.open(blob)
-    rest = len(body) - state.itemsize
-    framing.require(rest >= 0 and rest % (2 * CHANNELS) == 0, "its length is wrong")
-    samples = np.frombuffer(body[state.itemsize :], "<i2").reshape(-1, CHANNELS)
-    return np.frombuffer(body, state, 1)[0], samples
+    body = _FRAMING.open(blob)
+    rest = len(body) - _STATE.itemsize
+    _FRAMING.require(rest >= 0 and rest % (2 * CHANNELS) == 0, "its length is wrong")
+    samples = np.frombuffer(body[_STATE.itemsize :], "<i2").reshape(-1, CHANNELS)
+    return np.frombuffer(body, _STATE, 1)[0], samples

@@ -37,6 +37,7 @@ from q2sentry.detectors.movement.verdict import (
     recent_loss,
 )
 from q2sentry.detectors.movement.window import Windows
+from q2sentry.detectors.state import Chunk, History
 from q2sentry.events import TICKS_PER_SECOND, Rows, Samples, Ticks
 
 SHORT_BLOCKS = 12
@@ -50,8 +51,10 @@ class OwnPlay(NamedTuple):
     outcome: Outcome
 
 
-class MovementJudge:
+class MovementJudge(History):
     """The caller gives each player a small integer row, and opens it before use."""
+
+    lasts = "visit"
 
     def __init__(self, model: Model) -> None:
         self._cutter = BlockCutter()
@@ -159,6 +162,17 @@ class MovementJudge:
 
     def live_samples(self, row: int) -> int:
         return int(self._windows.players["blocks"][row]) * BLOCK_SAMPLES + self._cutter.filled(row)
+
+    def chunk(self, row: int, since: int) -> Chunk | None:
+        # Also with no new play: a reconnect changes the state that the newest chunk holds.
+        if not (live := self.live_samples(row)):
+            return None
+        samples = min(live - since, WINDOW_BLOCKS * BLOCK_SAMPLES)
+        table = CHANNELS, 2 * CHANNELS * samples
+        return Chunk(self.export_row(row, since), live, live - checkpoint.WINDOW_SAMPLES, table)
+
+    def restore_chunks(self, row: int, chunks: Sequence[bytes]) -> None:
+        self.import_row(row, chunks)
 
     def export_row(self, row: int, since: int = 0) -> bytes:
         """The row's state, with the window's samples from that `live_samples` count on."""

@@ -4,13 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, BLOCK_SECONDS, CHANNELS, Packed
-from q2sentry.detectors.movement.companion import Companion
+from q2sentry.detectors.movement.blocks import (
+    BLOCK_SAMPLES,
+    BLOCK_SECONDS,
+    CHANNELS,
+    Packed,
+    unpack,
+)
+from q2sentry.detectors.movement.detector import MovementDetector
 from q2sentry.detectors.movement.evidence import path_of
+from q2sentry.detectors.movement.flags import Flags
 from q2sentry.detectors.movement.repeats import Timeline, differences, lively
-from q2sentry.detectors.protocol import Examination
+from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
 from q2sentry.events import TICKS_PER_SECOND
-from q2sentry.evidence.parts import Comparison, Part, Sentence
+from q2sentry.evidence.parts import Comparison, Evidence, Part, Sentence
 
 # How far real people stay from their own likeliest 5 s of earlier play: the closest of all in the
 # corpus, and the median. tests/movement/test_loop.py holds the first to that.
@@ -18,16 +25,24 @@ PEOPLE_DEGREES, PEOPLE_UNITS = (2.0, 30.0), (12.0, 370.0)
 _SHOWN_BLOCKS = 12
 
 
-class LoopDetector(Companion):
+class LoopDetector(Detector):
     name = "loop"
-    field = "repeats"
     checks = ("repeat",)
+    subject = "movement"
+    builds_on = MovementDetector
 
-    def reason(self, row: int) -> str:
-        return f"repeats the play of {self._lag_s(row):.0f} s before, move for move"
+    def __init__(self, supplies: Supplies, movement: MovementDetector) -> None:
+        self._movement = movement
+        self._flags = Flags(movement.judge, "repeats", *self.checks)
+
+    def observe(self, play: Play) -> list[int]:
+        return self._flags.follow(play, self._reason)
+
+    def claims(self, row: int) -> list[Claim]:
+        return self._flags.claims(row)
 
     def examine(self, row: int) -> Examination:
-        state = self.state(row)
+        state = self._movement.judge.states["repeats"][row]
         if state["points"]:
             return Examination("undecided", "repeats earlier play, but not yet for long enough")
         if state["searches"] < 3:
@@ -36,16 +51,18 @@ class LoopDetector(Companion):
             )
         return Examination("clear", "does not repeat the last 700 s of play")
 
-    def show(self, row: int) -> tuple[Iterator[Part], Packed]:
-        own = self.judge.own_play(row).blocks
-        blocks, repeated = (
-            self.judge.blocks(row, own.start),
-            own.stop - int(self.state(row)["since"]),
-        )
-        return _describe(blocks, repeated, int(self.state(row)["lag"])), blocks[-repeated:]
+    def evidence(self, row: int) -> Evidence:
+        if not self.claims(row):
+            return Evidence(())
+        judge = self._movement.judge
+        state, own = judge.states["repeats"][row], judge.own_play(row).blocks
+        blocks, repeated = judge.blocks(row, own.start), own.stop - int(state["since"])
+        parts = _describe(blocks, repeated, int(state["lag"]))
+        return Evidence(parts, lambda: unpack(blocks[-repeated:].reshape(-1, CHANNELS)))
 
-    def _lag_s(self, row: int) -> float:
-        return int(self.state(row)["lag"]) / TICKS_PER_SECOND
+    def _reason(self, row: int) -> str:
+        lag_s = int(self._movement.judge.states["repeats"]["lag"][row]) / TICKS_PER_SECOND
+        return f"repeats the play of {lag_s:.0f} s before, move for move"
 
 
 def _describe(blocks: Packed, repeated: int, lag: int) -> Iterator[Part]:

@@ -10,8 +10,11 @@ import numpy as np
 
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, Packed
+from q2sentry.detectors.movement.judge import MovementJudge
 from q2sentry.detectors.movement.model import Model
 from q2sentry.detectors.movement.verdict import STANDING, Outcome, Scoring, advance
+from q2sentry.detectors.protocol import Claim
+from q2sentry.detectors.state import Objects
 
 # A connection with this many blocks of its own speaks for itself.
 LONG_ENOUGH_BLOCKS = 24
@@ -33,3 +36,29 @@ class Run:
         before = np.array([(self.outcome, self.streak)], STANDING)
         outcome, self.streak = advance(before, scoring, model.rules, same_model=True).item(0)
         self.outcome = Outcome(outcome)
+
+
+@dataclass(slots=True)
+class Visitor:
+    claim: Claim | None = None
+    run: Run | None = None
+    resumed_at: int = 0  # In live samples.
+
+
+class Visitors(Objects[Visitor]):
+    """Holds only those who have reconnected or been flagged."""
+
+    def __init__(self, judge: MovementJudge) -> None:
+        super().__init__(Visitor, lasts="visit")
+        self._judge = judge
+
+    def resume(self, row: int) -> None:
+        """The connection that has just ended either speaks for itself, or joins the run."""
+        visitor = self.setdefault(row, Visitor())
+        own, live = self._judge.own_play(row), self._judge.live_samples(row)
+        if own.outcome in (Outcome.BOT, Outcome.HUMAN) or len(own.blocks) >= LONG_ENOUGH_BLOCKS:
+            visitor.claim = visitor.run = None
+        elif live > visitor.resumed_at:
+            visitor.run = visitor.run or Run(own.blocks.start)
+            visitor.run.connections += 1
+        visitor.resumed_at = live

@@ -25,7 +25,6 @@ class Verdict:
     window_s: float
     feed_loss: float
     earned: bool  # A bot on this connection's own play.
-    flagged_for_s: float = 0.0
 
     def as_record(self) -> dict[str, Any]:
         return {

@@ -12,7 +12,7 @@ from q2sentry.detectors.rows import grown
 from q2sentry.events import Rows
 
 # Times are counted in blocks, and 0 means never.
-FIRST_PLAYER = np.dtype(
+PLAYER = np.dtype(
     [
         ("blocks", "<i8"),
         ("fresh_from", "<i8"),  # The blocks before this one hold an earlier connection's play.
@@ -24,9 +24,10 @@ FIRST_PLAYER = np.dtype(
         ("shown", "u1"),  # The outcome that the verdict reports.
         ("whole", STANDING),
         ("fresh", STANDING),
+        ("opinion", OPINION),
+        ("repeats", REPEATS),
     ]
 )
-PLAYER = np.dtype([*FIRST_PLAYER.descr, ("opinion", OPINION), ("repeats", REPEATS)])
 
 _BLOCK = (BLOCK_SAMPLES, CHANNELS)
 _NO_BLOCKS = np.zeros((0, *_BLOCK), np.int16)
