@@ -143,7 +143,11 @@ class Supervisor:
 
         def track() -> tuple[Ticks, Samples]:
             assert evidence.track
-            return self._trying((no_ticks(), np.empty(0, SAMPLE)), evidence.track)
+            try:
+                return evidence.track()
+            except Exception as error:
+                self._failed("evidence", error)
+                return no_ticks(), np.empty(0, SAMPLE)
 
         ready = isinstance(evidence.parts, Sequence)
         return Evidence(evidence.parts if ready else parts(), track if evidence.track else None)

@@ -66,7 +66,9 @@ class Games:
     def game_for(self, tracks: Sequence[Track]) -> Playthrough:
         visit = tracks[0].visit if len(tracks) == 1 else None
         game = self._by_visitor.get(visit.visitor) if visit else None
-        game = game or Playthrough(build_detectors(self._supplies), len(tracks))
+        game = game or Playthrough(
+            build_detectors(self._supplies), len(tracks), contain_faults=True
+        )
         if visit:
             self._by_visitor[visit.visitor] = game
         return game
