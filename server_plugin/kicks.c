@@ -18,6 +18,7 @@ typedef enum {
     MOD_BOT,
     STAYED,
     UNDER_WAY,
+    DROPPED, /* The engine tells the client only at the end of its next frame. */
 } result_t;
 
 enum { REMEMBERED = 2 * MAX_CLIENTS, PATIENCE_TICKS = 10 };
@@ -25,7 +26,7 @@ enum { REMEMBERED = 2 * MAX_CLIENTS, PATIENCE_TICKS = 10 };
 typedef struct {
     kick_request_t request;
     result_t result;
-    bool report_due;
+    bool report_due, level_ended;
     uint32_t queued_tick;
 } kick_t;
 
@@ -102,13 +103,15 @@ void kicks_request(const kick_request_t *request, uint32_t tick) {
 void kicks_connection_ended(const player_t *player) {
     for (int i = 0; i < count; i++)
         if (kicks[i].result == UNDER_WAY && kicks[i].request.connection == player->connection)
-            finish(&kicks[i], KICKED);
+            finish(&kicks[i], DROPPED);
 }
 
 void kicks_level_ending(void) {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         if (kicks[i].result == UNDER_WAY)
             finish(&kicks[i], NOT_NOW);
+        kicks[i].level_ended = true;
+    }
 }
 
 void kicks_clear(void) {
@@ -118,7 +121,14 @@ void kicks_clear(void) {
 
 void kicks_tick(uint32_t tick) {
     for (kick_t *kick = kicks; kick < kicks + count; kick++) {
-        if (kick->result == UNDER_WAY && tick > kick->request.last_valid_tick)
+        if (kick->result == DROPPED && kick->level_ended) {
+            /* After `map` that frame never comes, and neither does another tick of ours. */
+            kick->level_ended = false;
+            continue;
+        }
+        if (kick->result == DROPPED)
+            finish(kick, KICKED);
+        else if (kick->result == UNDER_WAY && tick > kick->request.last_valid_tick)
             finish(kick, EXPIRED);
         else if (kick->result == UNDER_WAY && tick - kick->queued_tick > PATIENCE_TICKS)
             finish(kick, STAYED);

@@ -14,6 +14,7 @@ from q2sentry.detectors.hits import HitDetector
 from q2sentry.detectors.movement import MovementDetector
 from q2sentry.detectors.protocol import Claim, Detector, Examination
 from q2sentry.detectors.speed import SpeedDetector
+from q2sentry.detectors.state import Objects
 from q2sentry.engine import Observer
 from q2sentry.evidence.parts import Evidence, Sentence
 from q2sentry.moderation.refusals import Conflict, Unconfirmed
@@ -31,18 +32,16 @@ ACTIONS |= {"decide": 2, "kick": 4, "stall": 0.5, "outage": 0.5, "network": 1}
 
 class FlyingDetector(Detector):
     name = "flying"
+    checks = ("height",)
 
     def __init__(self, supplies):
-        self.since = {}
-
-    def open(self, row):
-        self.since.pop(row, None)
+        self.since = Objects(int)
 
     def observe(self, play):
         for row, tick, z in zip(
             play.rows.tolist(), play.ticks.tolist(), play.samples["z"], strict=True
         ):
-            self.since.setdefault(row, tick) if z > 1000 else self.open(row)
+            self.since.setdefault(row, tick) if z > 1000 else self.since.pop(row, None)
         return np.unique(play.rows).tolist()
 
     def claims(self, row):
@@ -53,12 +52,6 @@ class FlyingDetector(Detector):
 
     def evidence(self, row):
         return Evidence([Sentence(f"since {self.since.get(row)}")])
-
-    def save(self, row):
-        return self.since.get(row)
-
-    def restore(self, row, saved, history):
-        self.since[row] = saved
 
 
 class Evening(Observer):
@@ -134,7 +127,7 @@ class Evening(Observer):
                 player = rig.accused(case)
                 assert (*player.connection, case.detector) in self.cheated
                 if any(each.sender.load_id == player.connection[0] for each in rig.plugins):
-                    await rig.during(rig.sidecar.kicker.kick(player, "admin"))
+                    await rig.during(rig.sidecar.bans.kick(player, "admin"))
         await rig.play_out(chance.randint(1, 4))
         if chance.random() < 0.3:
             await rig.sidecar.save()
@@ -160,8 +153,8 @@ async def test_no_kick_is_unearned_and_no_finding_is_lost(tmp_path, monkeypatch,
     detectors = (MovementDetector, HitDetector, SpeedDetector, FlyingDetector)
     monkeypatch.setattr(registry, "DETECTORS", detectors)
     monkeypatch.setattr("q2sentry.service.kicks._WAIT_S", 0.5)
-    kick = {"automatic": True, "sustained_s": 6, "max_per_hour": 100, "on_detectors": list(CHEATS)}
-    async with Rig(tmp_path, kick=kick) as rig:
+    kick = {"automatic": True, "sustained_s": 6, "max_per_hour": 100}
+    async with Rig(tmp_path, kick=kick, actions=dict.fromkeys(CHEATS, "kick")) as rig:
         evening = Evening(rig, random.Random(seed))
         for _ in range(150):
             await evening.step()

@@ -1,9 +1,6 @@
 """A target for imported lists of bans. What is read must also export, and come back the same."""
 
-import io
-
 from fuzz.targets import Target, mutate
-from q2sentry.base.csv_files import as_text
 from q2sentry.moderation.bans import LONGEST_REASON
 from q2sentry.moderation.networks import is_wide, spelled
 from q2sentry.moderation.refusals import Invalid
@@ -12,18 +9,21 @@ from q2sentry.store import ban_files
 _FORMATS = ("json", "q2pro", "q2admin")
 _RECORDS = [
     {"address": "203.0.113.0/24", "ends_at": None, "reason": "wall hack", "name": "é"},
+    {"address": "10.0.0.0/30", "ends_at": None, "reason": "", "exceptions": ["10.0.0.1"]},
     {"address": "::ffff:192.0.2.1", "ends_at": 2e9, "reason": ""},
 ]
 _BY_HAND = rb"""addban "2001:db8::/32" "a; b" ; addblackhole 192.0.2.7 // not the reason
 BAN: - NAME ALL IP 192.168/16 MSG "no\sbots\nhere" ; a remark
-BAN: + IP 192.0.2.2
+BAN: + IP 192.168.2.2
+set filterban 1; sv addip 198.51.100.0
+addhole 192.0.2.9 SILENT flooder
 """
 _WORDS = [b"0000", b"0001", b"1969", b"9999", b"::", b"/0", b"/96", b"%", b"[", b"\\ud800", b"\\"]
 _WORDS += [b"1e999", b"NaN", b"null", b"4294967235", "\N{ARABIC-INDIC DIGIT ONE}ı\x85".encode()]
 
 
 def _made_up():
-    texts = [ban_files.write(_RECORDS, kind) for kind in _FORMATS]
+    texts = [ban_files.write(_RECORDS, kind)[0] for kind in _FORMATS]
     return [*(text.encode() for text in texts), texts[1].encode("utf-16"), _BY_HAND]
 
 
@@ -34,9 +34,13 @@ def _mutate(data, chance):
     return data[:at] + word + data[at + chance.choice((0, len(word))) :]
 
 
+def _pieces(bans):
+    return [piece for ban in bans for piece in ban.as_ban(0, 0, "").pieces]
+
+
 def _check(data, _):
     try:
-        bans, skipped = ban_files.read(as_text(io.BytesIO(data)).read())
+        bans, skipped = ban_files.read(data)
     except Invalid as error:
         assert str(error) and str(error).isprintable()
         return "refused"
@@ -44,15 +48,14 @@ def _check(data, _):
     for ban in bans:
         is_wide(ban.network)
         assert (ban.reason + ban.name).isprintable() and len(ban.reason) <= LONGEST_REASON
-    # An import drops those that have ended.
     records = [
-        ban._asdict() | {"address": spelled(ban.network), "network": None}
+        {"address": spelled(ban.network), "ends_at": None, "reason": ban.reason, "name": ban.name}
+        | {"exceptions": list(map(spelled, ban.exceptions))}
         for ban in bans
-        if ban.ends_at is None or ban.ends_at > 0
     ]
     for kind in _FORMATS:
-        again, _ = ban_files.read(ban_files.write(records, kind))
-        assert [spelled(ban.network) for ban in again] == [each["address"] for each in records]
+        again, _ = ban_files.read(ban_files.write(records, kind)[0].encode())
+        assert _pieces(again) == _pieces(bans)
     return "read" if bans else "empty"
 
 

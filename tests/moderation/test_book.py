@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from q2sentry.engine import Finding
-from q2sentry.moderation.book import CaseBook, accused
+from q2sentry.moderation.book import CaseBook, Suspect, accused
 from q2sentry.moderation.case import Case
 from q2sentry.moderation.refusals import Conflict, NotFound
 
@@ -98,3 +98,15 @@ def test_a_case_accuses_nobody_else(findings, connection, connected, why):
     player = SimpleNamespace(connection=connection, connected=connected)
     with pytest.raises(Conflict, match=why):
         accused(replace(CASE, findings=findings), {"first": player})
+
+
+def test_a_case_keeps_its_first_and_latest_findings():
+    book, suspect = CaseBook([CASE]), Suspect("arena", 0, "Ann", HOME)
+    for number in range(600):
+        book.put(book.with_finding(replace(FINDING, id=str(number)), suspect, 0))
+    ids = [finding.id for finding in book[1].findings]
+    assert (len(ids), ids[0], ids[-2:]) == (500, "f", ["598", "599"])
+
+
+def test_a_dismissal_from_before_brackets_were_shown_still_covers_its_player():
+    assert CaseBook([decided("dismissed", name="?AQ?Rook")]).cases_of("later", HOME, "[AQ]Rook")

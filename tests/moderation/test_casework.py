@@ -1,9 +1,7 @@
-from typing import get_args
-
 import pytest
 
 from q2sentry.moderation.refusals import Conflict, NotFound
-from q2sentry.settings import Check
+from q2sentry.service import casework
 from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.store.models import load_model
 from support.game import (
@@ -17,7 +15,6 @@ from support.game import (
 )
 from support.tracks import judge_tracks
 
-CHECKS = get_args(Check)
 DAY_S = 86_400
 
 
@@ -118,13 +115,17 @@ async def test_an_aim_finding_opens_a_case_but_teaches_no_movement(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("alert_on", "kick_on", "cases", "stays"),
-    [(CHECKS, ["speed"], 1, False), (CHECKS, ["snap"], 1, True), (["snap"], ["speed"], 0, True)],
+    ("actions", "cases", "stays"),
+    [
+        ({"speed": "kick", "aim": "show"}, 1, False),
+        ({"speed": "show", "speed.speed": "kick"}, 1, False),
+        ({"aim.snap": "kick"}, 1, True),
+        ({"speed": "kick", "speed.speed": "show"}, 0, True),
+    ],
 )
 @in_event_loop
-async def test_each_check_has_its_own_action(tmp_path, alert_on, kick_on, cases, stays):
-    kick = {"automatic": True, "on_aim_findings": kick_on}
-    async with Rig(tmp_path, alert_on_aim_findings=alert_on, kick=kick) as rig:
+async def test_each_check_has_its_own_action(tmp_path, actions, cases, stays):
+    async with Rig(tmp_path, actions=actions, kick={"automatic": True}) as rig:
         game = rig.plug_in()
         game.join(0, "speeder", SPEEDING)
         await rig.run(60)
@@ -162,7 +163,7 @@ async def test_a_case_never_kicks_somebody_else_in_the_same_house(tmp_path):
 async def test_addresses_and_then_evidence_pass_their_retention(tmp_path):
     async with Rig(tmp_path, retention={"address_days": 1, "evidence_days": 2}) as rig:
         game, case = await flagged_bot(rig)
-        await rig.during(rig.sidecar.kicker.kick(rig.player("bot"), "admin"))
+        await rig.during(rig.sidecar.bans.kick(rig.player("bot"), "admin"))
         await rig.sidecar.save()
         rig.clock.seconds += 1.5 * DAY_S
         await rig.run(1)
@@ -186,14 +187,14 @@ async def test_addresses_and_then_evidence_pass_their_retention(tmp_path):
 async def test_a_clock_that_jumps_is_reported_and_costs_nothing(tmp_path, caplog, jump_s):
     async with Rig(tmp_path) as rig:
         _, case = await flagged_bot(rig)
-        await rig.sidecar.banning.ban("192.0.2.61", 10, "", "admin")
+        await rig.sidecar.bans.ban("192.0.2.61", 10, "", "admin")
         rig.clock.offset += jump_s
         await rig.run(5)
         await rig.casework.purge()
         assert "the system clock jumped" in caplog.text
         assert rig.record("bot")["alerting"]
         assert rig.case(case.id) == case
-        assert [ban["seconds_left"] for ban in rig.sidecar.access.ban_records()] == [595]
+        assert [ban["seconds_left"] for ban in rig.sidecar.bans.records()] == [595]
         assert rig.sidecar.problems() == []
 
 
@@ -323,3 +324,49 @@ async def test_a_bot_has_one_case_and_one_dismissal_silences_every_movement_chec
         [case] = rig.cases()
         assert case.detectors == {"second_opinion", "movement"}
         assert not rig.record("bot")["alerting"]
+
+
+@pytest.mark.parametrize("every_s", [4, 20])
+@in_event_loop
+async def test_a_cheat_who_keeps_reconnecting_under_new_names_has_one_case(tmp_path, every_s):
+    async with Rig(tmp_path) as rig:
+        game = rig.plug_in()
+        for number in range(30):
+            game.join(0, f"name{number}", SPEEDING)
+            await rig.run(every_s)
+        [case] = rig.cases()
+        assert (len(case.findings), rig.record("name29")["case"]) == (30, 1)
+        assert rig.accused(case).name == "name29"
+        assert [each.id for each in (await rig.sidecar.history.search("name17")).cases] == [1]
+        assert [player["name"] for player in (await rig.ban("case 1"))["kicked"]] == ["name29"]
+
+
+@in_event_loop
+async def test_housemates_who_played_together_or_for_long_have_their_own_cases(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game = rig.plug_in()
+        game.join(0, "first", SPEEDING, "192.0.2.1")
+        game.join(1, "beside", address="192.0.2.1")
+        game.join(2, "for long", SPEEDING, "192.0.2.2")
+        await rig.run(5)
+        game.leave(0)
+        game.seats[1].samples = SPEEDING
+        await rig.run(100)
+        game.join(2, "after", SPEEDING, "192.0.2.2")
+        await rig.run(5)
+        assert [case.name for case in rig.cases()] == ["first", "for long", "beside", "after"]
+
+
+@in_event_loop
+async def test_a_flood_of_cases_displaces_only_its_own_evidence(tmp_path, monkeypatch):
+    monkeypatch.setattr(casework, "_MOST_CASES_PAST_THE_LIMIT", 3)
+    async with Rig(tmp_path, limits={"cases": 3}) as rig:
+        game = rig.plug_in()
+        for number in range(30):
+            real = number % 12 == 0
+            address = f"192.{number}.2.1" if real else f"203.0.113.{number}"
+            game.join(0, "real" if real else "flood", SPEEDING, address)
+            await rig.run(4)
+        await rig.restart()
+        kept = [case.name for case in rig.cases() if await rig.casework.exhibits(case)]
+        assert (len(rig.cases()), kept) == (30, ["real"] * 3 + ["flood"] * 3)

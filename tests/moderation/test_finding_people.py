@@ -1,10 +1,8 @@
 import itertools
-from types import SimpleNamespace
 
 import pytest
 
 from q2sentry.moderation.refusals import Conflict
-from q2sentry.moderation.visits import meant
 from support.game import FLAGGED_WITHIN_S, SPEEDING, Rig, bot_samples, in_event_loop, person_samples
 from support.tracks import trusting_model
 
@@ -60,7 +58,7 @@ async def test_an_erased_address_is_in_no_file_while_the_sidecar_runs(tmp_path, 
         game = rig.plug_in()
         game.join(0, "speeder", SPEEDING, address=HOME)
         await rig.run(5)
-        await rig.during(rig.sidecar.kicker.kick(rig.player("speeder"), "admin", 1))
+        await rig.during(rig.sidecar.bans.kick(rig.player("speeder"), "admin", 1))
         await rig.sidecar.save()
         assert (await rig.sidecar.history.search(HOME)).total == days
         rig.clock.seconds += 2 * DAY_S
@@ -142,14 +140,23 @@ async def test_a_restart_is_not_called_a_reconnect(tmp_path, restart):
             assert rig.accused(rig.case(1)).slot == 0
 
 
-def test_whom_an_admin_means():
-    listed = [("bob", False), ("bobby", True), ("Ann", False), ("Ann", True), ("anna", True)]
-    players = [
-        SimpleNamespace(id=f"{n}abcdef", name=name, connected=connected)
-        for n, (name, connected) in enumerate(listed)
-    ]
-    found = {"bob": 0, "bobb": 1, "ann": 3, "ANNA": 4, "4abc": 4, "2abcdef": 2}
-    assert {text: players.index(meant(text, players)) for text in found} == found
-    assert [meant(text, players) for text in ("", "4", "nobody")] == [None] * 3
-    with pytest.raises(Conflict, match="fits 2 players"):
-        meant("bo", players)
+@in_event_loop
+async def test_a_player_who_keeps_renaming_is_found_by_the_latest_name(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game, history = rig.plug_in(), rig.sidecar.history
+        game.join(0, "first")
+        await rig.run(10)
+        for number in range(120):
+            game.seats[0].name = b"name%d" % number
+            await rig.run(2)
+            if number % 50 == 0:
+                await rig.sidecar.save()
+        [visit] = (await history.search("name119")).visits
+        assert (visit.connected, rig.record("name119")["earlier_names"][-1]) == (True, "name118")
+        await rig.run(30)
+        game.leave(0)
+        await rig.run(1)
+        found = await history.search(visit.player_id)
+        assert (found.total, found.names[0], found.names[-1]) == (50, "name119", "first")
+        assert found.visits[0].last_seen_at > visit.last_seen_at + 25
+        assert rig.sidecar.dropped()["visits"] > 0

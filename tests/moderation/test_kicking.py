@@ -41,9 +41,9 @@ async def test_a_kick_without_confirmation_is_not_called_one(tmp_path, monkeypat
         game.join(0, "stubborn")
         await rig.run(1)
         with pytest.raises(Unconfirmed):
-            await rig.during(rig.sidecar.kicker.kick(rig.player("stubborn"), "admin", 5))
+            await rig.during(rig.sidecar.bans.kick(rig.player("stubborn"), "admin", 5))
         assert await rig.actions() == ["kick unconfirmed"]
-        assert rig.sidecar.access.ban_records() == []
+        assert rig.sidecar.bans.records() == []
         sent = [record for record in game.heard if isinstance(record, wire.Kick)]
         assert len(sent) > 1
         assert len(set(sent)) == 1
@@ -55,7 +55,7 @@ async def test_a_plain_kick_is_counted_and_bans_nobody(tmp_path):
         game = rig.plug_in()
         game.join(0, "camper")
         await rig.run(1)
-        await rig.during(rig.sidecar.kicker.kick(rig.player("camper"), "admin", reason="camping"))
+        await rig.during(rig.sidecar.bans.kick(rig.player("camper"), "admin", reason="camping"))
         assert (await rig.actions(), rig.sidecar.kicker.results) == (["kicked"], {"kicked": 1})
         [notice] = {each.notice for each in game.heard if isinstance(each, wire.Kick)}
         assert notice == b"You were kicked: camping"
@@ -68,7 +68,7 @@ async def test_a_kick_that_fails_is_tried_again_after_a_rest_and_no_sooner(tmp_p
         game._obey = lambda kick: game.tell(wire.KickResult(kick.kick_id, wire.KickOutcome.STAYED))
         game.join(0, "stubborn")
         await rig.run(1)
-        await rig.during(rig.sidecar.banning.ban("stubborn", None, "", "admin"))
+        await rig.during(rig.sidecar.bans.ban("stubborn", None, "", "admin"))
         for seconds, tries in [(4, 1), (3, 2)]:
             await rig.play_out(seconds)
             assert rig.sidecar.kicker.results == {"refused": tries}
@@ -83,7 +83,7 @@ async def test_a_newcomer_that_the_sidecar_has_not_seen_yet_stays(tmp_path):
         game.leave(0)
         game.join(0, "newcomer")
         with pytest.raises(Conflict, match="already left"):
-            await rig.during(rig.sidecar.kicker.kick(rig.player("target"), "admin"))
+            await rig.during(rig.sidecar.bans.kick(rig.player("target"), "admin"))
         assert game.seats[0].name == b"newcomer"
 
 
@@ -122,7 +122,7 @@ async def test_an_automatic_kick_is_logged_under_the_case_that_led_to_it(tmp_pat
         game.seats[0].samples = speeding(bot_samples())
         await rig.play_out(20)
         assert [case.topic for case in rig.cases()] == ["movement", "speed"]
-        [ban], [entry] = rig.sidecar.access.bans, await rig.sidecar.audit.latest(1)
+        [ban], [entry] = rig.sidecar.bans.all, await rig.sidecar.audit.latest(1)
         assert (entry.action, entry.case_id) == ("kicked", 2)
         assert (ban.case_id, ban.reason) == (2, rig.case(2).reason)
 
@@ -143,7 +143,7 @@ async def test_an_automatic_kick_waits_until_its_case_is_filed(tmp_path, monkeyp
 @in_event_loop
 async def test_an_allowlisted_player_is_reported_but_never_kicked_unlike_a_namesake(tmp_path):
     async with Rig(tmp_path, kick=AUTOMATIC) as rig:
-        await rig.sidecar.access.allow("203.0.113.0/24", "", "admin")
+        await rig.sidecar.allowlist.add("203.0.113.0/24", "", "admin")
         game = rig.plug_in()
         game.join(0, "regular", bot_samples(), address="::ffff:203.0.113.9")
         game.join(1, "regular", bot_samples(), address="192.0.2.61")
@@ -154,9 +154,9 @@ async def test_an_allowlisted_player_is_reported_but_never_kicked_unlike_a_names
         allowed = next(player for player in rig.engine.roster if player.slot == 0)
         assert rig.sidecar.record_of(allowed)["alerting"]
         with pytest.raises(Conflict, match="allowlist"):
-            await rig.sidecar.kicker.kick(allowed, "admin")
+            await rig.sidecar.bans.kick(allowed, "admin")
         with pytest.raises(Invalid, match="names cannot be allowed"):
-            await rig.sidecar.access.allow("regular", "", "admin")
+            await rig.sidecar.allowlist.add("regular", "", "admin")
 
 
 @in_event_loop
@@ -175,14 +175,14 @@ async def test_automatic_kicking_stops_itself_until_an_admin_resumes_it(tmp_path
         await rig.restart()
         await rig.play_out(70)
         assert set(game.seats) == {0, 3}
-        await rig.sidecar.enforcer.resume("arena", "admin")
+        await rig.sidecar.automatic_kicks.resume("arena", "admin")
         await rig.play_out(2)
         assert set(game.seats) == {3}
 
 
 def test_the_rate_cap_is_per_server_and_hour():
-    policy = Policy(Rules(frozenset(), automatic=True, max_per_hour=2))
-    suspects = [Candidate(name, 100, kickable=True) for name in "abc"]
+    policy = Policy(Rules({}, automatic=True, max_per_hour=2))
+    suspects = [Candidate(name, name, 100, kickable=True) for name in "abc"]
     assert policy.rule("one", suspects, playing=16, now=0).kick == ["a", "b"]
     assert policy.rule("one", suspects[2:], playing=14, now=3599).kick == []
     assert policy.rule("two", suspects[2:], playing=14, now=3599).kick == ["c"]
@@ -197,7 +197,7 @@ async def test_a_ban_spares_the_housemate_through_reloads(tmp_path, restart):
         for slot, name in enumerate(["cheat", "housemate"]):
             game.join(slot, name, address="203.0.113.1")
         await rig.run(2)
-        await rig.during(rig.sidecar.kicker.kick(rig.player("cheat"), "admin", 60))
+        await rig.during(rig.sidecar.bans.kick(rig.player("cheat"), "admin", 60))
         if restart:
             await rig.restart(crash=restart == "crash")
             await rig.play_out(3)
@@ -232,3 +232,19 @@ async def test_a_halt_stays_on_its_server_whichever_is_heard_first(tmp_path, sec
         assert 0 in first.seats
         # Twins that both reloaded unseen cannot be told apart, so both stay halted.
         assert (0 in second.seats) == (reloaded and second_port == 1)
+
+
+@in_event_loop
+async def test_a_kick_that_a_restart_of_the_game_cuts_off_says_so(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game = rig.plug_in()
+        game.obeys_kicks = False
+        game.join(0, "target")
+        await rig.run(1)
+        kick = asyncio.ensure_future(rig.sidecar.bans.kick(rig.player("target"), "admin"))
+        await asyncio.sleep(0)
+        game = rig.reload(game)
+        with pytest.raises(Unconfirmed, match="the game restarted"):
+            await rig.during(kick)
+        await rig.play_out(2)
+        assert 0 in game.seats

@@ -60,7 +60,7 @@ async def test_the_servers_own_bots_bring_no_halt_on_even_where_they_alert(tmp_p
 @in_event_loop
 async def test_an_allowlisted_cheat_does_not_use_up_the_cap(tmp_path):
     async with Rig(tmp_path, kick=ON_SPEED | {"max_per_hour": 1}) as rig:
-        await rig.sidecar.access.allow("192.0.2.1", "", "admin")
+        await rig.sidecar.allowlist.add("192.0.2.1", "", "admin")
         game = rig.plug_in()
         game.join(0, "regular", SPEEDING, address="192.0.2.1")
         for slot in (1, 2):
@@ -75,11 +75,11 @@ async def test_a_shared_halt_and_a_resumption_both_outlast_a_crash(tmp_path):
         await halt(rig, rig.plug_in(port=1))
         rig.plug_in(port=2)
         await rig.run(1)
-        await rig.sidecar.enforcer.resume("arena", "admin")
+        await rig.sidecar.automatic_kicks.resume("arena", "admin")
         await rig.restart(crash=True)
         assert rig.sidecar.policy.halted == {"arena#2"}
         with pytest.raises(NotFound, match="not halted"):
-            await rig.sidecar.enforcer.resume("arena", "admin")
+            await rig.sidecar.automatic_kicks.resume("arena", "admin")
 
 
 @pytest.mark.parametrize("crash", [False, True])
@@ -151,3 +151,15 @@ async def test_a_halt_spreads_to_no_server_that_can_be_told_apart(tmp_path):
         for game in (rig.reload(running), other_name):
             assert await kicks_a_speeder(rig, game)
         assert rig.sidecar.policy.halted == {"arena", "arena#3"}
+
+
+@pytest.mark.parametrize("addresses", [["192.0.2.1"] * 2, ["2001:db8::1", "2001:db8::2"] * 2])
+@in_event_loop
+async def test_one_households_clients_bring_no_halt_on(tmp_path, addresses):
+    async with Rig(tmp_path, kick=ON_SPEED | {"max_per_hour": 9}) as rig:
+        game = rig.plug_in()
+        game.join(9, "honest")
+        for slot, address in enumerate(addresses):
+            game.join(slot, f"speeder{slot}", SPEEDING, address)
+        await rig.play_out(20)
+        assert (rig.sidecar.policy.halted, set(game.seats)) == (set(), {9})

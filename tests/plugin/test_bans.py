@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import random
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -148,26 +149,6 @@ def test_a_kick_that_waited_out_a_stall_is_not_carried_out(start):
     assert printed.startswith("100%s speed\nqueued")
 
 
-def test_only_q2pro_is_told_to_record_and_only_our_own_recording_is_stopped(start, tmp_path):
-    game, sidecar = start()
-    frames(game, sidecar, count=2)
-
-    def ask(case_id):
-        sidecar.send(wire.RecordDemo(case_id, 99, 1))
-        printed = frames(game, sidecar, count=5)
-        return printed.split(), sidecar.all(wire.Demo)[-1]
-
-    assert ask(1) == ([], (1, b""))
-    game.run("set sv_mvd_enable 1", f"set fs_gamedir {tmp_path}")
-    assert ask(2) == (["queued", "mvdrecord", "q2sentry-case2-99.mvd2"], (2, b""))
-    assert frames(game, sidecar, count=20) == ""
-    (tmp_path / "demos").mkdir()
-    (tmp_path / "demos" / "q2sentry-case3-99.mvd2").touch()
-    assert ask(3)[1] == (3, b"q2sentry-case3-99.mvd2")
-    assert ask(4) == ([], (4, b"q2sentry-case3-99.mvd2"))
-    assert frames(game, sidecar, count=30).split() == ["queued", "mvdstop"]
-
-
 def test_on_q2ded_a_ban_is_refused_at_connect_with_the_sidecar_stopped(tmp_path):
     def refusal(name, address="127.0.0.2", **userinfo):
         client = server.connect(name, userinfo=userinfo, address=address)
@@ -224,7 +205,7 @@ def test_on_q2ded_two_cheats_from_one_house_are_kicked_together_and_both_stay_ou
         held = saved.read_bytes() if saved.exists() else b""
         return [name for name in names if name.encode() in held]
 
-    rules = "automatic = true\nsustained_s = 5\nban_minutes = 60\non_detectors = ['speed']"
+    rules = "automatic = true\nsustained_s = 5\nban_minutes = 60\n[actions]\nspeed = 'kick'"
     with (
         SidecarProcess(tmp_path / "state", config=f"[kick]\n{rules}") as sidecar,
         real_server(sidecar.state, sidecar.listen) as server,
@@ -241,3 +222,45 @@ def test_on_q2ded_two_cheats_from_one_house_are_kicked_together_and_both_stay_ou
         back = [server.connect(name, address="127.0.0.2") for name in names[2:]]
         server.step_until(lambda: all(client.phase is Phase.GONE for client in back))
         assert not any(client.levels_entered for client in back)
+
+
+def test_on_q2ded_a_long_list_arrives_while_a_housemate_keeps_renaming(tmp_path):
+    def acting(path, body):
+        with ThreadPoolExecutor() as pool:
+            running = pool.submit(sidecar.act, "POST", path, body)
+            wait_for(lambda: server.step() or running.done())
+        assert running.result()[0] == 200, running.result()
+
+    def renaming_until_saved(text):
+        def step():
+            mate.change(f"mate{server.frames}")
+            server.step()
+            time.sleep(0.05)  # A list then takes seconds, and a new name comes before its end.
+            return saved.exists() and text in saved.read_bytes()
+
+        wait_for(step)
+
+    def gets_in(address):
+        client = server.connect("x", address=address)
+        server.step_until(lambda: client.phase in (Phase.IN_GAME, Phase.GONE))
+        return client.in_game
+
+    with (
+        SidecarProcess(tmp_path / "state") as sidecar,
+        real_server(sidecar.state, sidecar.listen) as server,
+    ):
+        saved = server.game_dir / ".q2sentry.bans"
+        _, mate = (server.join(name, address="127.0.0.2") for name in (b"\x10AQ\x11Rook", "mate"))
+        wait_for(lambda: server.step() or len(sidecar.players()) == 2)
+        acting("/v1/bans", {"target": re.search(r"\S+Rook", server.console("status"))[0]})
+        lines = [f'BAN: IP 10.0.{n // 256}.{n % 256} MSG "{n:090}"' for n in range(2000)]
+        lines += ['BAN: IP 127.0.5.0/24 MSG "closed"', "BAN: + IP 127.0.5.7"]
+        acting("/v1/bans/import", "\n".join(lines).encode())
+        renaming_until_saved(b"closed")
+        acting("/v1/bans", {"target": "127.0.6.1", "reason": "the latest"})
+        # The same network as a piece of the ban with the exception, and it must not shorten that.
+        acting("/v1/bans", {"target": "127.0.5.6", "minutes": 0.01})
+        renaming_until_saved(b"the latest")
+        sidecar.stop()
+        knocking = ["127.0.5.6", "127.0.5.7", "127.0.5.8", "127.0.6.1"]
+        assert [address for address in knocking if gets_in(address)] == ["127.0.5.7"]

@@ -219,3 +219,16 @@ def test_sv_q2sentry_shows_the_link_and_the_verdicts(lab):
     server.step()
     assert "FOUND" not in server.console("sv q2sentry")
     assert "Svcmd_Test_f" in server.console("sv test")
+
+
+@pytest.mark.parametrize("frames", [0, 1, 2])
+@pytest.mark.parametrize("command", ["map", "gamemap"])
+def test_around_a_change_of_map_a_kick_is_confirmed_only_if_they_are_gone(lab, command, frames):
+    server, sidecar = lab
+    target = server.join("target")
+    sidecar.send(kick_of(sidecar, "target"))
+    server.step(frames)
+    server.console(f"{command} arena2")
+    server.step(30)
+    gone = frames >= (2 if command == "map" else 1)
+    assert (KickOutcome.KICKED in outcomes(sidecar), target.phase is Phase.GONE) == (gone, gone)

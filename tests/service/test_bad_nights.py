@@ -140,7 +140,7 @@ async def test_while_the_database_is_full_nobody_is_kicked_automatically(tmp_pat
         await database.read(lambda db: db.execute("PRAGMA max_page_count = 99999").fetchall())
         await rig.sidecar.save()
         await rig.run(1)
-        await rig.during(rig.sidecar.enforcer.settled())
+        await rig.during(rig.sidecar.kicker.settled())
         assert 0 not in game.seats
 
 

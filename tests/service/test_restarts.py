@@ -61,7 +61,7 @@ async def test_one_damaged_window_costs_only_that_window(tmp_path, caplog):
         damage = "UPDATE history SET chunk = x'00' WHERE player_id = ?"
         await rig.sidecar.database.write(lambda db: db.execute(damage, (rig.player("one").id,)))
         await rig.restart(crash=True)
-        assert [player.name for player in rig.engine.roster] == ["two"]
+        assert [rig.record(name)["window_s"] > 0 for name in ("one", "two")] == [False, True]
         assert "starts afresh" in caplog.text
 
 

@@ -44,8 +44,19 @@ def test_the_sidecars_datagrams():
 
 
 def test_the_settings():
-    settings = load_settings(V1 / "config.toml").model_dump(mode="json", exclude_unset=True)
-    assert settings == tomllib.loads((V1 / "config.toml").read_text())
+    settings, stored = (
+        load_settings(V1 / "config.toml"),
+        tomllib.loads((V1 / "config.toml").read_text()),
+    )
+    del stored["alert_on_aim_findings"], stored["kick"]["on_aim_findings"]
+    assert settings.model_dump(mode="json", exclude_unset=True, exclude={"actions"}) == stored
+    table = settings.action_table()
+    assert {name for name in table if table[name] == "kick"} == {"movement.window", "speed.speed"}
+    assert (table["aim"], table["aim.snap"], table.get("aim.snap_return")) == (
+        "alert",
+        "show",
+        None,
+    )
 
 
 @in_event_loop
@@ -60,14 +71,14 @@ async def test_the_database(tmp_path, caplog):
         assert len(samples) == 10 * exhibit["player"]["live_s"]
         assert "Path from above" in render_case(rig.case(1), [exhibit])
         assert (await rig.actions())[-3:] == ["dismissed", "allowed", "banned"]
-        assert sidecar.access.allowlist.covers("198.51.100.7")
-        assert sidecar.access.ban_at("192.0.2.1")
+        assert sidecar.allowlist.covers("198.51.100.7")
+        assert sidecar.bans.records_on("192.0.2.1")
         assert sidecar.policy.halted == {"arena"}
         first = rig.record("first")
         assert (first["verdict"], first["case"], first["hits"]["hits"]) == ("bot", 1, 1)
         assert first["window_s"] > 50
         assert not sidecar.posted_hits.rater.rate("golf", [(0, 0, 0)])[0].learning
-    assert not caplog.records
+    assert [record.name for record in caplog.records] == ["q2sentry.store.migrations.copies"]
 
 
 @in_event_loop
@@ -87,7 +98,7 @@ async def test_aim_cases_twin_servers_and_a_ban_with_a_housemate(tmp_path):
             assert page.lower().count(case.reason) >= 2
         assert rig.record("speeder")["dismissed"]
         assert [server.name for server in rig.engine.servers] == ["arena", "arena#2"]
-        bans, now = rig.sidecar.access.bans, rig.clock.now()
+        bans, now = rig.sidecar.bans.all, rig.clock.now()
         assert [bool(bans.against(rig.player(n), now)) for n in ("banned", "housemate")] == [
             True,
             False,

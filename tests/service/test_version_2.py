@@ -25,19 +25,19 @@ async def test_the_database(tmp_path, caplog):
             assert case.reason in render_case(case, await rig.casework.exhibits(case)).lower()
         assert len((await rig.casework.track(rig.case(2)))[0]) > 400
 
-        bans = sidecar.access.ban_records()
+        bans = sidecar.bans.records()
         assert [(b["address"], b["ends_at"], b["reason"], b["case_id"]) for b in bans] == [
             ("203.0.113.1", None, "a bot", 2),
             ("192.0.2.0/24", 1_800_037_070, "", None),
         ]
-        against, now = sidecar.access.bans.against, rig.clock.now()
+        against, now = sidecar.bans.all.against, rig.clock.now()
         assert [bool(against(rig.player(n), now)) for n in ("bot", "housemate")] == [True, False]
-        assert sidecar.access.allowlist.covers("192.0.2.7")
+        assert sidecar.allowlist.covers("192.0.2.7")
         assert set((await sidecar.history.search("2001:db8::7")).names) == {"speeder", "renamed"}
         assert (await rig.actions())[-3:] == ["banned", "kicked", "banned"]
         bot = rig.record("bot")
         assert (bot["verdict"], bot["live_s"], bot["hits"]["hits"]) == ("bot", 68.4, 7)
-    assert not caplog.records
+    assert [record.name for record in caplog.records] == ["q2sentry.store.migrations.copies"]
 
 
 def test_a_recorded_track_with_its_hits():

@@ -168,6 +168,7 @@ class Rig:
         self.settings = Settings(state_dir=folder, **settings)
         self.clock = TurnedClock()
         self.plugins = []
+        self.expects_faults = False
         self.network = lambda arrivals: arrivals
 
     async def __aenter__(self):
@@ -178,6 +179,7 @@ class Rig:
 
     async def __aexit__(self, *_):
         await self.sidecar.close()
+        assert self.expects_faults or not self.engine.detectors.problem
 
     async def restart(self, *, crash=False):
         if crash:
@@ -218,13 +220,13 @@ class Rig:
             await self.sidecar.each_second()
             while await self.casework.file_some():
                 pass
-            await self.sidecar.enforcer.enforce()
+            await self.sidecar.enforce()
             await asyncio.sleep(0)
 
     async def play_out(self, seconds):
         """Long enough for kicks under way to be answered and logged."""
         await self.run(seconds)
-        await self.during(self.sidecar.enforcer.settled())
+        await self.during(self.sidecar.kicker.settled())
 
     async def during(self, action):
         """Lets the game go on until the action is done."""
@@ -244,6 +246,16 @@ class Rig:
 
     def accused(self, case):
         return accused(self.case(case.id), self.engine.roster.by_id)
+
+    async def ban(self, target, minutes=None, reason="", **options):
+        return await self.during(self.sidecar.bans.ban(target, minutes, reason, "admin", **options))
+
+    async def import_bans(self, text, **options):
+        return await self.during(self.sidecar.bans.import_file(text.encode(), "admin", **options))
+
+    def banned(self):
+        """The seconds left, by address."""
+        return {ban["address"]: ban["seconds_left"] for ban in self.sidecar.bans.records()}
 
     def record(self, name):
         return self.sidecar.record_of(self.player(name), with_address=True)

@@ -16,7 +16,7 @@ from support.game import SPEEDING
 from support.pages import DESKTOP, PHONE, fits_the_screen, follow, message, press, sign_in
 from support.sidecar import SidecarProcess, wait_for
 
-CONFIG = 'alert_on_detectors = ["speed"]\nexternal_url = "https://example.org/sentry"'
+CONFIG = 'external_url = "https://example.org/sentry"'
 SPEEDERS = 53
 
 
@@ -73,6 +73,9 @@ def test_find_a_case_decide_it_and_ban_somebody_who_has_left(page, sidecar, size
 
     with page.expect_download() as download:
         press(page, "Save for q2pro")
+    expect(message(page)).to_contain_text(f"cannot end a ban: {address}")
+    with page.expect_download() as download:
+        press(page, "Save for q2sentry")
     press(page, "Lift")
     expect(page.locator("main")).to_contain_text("Nobody is banned")
     page.get_by_label("A list in any").set_input_files(download.value.path())
@@ -85,6 +88,59 @@ def test_find_a_case_decide_it_and_ban_somebody_who_has_left(page, sidecar, size
     expect(page.locator("main")).to_contain_text(f"{address} is banned")
     assert fits_the_screen(page) and page.faults == []
     assert sidecar.act("DELETE", f"/v1/bans/{address}")[0] == 200
+
+
+def test_the_ban_form_asks_whom_and_starts_from_the_ban_in_force(page, tmp_path):
+    def ban():
+        [found] = sidecar.get("/v1/bans?q=Alice")["bans"]
+        return found["ends_at"] is None, found["reason"], found["case_id"]
+
+    def submit(button, answer):
+        press(page, button)
+        expect(message(page)).to_contain_text(answer)
+        expect(page.locator("main")).not_to_have_attribute("aria-busy", "true")
+
+    home = "203.0.113.2"
+    with SidecarProcess(tmp_path / "s", config=CONFIG) as sidecar, live_game(sidecar) as game:
+        game.join(0, "Alice")
+        game.join(1, "Alice", SPEEDING, home)
+        game.join(2, "housemate", address=home)
+        game.hurry(5)
+        wait_for(lambda: sidecar.get("/v1/cases")["cases"])
+        game.join(1, "<i>innocent", address=home)
+        wait_for(lambda: sidecar.player("<i>innocent"))
+        enter(page, sidecar, "ban?target=Alice")
+        expect(page.locator("#choices a")).to_have_count(2)
+        page.locator("#choices a", has_text="case 1").click()
+        follow(page, "case 1")
+        expect(page.locator("#others")).to_contain_text("housemate, <i>innocent")
+
+        follow(page, "Ban…")
+        page.get_by_label("Came after the case opened").check()
+        page.get_by_label("For how long").select_option("For good")
+        page.get_by_label("Reason").fill("speed")
+        assert fits_the_screen(page)
+        submit("Ban", "Banned. Kicked: <i>innocent. Still playing: housemate.")
+        expect(page.get_by_label("Reason")).to_have_value("speed")
+        sidecar.act("POST", "/v1/bans", {"target": home, "reason": "another admin's"})
+        submit("Change the ban", "The ban is changed")
+        assert (ban(), page.dialogs) == ((True, "another admin's", 1), [])
+        page.get_by_label("For how long").select_option("A day")
+        submit("Change the ban", "The ban is changed")
+        assert (ban(), page.dialogs) == ((False, "another admin's", 1), ["confirm"])
+
+        follow(page, "Bans")
+        (file := tmp_path / "listip.cfg").write_text("sv addip 203.0.113.0")
+        page.get_by_label("A list in any").set_input_files(file)
+        submit("Import", "Kicked: Alice, housemate")
+        assert page.dialogs == ["confirm"] * 2
+        page.goto(f"http://{sidecar.http}/history?q=203.0.113.99")
+        expect(page.locator("#banned")).to_contain_text("203.0.113.0/24 is banned for good")
+        page.goto(f"http://{sidecar.http}/bans?q={home}")
+        expect(page.locator("#bans tbody tr")).to_have_count(2)
+        follow(page, "case 1")
+        submit("Dismiss and lift the ban", "still banned, by the ban on 203.0.113.0/24")
+        assert (len(sidecar.get("/v1/bans")["bans"]), page.faults) == (1, [])
 
 
 def test_a_confirmed_cheat_who_comes_back_is_shown_as_such(page, sidecar):

@@ -2,8 +2,8 @@
 
 import unicodedata
 
-# Quake 2 draws a byte with its high bit set as the same glyph in green.
-_GLYPHS = bytes(low if 0x20 <= (low := byte & 0x7F) < 0x7F else ord("?") for byte in range(256))
+# The game's font has a second pair of brackets, and repeats itself in green above 0x7F.
+_GLYPHS = 2 * (b"?" * 0x10 + b"[]" + b"?" * 0x0E + bytes(range(0x20, 0x7F)) + b"?")
 _INERT = str.maketrans('\\";$%', "/',??")
 
 
@@ -13,6 +13,14 @@ def display_name(raw: bytes) -> str:
     The result may still hold quotes and markup: escape it for wherever it goes.
     """
     return raw.translate(_GLYPHS).decode("ascii")
+
+
+def name_key(name: str) -> str:
+    """The same for names that differ only in case, spaces and ornaments.
+
+    Each engine's `status` prints ornaments in its own way, and a copied name often has one more.
+    """
+    return "".join(filter(str.isalnum, name.lower())) or name.strip()
 
 
 def printable(text: str) -> str:

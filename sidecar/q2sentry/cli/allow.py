@@ -24,6 +24,7 @@ def allow(
     """Never kick players from an address or network. They are still judged and shown."""
     from q2sentry.base.terminal import print_table
     from q2sentry.cli.client import Client, route
+    from q2sentry.cli.questions import confirming
 
     if remove and not who:
         raise typer.BadParameter("say which address or network to remove")
@@ -32,7 +33,10 @@ def allow(
         client.act("DELETE", route("/v1/allowlist", who))
         print(f"{who} is no longer on the allowlist.")
     elif who:
-        entry = client.act("POST", "/v1/allowlist", {"network": who, "note": note, "confirm": yes})
+        body = {"network": who, "note": note}
+        entry = confirming(
+            lambda sure: client.act("POST", "/v1/allowlist", body | {"confirm": sure}), yes=yes
+        )
         print(f"Players from {entry['network']} will be shown, but never kicked.")
     elif entries := client.act("GET", "/v1/allowlist")["allowlist"]:
         rows = [(entry["network"], entry["added_by"], entry["note"]) for entry in entries]

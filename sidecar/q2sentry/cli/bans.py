@@ -4,12 +4,15 @@ import json
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from q2sentry.base.errors import attempting
 from q2sentry.cli.options import ConfigOption, HttpOption, JsonOption, StateDirOption, YesOption
+
+if TYPE_CHECKING:
+    from q2sentry.cli.client import Client
 
 TargetArgument = Annotated[
     str,
@@ -31,6 +34,10 @@ def ban(
         float | None, typer.Option(metavar="N", help="Without it, the ban is permanent.")
     ] = None,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="The player is told this.")] = "",
+    remove: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Also kick this player, who plays from the same address."),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show who has played from there.")
     ] = False,
@@ -40,28 +47,37 @@ def ban(
     config: ConfigOption = None,
 ) -> None:
     """Keep an address or a network out of every server, and kick whom the ban is aimed at."""
+    from q2sentry.base.dates import term
     from q2sentry.cli.client import Client, route
-    from q2sentry.cli.listings import print_visits
-    from q2sentry.store.ban_files import date_of
+    from q2sentry.cli.listings import print_bans, print_visits
+    from q2sentry.cli.questions import can_ask, confirming
 
     client = Client(state_dir, http, config)
     preview = client.act("GET", route("/v1/bans/preview", target=target))
     print_visits(preview, f"Who has played from {preview['address']}")
+    print_bans(preview["bans"], "Banned already")
+    removed, stayers = remove or [], [p for p in preview["would_stay"] if p["removable"]]
     if dry_run:
-        print(f"A ban on {preview['address']} would kick {_names(preview['would_kick'])}.")
+        kicked = preview["would_kick"] + [p for p in stayers if p["id"] in removed]
+        print(f"A ban on {preview['address']} would kick {_names(kicked)}.")
+        _print_stayers([p for p in preview["would_stay"] if p not in kicked], "Would stay")
         return
     shared = preview["would_stay"] or any(v["name"] != preview["name"] for v in preview["visits"])
-    if shared and not yes and sys.stdin.isatty():
-        typer.confirm(f"The ban keeps everybody at {preview['address']} out. Go on?", abort=True)
-    body = {"target": target, "minutes": minutes, "reason": reason, "confirm": yes}
-    done = client.act("POST", "/v1/bans", body)
+    if not yes and can_ask():
+        if shared and not preview["existing"]:
+            question = f"The ban keeps everybody at {preview['address']} out. Go on?"
+            typer.confirm(question, abort=True)
+        removed = removed or [p["id"] for p in stayers if _wants_removed(p)]
+    # Not the admin's own words, since a name may have passed to somebody else by now.
+    body = {"target": preview["target"], "minutes": minutes, "reason": reason, "remove": removed}
+    done = confirming(
+        lambda sure: client.act("POST", "/v1/bans", body | {"confirm": sure}), yes=yes
+    )
     who = f" ({done['name']!r})" if done["name"] else ""
-    term = f"until {date_of(done['ends_at'])}" if done["ends_at"] else "permanently"
-    print(f"Banned {done['address']}{who} {term}.")
+    print(f"Banned {done['address']}{who} {term(done['ends_at'])}.")
     if done["kicked"]:
         print(f"Kicked {_names(done['kicked'])}.")
-    if done["still_playing"]:
-        print(f"Still playing from there: {_names(done['still_playing'])}.")
+    _print_stayers(done["still_playing"], "Still playing from there")
 
 
 def unban(
@@ -72,9 +88,10 @@ def unban(
 ) -> None:
     """Lift a ban."""
     from q2sentry.cli.client import Client, route
+    from q2sentry.cli.listings import print_lifted
 
-    Client(state_dir, http, config).act("DELETE", route("/v1/bans", target))
-    print(f"The ban on {target!r} is lifted.")
+    done = Client(state_dir, http, config).act("DELETE", route("/v1/bans", target))
+    print_lifted([done["lifted"]], done["still_banned"])
 
 
 def bans(
@@ -83,7 +100,21 @@ def bans(
     ] = None,
     import_from: Annotated[
         Path | None,
-        typer.Option("--import", metavar="FILE", help="Add the bans in a file of any such kind."),
+        typer.Option(
+            "--import",
+            metavar="FILE",
+            help="Add the bans in such a file, or in r1q2's or the game's.",
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run", help="Only show what the import would add, and whom it would kick."
+        ),
+    ] = False,
+    search: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="An address, a network, or part of a name or reason."),
     ] = None,
     yes: YesOption = False,
     as_json: JsonOption = False,
@@ -92,36 +123,69 @@ def bans(
     config: ConfigOption = None,
 ) -> None:
     """List, export or import the bans."""
-    from q2sentry.base.terminal import print_table
     from q2sentry.cli.client import Client, route
+    from q2sentry.cli.listings import print_bans
     from q2sentry.store import ban_files
 
     if export and import_from:
         raise typer.BadParameter("give --export or --import, not both")
+    if dry_run and not import_from:
+        raise typer.BadParameter("--dry-run goes with --import")
     client = Client(state_dir, http, config)
     if import_from:
-        with attempting(f"read {import_from}"), import_from.open("rb") as file:
-            content = file.read(ban_files.LARGEST + 1)
-        ban_files.refuse_if_large(len(content))
-        done = client.act("POST", route("/v1/bans/import", confirm=yes), content)
-        for line in done["skipped"]:
-            print(f"Left out {line}", file=sys.stderr)
-        summary = f"Added {done['added']}. {done['unchanged']} had ended or were banned already."
-        print(json.dumps(done) if as_json else summary)
+        _import(client, import_from, yes=yes, dry_run=dry_run, as_json=as_json)
         return
-    listed = client.act("GET", "/v1/bans")
+    listed = client.act("GET", route("/v1/bans", q=search))
     if export:
-        print(ban_files.write(listed["bans"], export.value), end="")
+        text, notes = ban_files.write(listed["bans"], export.value)
+        print(text, end="")
+        for note in notes:
+            print(note, file=sys.stderr)
     elif as_json:
         print(json.dumps(listed))
     elif listed["bans"]:
-        rows = []
-        for each in listed["bans"]:
-            ends = ban_files.date_of(each["ends_at"]) if each["ends_at"] else "never"
-            rows.append((each["address"], ends, each["name"], each["reason"]))
-        print_table(("Address", "Ends", "Name", "Reason"), rows)
+        print_bans(listed["bans"])
     else:
-        print("Nobody is banned.")
+        print("No ban matches." if search else "Nobody is banned.")
+
+
+def _import(client: "Client", path: Path, *, yes: bool, dry_run: bool, as_json: bool) -> None:
+    from q2sentry.cli.client import route
+    from q2sentry.cli.questions import confirming
+    from q2sentry.store import ban_files
+
+    with attempting(f"read {path}"), path.open("rb") as file:
+        content = file.read(ban_files.LARGEST + 1)
+    ban_files.refuse_if_large(len(content))
+
+    def send(confirm: bool) -> Any:
+        return client.act(
+            "POST", route("/v1/bans/import", confirm=confirm, dry_run=dry_run), content
+        )
+
+    done = confirming(send, yes=yes)
+    for line in done["skipped"]:
+        print(f"Left out {line}", file=sys.stderr)
+    if as_json:
+        print(json.dumps(done))
+        return
+    added = "Would add" if dry_run else "Added"
+    print(f"{added} {done['added']}. {done['unchanged']} had ended or were banned already.")
+    if dry_run:
+        print(f"It would kick {_names(done['would_kick'])}.")
+    elif done["kicked"]:
+        print(f"Kicked {_names(done['kicked'])}.")
+
+
+def _wants_removed(player: dict[str, Any]) -> bool:
+    hint = ", and came after the case opened" if player["came_after_case"] else ""
+    question = f"{player['name']!r} is playing from there{hint}. Remove them too?"
+    return typer.confirm(question, default=player["same_player"])
+
+
+def _print_stayers(players: list[dict[str, Any]], label: str) -> None:
+    if players:
+        print(f"{label}: {_names(players)}. --remove ID removes one of them too.")
 
 
 def _names(players: list[dict[str, Any]]) -> str:

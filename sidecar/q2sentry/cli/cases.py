@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.cli.options import ConfigOption, HttpOption, JsonOption, StateDirOption
+from q2sentry.moderation.refusals import LIFT_OR_KEEP
 
 CaseArgument = Annotated[int, typer.Argument(metavar="ID", min=1, help="From `q2sentry cases`.")]
 LimitOption = Annotated[int | None, typer.Option(metavar="N", min=1, help="List at most so many.")]
@@ -65,12 +67,23 @@ def confirm(
 
 def dismiss(
     case_id: CaseArgument,
+    lift_ban: Annotated[
+        bool | None, typer.Option("--lift-ban/--keep-ban", help="For a case that has a ban.")
+    ] = None,
     state_dir: StateDirOption = None,
     http: HttpOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Mark a case as mistaken, which silences that kind of finding for that player."""
-    _decide("dismiss", case_id, state_dir, http, config)
+    from q2sentry.cli.listings import print_lifted
+    from q2sentry.cli.questions import question_in
+
+    try:
+        case = _decide("dismiss", case_id, state_dir, http, config, lift_ban=lift_ban)
+    except Q2SentryError as error:
+        lift_ban = typer.confirm(f"{question_in(error, LIFT_OR_KEEP)} Lift it?", default=True)
+        case = _decide("dismiss", case_id, state_dir, http, config, lift_ban=lift_ban)
+    print_lifted(case["lifted"], case["still_banned"])
 
 
 def reopen(
@@ -94,25 +107,32 @@ def history(
 ) -> None:
     """Show who has played under a name or from an address, with their cases."""
     from q2sentry.cli.client import Client, route
-    from q2sentry.cli.listings import print_visits
+    from q2sentry.cli.listings import print_bans, print_visits
 
     path = route("/v1/history", q=text, limit=limit, offset=offset)
     found = Client(state_dir, http, config).act("GET", path)
     if as_json:
         print(json.dumps(found))
-    elif found["total"] or found["cases"]:
+    elif found["total"] or found["cases"] or found["bans"]:
         print_visits(found, "Visits")
+        print_bans(found["bans"], "Bans")
     else:
         print(f"Nobody matches {text!r}, as far back as retention.address_days reaches.")
 
 
 def _decide(
-    decision: str, case_id: int, state_dir: Path | None, http: str | None, config: Path | None
-) -> None:
+    decision: str,
+    case_id: int,
+    state_dir: Path | None,
+    http: str | None,
+    config: Path | None,
+    **body: Any,
+) -> Any:
     from q2sentry.cli.client import Client
 
-    case = Client(state_dir, http, config).act("POST", f"/v1/cases/{case_id}/{decision}")
+    case = Client(state_dir, http, config).act("POST", f"/v1/cases/{case_id}/{decision}", body)
     print(f"Case {case['id']} on {case['name']!r} is {case['status']}.")
+    return case
 
 
 def _print_case(case: dict[str, Any], pages_at: str) -> None:

@@ -1,17 +1,19 @@
 """`q2sentry kick`."""
 
-from types import SimpleNamespace
 from typing import Annotated
 
 import typer
 
-from q2sentry.base.errors import Q2SentryError
 from q2sentry.cli.options import ConfigOption, HttpOption, StateDirOption
 
 
 def kick(
     who: Annotated[
-        str, typer.Argument(metavar="PLAYER", help="A name, an id, or the start of either.")
+        str,
+        typer.Argument(
+            metavar="PLAYER",
+            help="A name, an id or an address. Without a ban, the start of a name or id will do.",
+        ),
     ],
     ban_minutes: Annotated[
         float | None, typer.Option(min=0, help="Also keep their address out for this long.")
@@ -23,13 +25,14 @@ def kick(
 ) -> None:
     """Kick a player. Succeeds only once the plugin confirms that they have gone."""
     from q2sentry.cli.client import Client
-    from q2sentry.moderation.visits import meant
+    from q2sentry.moderation.targets import find_player
 
     client = Client(state_dir, http, config)
-    players = [SimpleNamespace(**each) for each in client.act("GET", "/v1/players")["players"]]
-    if not (player := meant(who, players)):
-        raise Q2SentryError(f"no player has the name or id {who!r}; `q2sentry status` lists them")
+    bans = (
+        client.act("GET", "/v1/status")["kick_ban_minutes"] if ban_minutes is None else ban_minutes
+    )
+    player_id = find_player(who, client.act("GET", "/v1/players")["players"], exactly=bans > 0)
     body = {"ban_minutes": ban_minutes} | ({"reason": reason} if reason else {})
-    done = client.act("POST", f"/v1/players/{player.id}/kick", body)
+    done = client.act("POST", f"/v1/players/{player_id}/kick", body)
     ban = f", and banned for {done['ban_minutes']:g} minutes" if done["ban_minutes"] else ""
     print(f"Kicked {done['name']!r} from {done['server']!r}{ban}.")

@@ -1,8 +1,9 @@
-"""Cases and visits as tables."""
+"""Cases, visits and bans as tables."""
 
 import time
 from typing import Any
 
+from q2sentry.base.dates import date_of
 from q2sentry.base.terminal import print_table
 
 
@@ -32,6 +33,22 @@ def print_visits(found: dict[str, Any], title: str) -> None:
     print_table(("Last seen", "Name", "Address", "Server"), rows, title)
     print_rest(len(found["visits"]), found["total"])
     print_cases(found["cases"], "Their cases")
+
+
+def print_bans(bans: list[dict[str, Any]], title: str = "") -> None:
+    rows = []
+    for ban in bans:
+        ends = date_of(ban["ends_at"]) if ban["ends_at"] else "never"
+        exceptions = f" (except {', '.join(ban['exceptions'])})" if ban["exceptions"] else ""
+        rows.append((ban["address"], ends, ban["name"], (ban["reason"] + exceptions).strip()))
+    print_table(("Address", "Ends", "Name", "Reason"), rows, title)
+
+
+def print_lifted(lifted: list[dict[str, Any]], still_banned: list[dict[str, Any]]) -> None:
+    for ban in lifted:
+        who = f" ({ban['name']!r})" if ban["name"] else ""
+        print(f"The ban on {ban['address']}{who} is lifted.")
+    print_bans(still_banned, "The address is still banned, by")
 
 
 def print_rest(shown: int, total: int) -> None:

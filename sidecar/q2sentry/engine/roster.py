@@ -14,7 +14,7 @@ from q2sentry.events import Presence
 RETURN_WITHIN_S = 600.0
 # A new name is a new visitor, unless this many brief visits from the address came just before it.
 _BRIEF_VISITS_IN_A_ROW = 2
-_BRIEF_PLAY_S = (5.0, 90.0)
+_SHORTEST_BRIEF_PLAY_S, LONGEST_BRIEF_PLAY_S = 5.0, 90.0
 _IN_A_ROW_WITHIN_S = 120.0
 
 
@@ -31,6 +31,7 @@ class Player:
     address: str  # Empty for bots inside the mod, and for recordings.
     server_bot: bool
     left_at: float | None = None
+    came_at: float | None = None  # Their first arrival. Unknown after a restart.
     forgotten: bool = False
     visits: int = 1  # Their connections so far.
     live_s_on_arrival: float = 0.0
@@ -95,7 +96,7 @@ class Roster:
         elif last and brief_visits >= _BRIEF_VISITS_IN_A_ROW:
             player, arrival = last, Arrival.RENAMED
         elif player := self.add(server, connection, presence):
-            arrival = Arrival.NEW
+            arrival, player.came_at = Arrival.NEW, now
         else:
             return None
         self._unlist_departed(player)
@@ -134,14 +135,26 @@ class Roster:
         if player.server.slots.get(player.slot) is player:
             player.server.slots[player.slot] = None
         player.left_at = now
-        if played_s > _BRIEF_PLAY_S[1]:
+        if played_s > LONGEST_BRIEF_PLAY_S:
             player.brief_visits = 0
-        elif played_s >= _BRIEF_PLAY_S[0]:
+        elif played_s >= _SHORTEST_BRIEF_PLAY_S:
             player.brief_visits += 1
         self._departed[player] = None
         if player.address:
             self._may_return.setdefault(_identity(player), []).append(player)
             self._last_gone[_identity(player)[:2]] = player
+
+    def predecessors(self, player: Player) -> list[Player]:
+        """Those from their address who had left their server before they came, latest first."""
+        if player.came_at is None or not player.address:
+            return []
+        return [
+            earlier
+            for earlier in reversed(self._departed)
+            if (earlier.address, earlier.server) == (player.address, player.server)
+            and earlier.left_at is not None
+            and earlier.left_at <= player.came_at
+        ]
 
     def forget_long_gone(self, now: float) -> None:
         while self._departed:

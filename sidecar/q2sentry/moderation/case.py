@@ -37,6 +37,10 @@ class Case:
     def detectors(self) -> set[str]:
         return {self.detector, *(finding.detector for finding in self.findings)}
 
+    @property
+    def player_ids(self) -> set[str]:
+        return {self.player_id, *(finding.player_id for finding in self.findings)}
+
     def as_record(self, *, with_address: bool) -> dict[str, Any]:
         """Without the player's address, the admin's is left out too."""
         admin = self.decided_by

@@ -2,11 +2,12 @@
 
 import functools
 import ipaddress
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
-from q2sentry.moderation.refusals import Conflict, Invalid
+from q2sentry.moderation.refusals import Invalid
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Entry = TypeVar("Entry")
@@ -15,11 +16,14 @@ _IPV4_MAPPED = 0xFFFF << 32
 _WIDEST_UNASKED = {4: 16, 6: 32}
 _WIDEST_PRIVATE = 7
 _IPV6_HOUSEHOLD = 64
+_WITH_PORT = re.compile(r"(\[.*\]|[0-9.]+):[0-9]{1,5}")
 
 
 def as_network(text: str) -> Network | None:
+    """Also takes an address with its port, as the game's `status` prints it."""
+    host = with_port[1] if (with_port := _WITH_PORT.fullmatch(text.strip())) else text.strip()
     try:
-        network = ipaddress.ip_network(text.strip().strip("[]").partition("%")[0], strict=False)
+        network = ipaddress.ip_network(host.strip("[]").partition("%")[0], strict=False)
     except ValueError:
         return None
     # Players' addresses are kept in their IPv4 spelling.
@@ -36,6 +40,7 @@ def parse_network(text: str) -> Network:
     )
 
 
+@functools.lru_cache(maxsize=4096)
 def household(text: str) -> Network:
     """What a ban on this covers. One IPv6 subscriber can choose any address in a /64."""
     network = parse_network(text)
@@ -52,12 +57,26 @@ def is_wide(network: Network) -> bool:
     return network.prefixlen < _WIDEST_UNASKED[network.version] and not private
 
 
-def refuse_if_wide(network: Network) -> None:
-    if is_wide(network):
-        raise Conflict(
-            f"{network} holds {network.num_addresses:,} addresses, from {network[0]} to "
-            f"{network[-1]}. If you mean that, confirm it (--yes on the command line)."
-        )
+def width_warning(network: Network) -> str | None:
+    if not is_wide(network):
+        return None
+    return (
+        f"{network} holds {network.num_addresses:,} addresses, from {network[0]} to {network[-1]}."
+    )
+
+
+def overlap(one: Network, other: Network) -> bool:
+    return one.version == other.version and one.overlaps(other)
+
+
+def remainder(network: Network, holes: Iterable[Network]) -> Iterator[Network]:
+    """What is left of a network without the holes inside it, as the fewest networks."""
+    address, start = type(network[0]), int(network[0])
+    ranges = sorted((int(hole[0]), int(hole[-1])) for hole in holes)
+    for first, last in [*ranges, (int(network[-1]) + 1, 0)]:
+        if start < first:
+            yield from ipaddress.summarize_address_range(address(start), address(first - 1))
+        start = max(start, last + 1)
 
 
 def span(network: Network) -> tuple[int, int]:
@@ -75,6 +94,14 @@ def number(address: str) -> int:
 def _widest_prefix(first: int) -> int:
     """An IPv6 network holds no IPv4 address, or a ban on ::1, and so on ::/64, would cover all."""
     return 96 if first >> 32 == _IPV4_MAPPED >> 32 else 0
+
+
+def provider(address: str) -> int | None:
+    """The same for addresses that are near enough to be one provider's."""
+    if not address:
+        return None
+    version = 6 if ":" in address else 4
+    return number(address) >> ((128 if version == 6 else 32) - _WIDEST_UNASKED[version])
 
 
 def holds(network: Network, address: str) -> bool:

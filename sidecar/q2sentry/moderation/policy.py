@@ -1,9 +1,10 @@
 """What findings, decisions and settings lead to. It decides and remembers, but does nothing."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from q2sentry.base.actions import Action
 from q2sentry.engine import Finding, Player
 from q2sentry.moderation.case import Case
 
@@ -12,15 +13,16 @@ HOUR_S = 3600.0
 
 @dataclass(frozen=True)
 class Rules:
-    alerting_detectors: frozenset[str]
-    only_checks: Mapping[str, frozenset[str]] = field(default_factory=dict)  # By detector.
+    actions: Mapping[str, Action]  # By `detector.check`, or else by detector.
     alert_on_server_bots: bool = False
     automatic: bool = False
-    kicking_detectors: frozenset[str] = frozenset()
-    kicking_checks: frozenset[str] = frozenset()
     sustained_s: float = 60
     max_per_hour: int = 3
     ban_minutes: float = 0
+
+    def action_for(self, finding: Finding) -> Action:
+        of_detector = self.actions.get(finding.detector, "show")
+        return self.actions.get(f"{finding.detector}.{finding.check}", of_detector)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Candidate:
     """A player with a finding that can lead to a kick."""
 
     player: Player
+    household: Hashable
     stood_for_s: float
     kickable: bool
 
@@ -38,9 +41,13 @@ class Ruling:
     halt: bool = False
 
 
-def too_many(flagged: int, playing: int) -> bool:
-    """A whole server of bots is less likely than a mod that the model misreads."""
-    return flagged > 1 and 2 * flagged > playing
+def too_many(candidates: Sequence[Candidate], playing: int) -> bool:
+    """A whole server of bots is less likely than a mod that the model misreads.
+
+    The flagged players of one household count once, or one cheat could bring a halt on at will.
+    """
+    flagged = len({candidate.household for candidate in candidates})
+    return flagged > 1 and flagged > playing - len(candidates)
 
 
 class Policy:
@@ -52,11 +59,8 @@ class Policy:
     def reports(self, player: Player, finding: Finding) -> bool:
         """Whether the finding goes into a case."""
         rules = self.rules
-        return (
-            finding.detector in rules.alerting_detectors
-            and finding.check in rules.only_checks.get(finding.detector, {finding.check})
-            and (rules.alert_on_server_bots or not player.server_bot)
-        )
+        counts = rules.alert_on_server_bots or not player.server_bot
+        return counts and rules.action_for(finding) != "show"
 
     def alerts(self, player: Player, cases: Mapping[str, Case]) -> list[Finding]:
         """Takes the player's cases by topic. A dismissal silences only its own topic."""
@@ -69,15 +73,12 @@ class Policy:
 
     def grounds(self, player: Player, cases: Mapping[str, Case]) -> list[Finding]:
         """The findings for which this connection may be kicked automatically, oldest first."""
-        rules = self.rules
         return [
             finding
             for finding in self.alerts(player, cases)
             if finding.earned_by(player.connection)
             and not player.server_bot
-            and (
-                finding.detector in rules.kicking_detectors or finding.check in rules.kicking_checks
-            )
+            and self.rules.action_for(finding) == "kick"
         ]
 
     def rule(
@@ -86,7 +87,7 @@ class Policy:
         """`playing` counts the server's network players in play, the candidates among them."""
         if not self.rules.automatic or server in self.halted:
             return Ruling()
-        if too_many(len(candidates), playing):
+        if too_many(candidates, playing):
             self.halted.add(server)
             return Ruling(halt=True)
         while self.attempts and now - self.attempts[0][0] >= HOUR_S:

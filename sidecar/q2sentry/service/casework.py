@@ -7,12 +7,15 @@ import sqlite3
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from q2sentry.base.clock import Clock
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.engine import Engine, Finding, Observer, Player
 from q2sentry.engine.records import Exhibit, exhibit, later_exhibit
+from q2sentry.engine.roster import LONGEST_BRIEF_PLAY_S
 from q2sentry.events import Samples, Ticks
 from q2sentry.moderation.book import CaseBook, Suspect
 from q2sentry.moderation.case import Case, Status
@@ -20,11 +23,12 @@ from q2sentry.moderation.policy import Policy
 from q2sentry.moderation.refusals import NotFound
 from q2sentry.settings import Settings
 from q2sentry.store import cases as stored
-from q2sentry.store.audit import ITSELF, Audit
+from q2sentry.store import unsaved_cases
+from q2sentry.store.audit import ITSELF, Audit, Change
 from q2sentry.store.cases import LATER, StoredExhibit
 from q2sentry.store.database import Database, StorageError
 from q2sentry.store.labels import file_labelled_track
-from q2sentry.store.retention import purge
+from q2sentry.store.retention import purge, purge_copies
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +40,7 @@ _FILED_AT_ONCE = 4
 _MOST_WAITING_EXHIBITS = 2000
 _MOST_UNSAVED_EXHIBITS = 100
 _MOST_EXHIBITS_IN_A_CASE = 20
+# Past this, each new case takes the place of an open one's evidence.
 _MOST_CASES_PAST_THE_LIMIT = 2000
 
 
@@ -47,6 +52,7 @@ class _Filing:
     suspect: Suspect
     at: float
     exhibit: Exhibit | None
+    predecessors: list[str]
 
 
 class Casework(Observer):
@@ -74,12 +80,20 @@ class Casework(Observer):
         self._to_refresh: dict[Player, None] = {}
         self._refreshed_at: dict[Player, float] = {}  # Everybody with a standing finding.
         self._unsaved: dict[int, list[StoredExhibit]] = {}  # The cases that the disk is behind on.
+        self._unlabelled: dict[int, str] = {}  # Why not, by case.
         self._changing = asyncio.Lock()
 
     def load(self, database: sqlite3.Connection) -> None:
         self.book = stored.load_book(database)
         if not self._database.on_disk:  # It must not reuse numbers in the file that it cannot read.
-            self.book.last_id = int(self._clock.wall())
+            self.book.last_id = self._number_from_the_clock()
+        elif (lost := unsaved_cases.last(self._settings.state_dir)) > self.book.last_id:
+            log.error(
+                "cases %d to %d could not be saved, and are lost", self.book.last_id + 1, lost
+            )
+            self.book.last_id = lost
+        else:
+            unsaved_cases.forget(self._settings.state_dir)
 
     def take_over_findings(self) -> None:
         """After a restart. A crash may have come between a finding and its filing."""
@@ -116,12 +130,14 @@ class Casework(Observer):
         )
 
     def problem(self) -> str | None:
+        if self._unlabelled:
+            return f"decided cases are not filed for training: {max(self._unlabelled.values())}"
         count, limit = self.book.with_evidence(), self._settings.limits.cases
         if count < limit:
             return None
         return (
             f"the limit on cases is reached, with {count} of {limit}: dismissed cases lose their "
-            "evidence, and the rest are kept; raise limits.cases, or lower retention.evidence_days"
+            "evidence, and then open ones; raise limits.cases, or lower retention.evidence_days"
         )
 
     def found(self, player: Player, finding: Finding) -> None:
@@ -173,23 +189,20 @@ class Casework(Observer):
             raise NotFound(f"the evidence of case {case.id} was not kept")
         return track
 
-    async def decide(self, case_id: int, status: Status, actor: str) -> Case:
+    async def decide(self, case_id: int, status: Status, actor: str, *along_with: Change) -> Case:
         """Any status may follow any other. "open" takes a decision back."""
         async with self._changing:
             at, by = (None, None) if status == "open" else (self._clock.wall(), actor)
             case = replace(self.book[case_id], status=status, decided_at=at, decided_by=by)
-            unsaved = self._unsaved.get(case.id, [])
-
-            def change(database: sqlite3.Connection) -> None:
-                stored.save(database, case, unsaved)
-                track = stored.track_of(stored.exhibits_of(database, case.id))
-                file_labelled_track(StateDir(self._settings.state_dir), case, track)
-
-            detail = f"case {case.id} on {case.name!r}"
+            save = partial(stored.save, case=case, exhibits=self._unsaved.get(case.id, []))
             action = "reopened" if status == "open" else status
-            await self._audit.commit(change, actor, action, detail, case_id=case.id)
+            entry = self._audit.entry(
+                actor, action, f"case {case.id} on {case.name!r}", "", case.id
+            )
+            await self._audit.commit((save, entry), *along_with)
             self._unsaved.pop(case.id, None)
             self.book.put(case)
+            await self._label(case)
             return case
 
     async def name_demo(self, case_id: int, file_name: str) -> None:
@@ -200,14 +213,25 @@ class Casework(Observer):
     async def save_unsaved(self) -> None:
         async with self._changing:
             for case_id in list(self._unsaved):
-                if not await self._save(self.book[case_id]):
+                if (await self._save(self.book[case_id])).id in self._unsaved:
                     return
+            for case_id in list(self._unlabelled):
+                await self._label(self.book[case_id])
+
+    def unsaved(self) -> list[str]:
+        """What a stop would lose."""
+        ids = self._unsaved if self._database.on_disk else self.book.by_id
+        return [
+            *(f"case {each} on {self.book[each].name!r}" for each in ids),
+            *(f"the labelled track of case {each}" for each in self._unlabelled),
+        ]
 
     async def purge(self) -> None:
         """Applies retention and the limit on cases."""
+        retention, now = self._settings.retention, self._clock.cautious_wall()
 
         def remaining(database: sqlite3.Connection) -> CaseBook:
-            purge(database, self._settings.retention, self._clock.cautious_wall())
+            purge(database, retention, now)
             return stored.load_book(database)
 
         async with self._changing:
@@ -215,7 +239,9 @@ class Casework(Observer):
                 kept = (await self._database.write(remaining)).by_id
                 kept |= {case_id: self.book[case_id] for case_id in self._unsaved}
                 self.book = CaseBook(kept.values(), self.book.last_id)
+                self._unlabelled = {n: why for n, why in self._unlabelled.items() if n in kept}
                 await self._database.empty_log()
+            await asyncio.to_thread(purge_copies, self._database.file, retention, now)
             await self._make_room()
 
     def _queue(self, player: Player, finding: Finding) -> None:
@@ -223,7 +249,12 @@ class Casework(Observer):
             return
         shown = finding in player.standing and len(self._to_file) < _MOST_WAITING_EXHIBITS
         taken = exhibit(self._engine, player, finding) if shown else None
-        self._to_file.append(_Filing(finding, Suspect.of(player), self._clock.wall(), taken))
+        brief = [
+            earlier.id
+            for earlier in self._engine.roster.predecessors(player)
+            if self._engine.live_s(earlier) - earlier.live_s_on_arrival <= LONGEST_BRIEF_PLAY_S
+        ]
+        self._to_file.append(_Filing(finding, Suspect.of(player), self._clock.wall(), taken, brief))
         self.work_waiting.set()
 
     def _schedule_refresh(self, player: Player) -> None:
@@ -231,13 +262,13 @@ class Casework(Observer):
         self.work_waiting.set()
 
     async def _file(self, filing: _Filing) -> None:
-        case = self.book.with_finding(filing.finding, filing.suspect, filing.at)
+        case = self.book.with_finding(
+            filing.finding, filing.suspect, filing.at, filing.predecessors
+        )
         opens = case.id not in self.book.by_id
         if opens:
-            room = self._settings.limits.cases + _MOST_CASES_PAST_THE_LIMIT
             address = case.address if self._settings.retention.address_days else ""
-            has_evidence = filing.exhibit is not None and self.book.with_evidence() < room
-            case = replace(case, address=address, has_evidence=has_evidence)
+            case = replace(case, address=address, has_evidence=filing.exhibit is not None)
         packed = None
         try:
             if (
@@ -248,7 +279,7 @@ class Casework(Observer):
                 packed = _pack(filing.finding.id, filing.exhibit, filing.at)
         finally:  # A bug in a detector's evidence must not cost the case.
             self.exhibits_dropped += packed is None
-            await self._save(case, packed)
+            case = await self._save(case, packed)
         if opens:
             for tell in self.on_opened:
                 tell(case)
@@ -278,10 +309,31 @@ class Casework(Observer):
                 await self._refresh(player)
 
     async def _make_room(self) -> None:
-        for case in self.book.spare_evidence(self._settings.limits.cases):
-            await self._save(replace(case, has_evidence=False))
-            detail = f"of dismissed case {case.id}, as limits.cases is reached"
-            await self._audit.note(ITSELF, "erased the evidence", detail, case_id=case.id)
+        limit = self._settings.limits.cases
+        for case in self.book.spare_evidence(limit):
+            await self._erase_evidence(case)
+        for _ in range(self.book.with_evidence() - limit - _MOST_CASES_PAST_THE_LIMIT):
+            if crowded := self.book.most_crowded():
+                self.exhibits_dropped += 1
+                await self._erase_evidence(crowded)
+
+    async def _erase_evidence(self, case: Case) -> None:
+        await self._save(replace(case, has_evidence=False))
+        detail = f"of {case.status} case {case.id}, as limits.cases is reached"
+        await self._audit.note(ITSELF, "erased the evidence", detail, case_id=case.id)
+
+    async def _label(self, case: Case) -> None:
+        """Only after the decision is saved, since a file cannot be part of its transaction."""
+        try:
+            track = stored.track_of(await self._stored_exhibits(case))
+            state = StateDir(self._settings.state_dir)
+            await asyncio.to_thread(file_labelled_track, state, case, track)
+        except Q2SentryError as error:
+            if case.id not in self._unlabelled:
+                log.error("%s. The decision on case %d stands.", error, case.id)
+            self._unlabelled[case.id] = str(error)
+        else:
+            self._unlabelled.pop(case.id, None)
 
     async def _stored_exhibits(self, case: Case) -> list[StoredExhibit]:
         unsaved = self._unsaved.get(case.id, [])
@@ -295,13 +347,16 @@ class Casework(Observer):
             saved = []
         return list({each.finding_id: each for each in (*saved, *unsaved)}.values())
 
-    async def _save(self, case: Case, new: StoredExhibit | None = None) -> bool:
+    async def _save(self, case: Case, new: StoredExhibit | None = None) -> Case:
         """The book gets the case after the write, so one that was shown survives a crash."""
         exhibits = self._unsaved.get(case.id, [])
         try:
             both = [*exhibits, new] if new else exhibits
             await self._database.write(lambda database: stored.save(database, case, both))
         except StorageError:
+            is_new, folder = case.id not in self.book.by_id, self._settings.state_dir
+            if is_new and not unsaved_cases.note(folder, case.id):
+                case = replace(case, id=max(case.id, self._number_from_the_clock()))
             if new and new.finding_id != LATER:  # The next refresh brings later evidence again.
                 if sum(map(len, self._unsaved.values())) < _MOST_UNSAVED_EXHIBITS:
                     exhibits = both
@@ -311,7 +366,11 @@ class Casework(Observer):
         else:
             self._unsaved.pop(case.id, None)
         self.book.put(case)
-        return case.id not in self._unsaved
+        return case
+
+    def _number_from_the_clock(self) -> int:
+        """One that no other run has used or will, for when nothing can be written down."""
+        return int(1000 * self._clock.wall())
 
 
 def _pack(finding_id: str, taken: Exhibit, at: float) -> StoredExhibit:

@@ -1,12 +1,16 @@
 """Remembers who has played under which name and from where, and finds them again."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from q2sentry.base.clock import Clock
+from q2sentry.base.text import name_key
 from q2sentry.engine import Arrival, Engine, Observer, Player
 from q2sentry.moderation.case import Case
 from q2sentry.moderation.networks import Network, as_network, holds, household
+from q2sentry.moderation.refusals import NotFound
+from q2sentry.moderation.targets import Target, find_target, no_such_name, resembles
 from q2sentry.moderation.visits import Visit
 from q2sentry.service.casework import Casework
 from q2sentry.settings import RetentionSettings
@@ -18,8 +22,6 @@ PAGE = 100
 # A crash costs a visit's end at most this much.
 _REFRESH_S = 300.0
 _MOST_UNSAVED = 50_000
-# One client that keeps renaming must not push everybody else out of the history.
-_MOST_NAMES = 50
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ class History(Observer):
         visits, self._unsaved = self._unsaved, {}
         try:
             if visits:
-                await self._database.write(lambda database: stored.save(database, visits.values()))
+                erased = await self._database.write(lambda db: stored.save(db, visits.values()))
+                self.visits_dropped += erased
         except StorageError:  # Already reported. What is on disk can still be searched.
             self._unsaved = visits | self._unsaved
 
@@ -97,7 +100,7 @@ class History(Observer):
         visits, total = await self.visits(limit, offset, **wanted)
         ids, book = {visit.player_id for visit in visits}, self._casework.book
         cases = {case.id: case for case in book.search(text, by_address=True)}
-        cases |= {case.id: case for case in book if case.player_id in ids}
+        cases |= {case.id: case for case in book if case.player_ids & ids}
         return Found(visits, total, [cases[each] for each in sorted(cases, reverse=True)])
 
     async def around(self, who: Player | Case, *, with_address: bool) -> Found:
@@ -111,9 +114,48 @@ class History(Observer):
         cases = [
             case
             for case in self._casework.book.search()
-            if case.player_id == player_id or (network and holds(network, case.address))
+            if player_id in case.player_ids or (network and holds(network, case.address))
         ]
         return Found(visits, total, cases)
+
+    async def find_target(self, text: str) -> Target:
+        """Part of a name is never a target, but those whom it fits are offered."""
+        players, book = self._engine.roster.by_id, self._casework.book
+        try:
+            return find_target(text, await self._namesakes(text), players, book)
+        except NotFound:
+            part = text.strip().lower()
+            similar = [visit for visit in self._recent() if resembles(part, visit)]
+            similar += (await self.visits(PAGE, 0, name_part=part))[0]
+            if not similar:
+                raise
+            raise no_such_name(text, similar, players, book) from None
+
+    async def _namesakes(self, text: str) -> list[Visit]:
+        """Everybody who has that id, or is known to have used a name like that. Latest first."""
+        await self.save()
+        saved = await self._database.read(lambda database: stored.namesakes(database, text, PAGE))
+        # The history may be switched off or behind, and a case outlasts its player's 50 names.
+        accused = (
+            Visit(c.player_id, c.name, c.server, c.address, c.opened_at, c.opened_at)
+            for c in self._casework.book
+            if c.address
+        )
+        key = name_key(text)
+        others = [
+            visit
+            for visit in (*self._recent(), *self._unsaved.values(), *accused)
+            if visit.player_id == text or name_key(visit.name) == key
+        ]
+        return sorted(others + saved, key=lambda visit: -visit.last_seen_at)
+
+    def _recent(self) -> Iterator[Visit]:
+        """Each name of those who are here or have just left, their present one first."""
+        for player in self._engine.roster:
+            left_at = self._clock.now() if player.left_at is None else player.left_at
+            at = self._clock.wall_of(left_at)
+            for name in (player.name, *reversed(self.earlier_names(player))):
+                yield Visit(player.id, name, player.server.name, player.address, at, at)
 
     async def visits(self, limit: int, offset: int, **wanted: Any) -> tuple[list[Visit], int]:
         await self.save()
@@ -129,14 +171,13 @@ class History(Observer):
         return visit
 
     def _see(self, player: Player, name: str | None = None) -> None:
-        name = player.name if name is None else name
-        names = self._names.setdefault(player, {})
         if player.server_bot:
             return
-        if name not in names and len(names) >= _MOST_NAMES:
-            self.visits_dropped += 1
-            return
+        name = player.name if name is None else name
+        names = self._names.setdefault(player, {})
         names[name] = names.pop(name, None)
+        if len(names) > stored.MOST_NAMES:
+            del names[next(iter(names))]
         key, now = (player.id, name), self._clock.wall()
         if earlier := self._unsaved.get(key):
             self._unsaved[key] = replace(earlier, last_seen_at=now)

@@ -3,16 +3,14 @@
 import asyncio
 import secrets
 from collections import Counter
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
 from q2sentry.base.clock import Clock
-from q2sentry.base.text import game_text
-from q2sentry.engine import Engine, Player
+from q2sentry.engine import Player
 from q2sentry.events import TICKS_PER_SECOND
-from q2sentry.moderation.bans import LONGEST_REASON, Ban
-from q2sentry.moderation.networks import household
 from q2sentry.moderation.refusals import Conflict, Unconfirmed
-from q2sentry.service.access import Access
+from q2sentry.service.allowlist import AllowlistKeeper
 from q2sentry.service.feed import Feed
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.wire import KickOutcome
@@ -24,6 +22,9 @@ _VALID_S = 5.0
 # Longer than a kick is valid, so that the plugin has said its last word by then.
 _WAIT_S = 8.0
 _RESEND_S = 0.25
+_RETRY_S = 5.0
+
+Action = Callable[[], Awaitable[None]]
 
 _WHY_NOT: dict[int, str] = {
     KickOutcome.NOT_THERE: "they had already left",
@@ -41,24 +42,23 @@ class _Order:
     who: str
     actor: str
     case_id: int | None
-    ban: Ban | None
+    once_kicked: Action | None
     load_id: int
     command: wire.Kick
     answer: asyncio.Future[int]
 
 
 class Kicker:
-    def __init__(
-        self, feed: Feed, engine: Engine, access: Access, audit: Audit, clock: Clock
-    ) -> None:
+    def __init__(self, feed: Feed, allowlist: AllowlistKeeper, audit: Audit, clock: Clock) -> None:
         self.results: Counter[str] = Counter()
         self._feed = feed
-        self._engine = engine
-        self._access = access
+        self._allowlist = allowlist
         self._audit = audit
         self._clock = clock
         self._awaited: dict[tuple[int, int], _Order] = {}
         self._overdue: list[_Order] = []
+        self._under_way: dict[Player, asyncio.Task[None]] = {}
+        self._retry_at: dict[Player, float] = {}
         feed.on_kick_result = self._answered
 
     def objection(self, player: Player) -> str | None:
@@ -66,7 +66,7 @@ class Kicker:
             return "they have left"
         if player.server_bot:
             return _WHY_NOT[KickOutcome.SERVER_BOT]
-        if self._access.allowlist.covers(player.address):
+        if self._allowlist.covers(player.address):
             return "their address is on the allowlist"
         if not player.server.up(self._clock.now()):
             return "their server's plugin is silent"
@@ -76,41 +76,67 @@ class Kicker:
         self,
         player: Player,
         actor: str,
-        ban_minutes: float = 0,
+        notice: str = "You were kicked.",
         case_id: int | None = None,
-        reason: str = "",
+        once_kicked: Action | None = None,
     ) -> None:
-        """Kicks the connection that they are on now. Raises unless the plugin confirms."""
-        bans, now = self._access.bans, self._clock.now()
-        ban = None
-        if ban_minutes and player.address:
-            ban = self._draft_ban(player, ban_minutes, actor, case_id, reason)
-        told = bans.after_kick(ban, player, now) if ban else bans.against(player, now)
-        why = game_text(reason)[:LONGEST_REASON] or "an admin's decision"
-        notice = self._access.notice(told) if told else f"You were kicked: {why}"
+        """Kicks the connection that they are on now. Raises unless the plugin confirms.
+
+        `once_kicked` also runs if the confirmation comes after this has given up.
+        """
         answer = asyncio.get_running_loop().create_future()
         command, load_id = self._command(player, notice), player.connection[0]
-        order = _Order(player, str(player), actor, case_id, ban, load_id, command, answer)
+        order = _Order(player, str(player), actor, case_id, once_kicked, load_id, command, answer)
         if objection := self.objection(player):
             raise Conflict(await self._record_failure(order, "refused", objection))
         self._awaited[load_id, command.kick_id] = order
+        silence = f"no answer within {_WAIT_S:g} s; the outcome is recorded if one comes"
         try:
             for _ in range(round(_WAIT_S / _RESEND_S)):
                 self._feed.send(load_id, [command])
                 if (await asyncio.wait([answer], timeout=_RESEND_S))[0]:
+                    break
+                if not player.server.running or player.server.game != load_id:
+                    silence = "the game restarted just then, so they may be back; look again"
                     break
         except asyncio.CancelledError:
             self._overdue.append(order)
             raise
         if not answer.done():
             self._overdue.append(order)
-            silence = f"no answer within {_WAIT_S:g} s; the outcome is recorded if one comes"
             raise Unconfirmed(await self._record_failure(order, "unconfirmed", silence))
         if failure := await self._record_answer(order):
             raise Conflict(failure)
 
+    def can_start(self, player: Player) -> bool:
+        """Not while one is under way, nor just after one has failed."""
+        resting = self._clock.now() < self._retry_at.get(player, 0)
+        return not resting and player not in self._under_way and self.objection(player) is None
+
+    def start(self, player: Player, kick: Action) -> None:
+        """Runs a kick that nobody waits for, unless their connection has changed by then."""
+        connection = player.connection
+
+        async def attempt() -> None:
+            try:
+                if player.connection == connection:
+                    await kick()
+            except (Conflict, Unconfirmed):  # Already in the audit log.
+                self._retry_at[player] = self._clock.now() + _RETRY_S
+            finally:
+                del self._under_way[player]
+
+        self._under_way[player] = asyncio.create_task(attempt())
+
+    async def settled(self, players: Collection[Player] | None = None) -> None:
+        """Returns when the kicks started on them, or on anybody, are in the audit log."""
+        under_way = self._under_way.items()
+        if tasks := [task for player, task in under_way if players is None or player in players]:
+            await asyncio.wait(tasks)
+
     async def follow_up(self) -> None:
         """A stalled game answers when it wakes, and an older plugin may still kick then."""
+        self._retry_at = {player: at for player, at in self._retry_at.items() if player.connected}
         orders, self._overdue = self._overdue, []
         for order in orders:
             server = order.player.server
@@ -122,14 +148,6 @@ class Kicker:
                 self._overdue.append(order)
                 if server.up(self._clock.now()):
                     self._feed.send(order.load_id, [order.command])
-
-    def _draft_ban(
-        self, player: Player, minutes: float, actor: str, case_id: int | None, reason: str
-    ) -> Ban:
-        bans, now, network = self._access.bans, self._clock.now(), household(player.address)
-        about = (reason, player.name, case_id, self._clock.wall(), actor)
-        ban = Ban(network, now + 60 * minutes, *about)
-        return ban.sparing(*bans.housemates(network, self._engine.roster, now)).without(player)
 
     def _command(self, player: Player, notice: str) -> wire.Kick:
         server = player.server
@@ -156,8 +174,8 @@ class Kicker:
             why_not = _WHY_NOT.get(outcome, f"the plugin answered with result {outcome}")
             return await self._record_failure(order, "refused", why_not)
         self.results["kicked"] += 1
-        if order.ban:
-            await self._access.ban_after_kick(order.ban, order.player)
+        if order.once_kicked:
+            await order.once_kicked()
         address = order.player.address
         await self._audit.note(order.actor, "kicked", order.who, address, order.case_id)
         return None

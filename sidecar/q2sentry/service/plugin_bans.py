@@ -1,14 +1,16 @@
 """Keeps each plugin's copy of the bans current, so that it can refuse at connect by itself."""
 
 import itertools
-from collections.abc import Iterator
-from weakref import WeakSet
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary, WeakSet
 
 from q2sentry.base.clock import Clock
 from q2sentry.engine import Engine
 from q2sentry.moderation.bans import Ban
 from q2sentry.moderation.networks import number, parse_network, span
-from q2sentry.service.access import Access
+from q2sentry.service.allowlist import AllowlistKeeper
+from q2sentry.service.bans import Bans
 from q2sentry.service.feed import Feed
 from q2sentry.sources.feed import ban_list, wire
 from q2sentry.sources.feed.ban_list import Entry, Kind
@@ -18,45 +20,79 @@ from q2sentry.store.database import Database
 # Half of what a plugin reads in a tick, so that a kick never waits behind the list.
 _PARTS_AT_ONCE = 8
 _MOST_PASSES = 2000  # With the most bans and allowances, the list then still fits a plugin.
+_STALLED_AFTER_S = 30.0
 _EMPTY = ban_list.pack([])
+
+
+@dataclass
+class _Transfer:
+    """A list on its way. It is never swapped for a newer one, which might never arrive either."""
+
+    packed: bytes
+    advanced_at: float
+    received: int = 0
 
 
 class PluginBans:
     def __init__(
-        self, feed: Feed, engine: Engine, access: Access, database: Database, clock: Clock
+        self,
+        feed: Feed,
+        engine: Engine,
+        bans: Bans,
+        allowlist: AllowlistKeeper,
+        database: Database,
+        clock: Clock,
     ) -> None:
         self._feed = feed
         self._engine = engine
-        self._access = access
+        self._bans = bans
+        self._allowlist = allowlist
         self._database = database
         self._clock = clock
         self._packed = _EMPTY
         self._changes: tuple[int, int] | None = None
-        self._entries: dict[Ban, Entry] = {}
+        self._entries: dict[Ban, list[Entry]] = {}
         self._allowances: list[Entry] = []
         self._passes: list[Entry] = []
         self._passes_at = 0.0
+        self._transfers: WeakKeyDictionary[Link, _Transfer] = WeakKeyDictionary()
         self._cannot_save: WeakSet[Link] = WeakSet()
         feed.on_bans_held = self._answer
 
     def problem(self) -> str | None:
-        servers = (self._engine.servers.by_game.get(link.load_id) for link in self._cannot_save)
-        if not (names := sorted(repr(server.name) for server in servers if server)):
-            return None
-        return (
-            f"the plugin on {', '.join(names[:5])} cannot save the bans, so a restart without the "
-            "sidecar forgets them; let the game's user write to the mod folder"
-        )
+        if len(self._packed) > ban_list.LARGEST:
+            return (
+                "the list of bans is too long for the plugins, which keep an older one and do not "
+                "see changes; lift some bans, or use wider networks"
+            )
+        overdue = self._clock.now() - _STALLED_AFTER_S
+        if names := self._names(k for k, t in self._transfers.items() if t.advanced_at < overdue):
+            return (
+                f"the list of bans does not reach the plugin on {names}, which keeps an older one; "
+                "let UDP datagrams of 1,200 bytes through from the sidecar to the game"
+            )
+        if names := self._names(self._cannot_save):
+            return (
+                f"the plugin on {names} cannot save the bans, so a restart without the sidecar "
+                "forgets them; let the game's user write to the mod folder"
+            )
+        return None
+
+    def _names(self, links: Iterable[Link]) -> str:
+        servers = (self._engine.servers.by_game.get(link.load_id) for link in links)
+        names = (repr(server.name) for server in servers if server and server.up(self._clock.now()))
+        return ", ".join(sorted(names)[:5])
 
     def _answer(self, link: Link, state: wire.BansHeld) -> None:
         (self._cannot_save.add if state.cannot_save else self._cannot_save.discard)(link)
         if not self._database.on_disk:  # We know of no bans then, and the plugin's must stay.
             return
-        packed = self._current()
-        list_id = packed[: ban_list.ID_SIZE]
-        if state.held == list_id or (packed == _EMPTY and not any(state.held)):
+        if not (transfer := self._transfer_to(link, state.held)):
             return
+        packed, list_id = transfer.packed, ban_list.id_of(transfer.packed)
         step, start = wire.BAN_LIST_PART, state.received if state.arriving == list_id else 0
+        if start > transfer.received:
+            transfer.received, transfer.advanced_at = start, self._clock.now()
         self._feed.receiver.reply(
             link,
             (
@@ -65,33 +101,47 @@ class PluginBans:
             ),
         )
 
+    def _transfer_to(self, link: Link, held: bytes) -> _Transfer | None:
+        transfer = self._transfers.pop(link, None)
+        if not transfer or held == ban_list.id_of(transfer.packed):
+            packed = self._current()
+            is_held = held == ban_list.id_of(packed) or (packed == _EMPTY and not any(held))
+            if is_held or len(packed) > ban_list.LARGEST:
+                return None
+            transfer = _Transfer(packed, self._clock.now())
+        self._transfers[link] = transfer
+        return transfer
+
     def _current(self) -> bytes:
-        access, now = self._access, self._clock.now()
-        changes = (access.bans.changes, access.allowlist.changes)
+        bans, now = self._bans.all, self._clock.now()
+        changes = (bans.changes, self._allowlist.entries.changes)
         if changes == self._changes and now - self._passes_at < 1:
             return self._packed
         passes = list(itertools.islice(self._passes_now(now), _MOST_PASSES))
         if changes != self._changes:
-            self._entries = {ban: self._entries.get(ban) or self._entry(ban) for ban in access.bans}
+            self._entries = {ban: self._entries.get(ban) or self._entries_of(ban) for ban in bans}
             self._allowances = self._allowances_now()
         if changes != self._changes or passes != self._passes:
-            self._packed = ban_list.pack([*self._entries.values(), *self._allowances, *passes])
+            # A piece of one ban may be the network of another, and a plugin reads only one entry.
+            pieces = sorted(itertools.chain.from_iterable(self._entries.values()))
+            longest = {(entry.prefix, entry.address): entry for entry in pieces}
+            self._packed = ban_list.pack([*longest.values(), *self._allowances, *passes])
         self._changes, self._passes, self._passes_at = changes, passes, now
         return self._packed
 
-    def _entry(self, ban: Ban) -> Entry:
-        (first, prefix), ends_at = span(ban.network), self._access.ends_at(ban)
-        notice = self._access.notice(ban).encode()
-        return Entry(Kind.BAN, prefix, first, ends_at or ban_list.NEVER, notice)
+    def _entries_of(self, ban: Ban) -> list[Entry]:
+        ends_at, notice = self._bans.ends_at(ban) or ban_list.NEVER, self._bans.notice(ban).encode()
+        spans = map(span, ban.pieces)
+        return [Entry(Kind.BAN, prefix, first, ends_at, notice) for first, prefix in spans]
 
     def _allowances_now(self) -> list[Entry]:
-        networks = (parse_network(each.network) for each in self._access.allowlist)
+        networks = (parse_network(each.network) for each in self._allowlist.entries)
         spans = map(span, networks if self._entries else ())
         return [Entry(Kind.ALLOWED, prefix, first) for first, prefix in spans]
 
     def _passes_now(self, now: float) -> Iterator[Entry]:
         """One for each player whom every ban spares, for as long as the roster knows them."""
-        bans, roster = self._access.bans, self._engine.roster.by_id
+        bans, roster = self._bans.all, self._engine.roster.by_id
         for player_id in sorted({mark for ban in bans for mark in ban.spared} & roster.keys()):
             player = roster[player_id]
             if all(ban.spares(player) for ban in bans.on(player.address, now)):

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from q2sentry.base.addresses import Endpoint, bind
 from q2sentry.base.clock import Clock
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.service import instance
 from q2sentry.service.sidecar import Sidecar
@@ -34,6 +35,7 @@ CHECKPOINT_EVERY_S = 50.0
 # A purge empties SQLite's log, which writes every window to the disk once more.
 PURGE_EVERY_S = 3600.0
 _RECORD_EVERY_S = 10.0
+_MOST_LOSSES_NAMED = 50
 
 Chore = Callable[[], Awaitable[object]]
 # Answers HTTP on the socket for as long as it is entered.
@@ -89,7 +91,7 @@ async def running(
 
         listener = Listener(udp, settings.limits.queued_datagrams)
         sidecar = Sidecar(settings, key, listener.send, clock or Clock())
-        stack.push_async_callback(sidecar.close)
+        stack.push_async_callback(_close, sidecar)
         if sidecar.discord:
             sidecar.discord.pages_at = settings.external_url or f"http://{http.reachable()}"
         await sidecar.load()
@@ -98,13 +100,24 @@ async def running(
         await stack.enter_async_context(face(sidecar, tcp))
         stack.enter_context(instance.announced(state, listen, http))
         log.info("listening for plugins on udp://%s; pages at http://%s/", listen, http)
+        kicking = [
+            name for name, action in sidecar.policy.rules.actions.items() if action == "kick"
+        ]
         log.info(
             "model %s; automatic kicking is %s; state in %s",
             sidecar.models.model.identity,
-            "on" if settings.kick.automatic else "off",
+            f"on, for {', '.join(kicking) or 'no check'}" if settings.kick.automatic else "off",
             state.path,
         )
         yield Running(sidecar, listen, http)
+
+
+async def _close(sidecar: Sidecar) -> None:
+    if lost := await sidecar.close():
+        rest = [f"and {len(lost) - _MOST_LOSSES_NAMED} more"] * (len(lost) > _MOST_LOSSES_NAMED)
+        cause = sidecar.database.problem or sidecar.casework.problem()
+        named = "; ".join(lost[:_MOST_LOSSES_NAMED] + rest)
+        raise Q2SentryError(f"stopped, and lost what was not saved: {named}\nThe cause: {cause}")
 
 
 @contextlib.asynccontextmanager
@@ -133,7 +146,7 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
 
     chores: list[Coroutine[None, None, None]] = [
         repeat(1.0, sidecar.each_second),
-        repeat(0.5, sidecar.enforcer.enforce),
+        repeat(0.5, sidecar.enforce),
         repeat(1.0, sidecar.models.reload_if_changed),
         repeat(1.0, sidecar.game_hits.refit),
         repeat(CHECKPOINT_EVERY_S, sidecar.save),
@@ -150,7 +163,7 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
         yield
     finally:
         stopping.set()
-        await sidecar.enforcer.settled()  # The answers come through the feed.
+        await sidecar.kicker.settled()  # The answers come through the feed.
         for task in endless:
             task.cancel()
         await asyncio.wait(endless)

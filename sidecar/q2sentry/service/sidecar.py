@@ -2,27 +2,25 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 from q2sentry import __version__
 from q2sentry.base.clock import Clock
 from q2sentry.base.state_dir import StateDir
 from q2sentry.detectors import registry
-from q2sentry.detectors.hits import HitDetector
-from q2sentry.detectors.movement import MovementDetector
 from q2sentry.detectors.protocol import Supplies
 from q2sentry.engine import Engine, Player
-from q2sentry.engine.records import player_record
+from q2sentry.engine.records import alerting, player_record
 from q2sentry.moderation.policy import Policy, Rules
 from q2sentry.ratings import Rater
-from q2sentry.service.access import Access
+from q2sentry.service.allowlist import AllowlistKeeper
+from q2sentry.service.automatic_kicks import AutomaticKicks
 from q2sentry.service.backlog import Backlog
-from q2sentry.service.banning import Banning
+from q2sentry.service.bans import Bans
 from q2sentry.service.blindness import Blindness
 from q2sentry.service.casework import Casework
 from q2sentry.service.comebacks import Comebacks
 from q2sentry.service.discord import Discord
-from q2sentry.service.enforcer import Enforcer
 from q2sentry.service.feed import Feed
 from q2sentry.service.feed_trouble import FeedTrouble
 from q2sentry.service.game_demos import GameDemos
@@ -32,13 +30,12 @@ from q2sentry.service.models import ModelKeeper
 from q2sentry.service.plugin_bans import PluginBans
 from q2sentry.service.raters import RaterKeeper
 from q2sentry.service.recorder import Recorder
-from q2sentry.settings import Check, Settings
+from q2sentry.settings import Settings
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.receiver import Receiver, Send
 from q2sentry.store.audit import Audit
 from q2sentry.store.checkpoints import Checkpoints
 from q2sentry.store.database import Database
-from q2sentry.store.models import model_loader
 
 log = logging.getLogger(__name__)
 
@@ -60,39 +57,34 @@ class Sidecar:
         self.audit = audit = Audit(database, clock)
         self.models = ModelKeeper(settings, audit)
         hit_settings = (settings.hits.nu, settings.hits.nu_by_context, limits.hit_contexts)
-        supplies = Supplies(model_loader(state, movement=self.models.model), *hit_settings)
+        supplies = Supplies(self.models.load, *hit_settings)
         self.engine = engine = Engine(
-            registry.build_detectors(supplies), limits.servers, limits.players
+            registry.build_detectors(supplies), limits.servers, limits.players, contain_faults=True
         )
-        self.models.on_swap = engine.detector(MovementDetector).judge.swap_model
-        self.game_hits = RaterKeeper("game", engine.detector(HitDetector).rater, database, backlog)
+        self.models.on_change = engine.detectors.swap_model
+        [game_rater] = engine.detectors.raters
+        self.game_hits = RaterKeeper("game", game_rater, database, backlog)
         self.posted_hits = RaterKeeper("http", Rater(*hit_settings), database, backlog)
         # A reload leaves its old link behind for a while.
         self.feed = Feed(Receiver(key, send, max_links=2 * limits.servers + 16), engine)
         self.blindness = Blindness(engine, limits.players)
         self.feed_trouble = FeedTrouble(self.feed, engine, self.blindness)
         self.policy = policy = Policy(rules_of(settings))
-        self.access = access = Access(database, audit, clock)
-        self.casework = Casework(engine, policy, database, audit, settings, clock)
-        self.kicker = Kicker(self.feed, engine, access, audit, clock)
+        self.allowlist = allowlist = AllowlistKeeper(audit, clock)
+        self.casework = casework = Casework(engine, policy, database, audit, settings, clock)
+        self.history = history = History(engine, casework, database, settings.retention, clock)
+        self.comebacks = Comebacks(engine, casework)
         self.checkpoints = Checkpoints(engine, database, clock)
-        self.enforcer = Enforcer(
-            engine,
-            policy,
-            self.casework,
-            self.kicker,
-            access,
-            self.checkpoints,
-            audit,
-            database,
-            clock,
+        self.kicker = kicker = Kicker(self.feed, allowlist, audit, clock)
+        self.bans = bans = Bans(
+            engine.roster, allowlist, casework, history, kicker, database, audit, clock
         )
-        self.history = History(engine, self.casework, database, settings.retention, clock)
-        self.comebacks = Comebacks(engine, self.casework)
-        self.banning = Banning(engine, access, self.casework, self.history, self.enforcer, clock)
-        engine.observers += [self.blindness, self.casework, self.enforcer, self.checkpoints]
-        engine.observers += [self.history, self.comebacks]
-        self.plugin_bans = PluginBans(self.feed, engine, access, database, clock)
+        self.automatic_kicks = AutomaticKicks(
+            engine, policy, casework, kicker, bans, self.checkpoints, audit, database, clock
+        )
+        engine.observers += [self.blindness, casework, bans, self.automatic_kicks]
+        engine.observers += [self.checkpoints, history, self.comebacks]
+        self.plugin_bans = PluginBans(self.feed, engine, bans, allowlist, database, clock)
         self.game_demos = GameDemos(
             self.feed, engine, self.casework, settings.record.q2pro_demo_s, clock
         )
@@ -110,8 +102,8 @@ class Sidecar:
         self._game_hits_due_at = 0.0
 
     async def load(self) -> None:
-        parts = (self.access, self.casework, self.enforcer, self.game_hits, self.posted_hits)
-        for part in (*parts, self.checkpoints):
+        parts = (self.allowlist, self.bans, self.casework, self.automatic_kicks)
+        for part in (*parts, self.game_hits, self.posted_hits, self.checkpoints):
             await self.database.load(part.load)
         if self.discord:
             await self.database.load(self.discord.load)
@@ -127,13 +119,18 @@ class Sidecar:
         await self.game_demos.each_second()
         for server in list(self.engine.servers)[self._seconds % _VERDICTS_EVERY :: _VERDICTS_EVERY]:
             self.feed.tell_verdicts(server)
-            self.blindness.look(server, marks_kills=self.feed.reports_drops(server))
+            self.blindness.look(server)
         if jump := self.clock.jump():
             log.warning(
                 "the system clock jumped by %+.0f s. Windows, kicks and bans do not depend on it; "
                 "times on cases and in the audit log do.",
                 jump,
             )
+
+    async def enforce(self) -> None:
+        await self.automatic_kicks.enforce()
+        await self.kicker.follow_up()
+        await self.bans.enforce()
 
     async def save(self, *, everything: bool = False) -> None:
         with self.database.trial():
@@ -146,7 +143,8 @@ class Sidecar:
                 self._game_hits_due_at = self.clock.now() + _SAVE_GAME_HITS_EVERY_S
             await self.posted_hits.save()
 
-    async def close(self) -> None:
+    async def close(self) -> list[str]:
+        """Returns what could not be saved."""
         await self.save(everything=True)
         while await self.casework.file_some():
             pass
@@ -155,17 +153,23 @@ class Sidecar:
         if self.discord:
             await self.discord.save()
         self.database.close()
+        return self._unsaved()
+
+    def _unsaved(self) -> list[str]:
+        database, lost = self.database, self.casework.unsaved()
+        if not database.on_disk:
+            return lost + [f"a ban on {ban.name!r}" for ban in self.bans.all]
+        return lost + database.unsaved() + ["recent play and visits"] * bool(database.problem)
 
     def record_of(self, player: Player, *, with_address: bool = False) -> dict[str, Any]:
         alerts, case = self.casework.alerts(player), self.casework.foremost_case(player)
         cases = self.casework.cases_of(player).values()
         confirmed, back = self.comebacks.case_of(player), self.comebacks.alert(player)
-        subjects = [finding.subject for finding in alerts] + ([back.kind] if back else [])
         case = case or confirmed
         return player_record(self.engine, player) | {
             "address": player.address or None if with_address else None,
-            "alerting": "movement" in subjects,
-            "allowlisted": self.access.allowlist.covers(player.address),
+            "alerting": alerting(alerts, back.kind if back else None),
+            "allowlisted": self.allowlist.covers(player.address),
             "dismissed": not alerts and any(each.status == "dismissed" for each in cases),
             "case": case.id if case else None,
             "confirmed_case": confirmed.id if confirmed else None,
@@ -178,6 +182,8 @@ class Sidecar:
             "version": __version__,
             "model": self.models.model.identity,
             "automatic_kicking": self.settings.kick.automatic,
+            "actions": self.policy.rules.actions,
+            "kick_ban_minutes": self.settings.kick.ban_minutes,
             "halted_servers": sorted(self.policy.halted),
             "recording": self.recorder is not None,
             "problems": self.problems(),
@@ -211,6 +217,7 @@ class Sidecar:
         return {
             "database": self.database.problem,
             "model": self.models.problem,
+            "detectors": self.engine.detectors.problem,
             "recorder": self.recorder.problem if self.recorder else None,
             "cases": self.casework.problem(),
             "bans": self.plugin_bans.problem(),
@@ -232,17 +239,11 @@ class Sidecar:
 
 
 def rules_of(settings: Settings) -> Rules:
-    kick, alerting = settings.kick, settings.alert_on_detectors
-    if alerting is None:
-        alerting = tuple(each.name for each in registry.DETECTORS if each.alerts_by_default)
-    checks = frozenset[str](settings.alert_on_aim_findings)
+    kick = settings.kick
     return Rules(
-        alerting_detectors=frozenset(alerting),
-        only_checks={} if checks == set(get_args(Check)) else {"aim": checks, "speed": checks},
+        actions=settings.action_table(),
         alert_on_server_bots=settings.alert_on_server_bots,
         automatic=kick.automatic,
-        kicking_detectors=frozenset(kick.on_detectors),
-        kicking_checks=frozenset(kick.on_aim_findings),
         sustained_s=kick.sustained_s,
         max_per_hour=kick.max_per_hour,
         ban_minutes=kick.ban_minutes,

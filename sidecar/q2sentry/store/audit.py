@@ -25,6 +25,9 @@ class AuditEntry:
         database.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?)", astuple(self))
 
 
+Change = tuple[Work[object], AuditEntry]
+
+
 class Audit:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
@@ -34,28 +37,26 @@ class Audit:
         self, actor: str, action: str, detail: str, address: str = "", case_id: int | None = None
     ) -> None:
         """Records what has happened, whether or not the disk takes it just now."""
-        entry = AuditEntry(self._clock.wall(), actor, action, detail, address, case_id)
+        entry = self.entry(actor, action, detail, address, case_id)
         _log(entry)
-        await self._database.write_eventually(entry.save)
+        await self._database.write_eventually(entry.save, "entries of the audit log")
 
-    async def commit(
-        self,
-        change: Work[object],
-        actor: str,
-        action: str,
-        detail: str,
-        address: str = "",
-        case_id: int | None = None,
-    ) -> None:
-        """Makes a change and records it in one durable transaction, or does neither."""
-        entry = AuditEntry(self._clock.wall(), actor, action, detail, address, case_id)
+    def entry(
+        self, actor: str, action: str, detail: str, address: str = "", case_id: int | None = None
+    ) -> AuditEntry:
+        return AuditEntry(self._clock.wall(), actor, action, detail, address, case_id)
 
-        def both(database: sqlite3.Connection) -> None:
-            change(database)
-            entry.save(database)
+    async def commit(self, *changes: Change) -> None:
+        """Makes the changes and records them in one durable transaction, or does neither."""
 
-        await self._database.write_durably(both)
-        _log(entry)
+        def all_of_them(database: sqlite3.Connection) -> None:
+            for work, entry in changes:
+                work(database)
+                entry.save(database)
+
+        await self._database.write_durably(all_of_them)
+        for _, entry in changes:
+            _log(entry)
 
     async def latest(self, most: int, case_id: int | None = None) -> list[AuditEntry]:
         query = (

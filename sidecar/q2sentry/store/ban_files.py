@@ -1,35 +1,56 @@
-"""Lists of bans as files: our own JSON, q2pro's `addban` lines, and q2admin's ban file."""
+"""Lists of bans as files: our own JSON, and those of q2pro, r1q2, q2admin and the game itself."""
 
+import io
+import itertools
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
+from q2sentry.base.csv_files import as_text
+from q2sentry.base.dates import DATE, term
 from q2sentry.base.errors import explain
 from q2sentry.base.text import game_text, printable
-from q2sentry.moderation.bans import LONGEST_REASON
-from q2sentry.moderation.networks import Network, as_network
+from q2sentry.moderation.bans import LONGEST_REASON, PERMANENT, Ban
+from q2sentry.moderation.networks import (
+    Network,
+    NetworkMap,
+    as_network,
+    overlap,
+    remainder,
+    spelled,
+)
 from q2sentry.moderation.refusals import Invalid
 
 Format = Literal["json", "q2pro", "q2admin"]
+Record = Mapping[str, Any]  # A ban as the API gives it.
 
 LARGEST = 8 << 20
 MAX_ENTRIES = 20_000  # Twice the bans that there is room for, since some may have ended.
 
-_DATE = "%Y-%m-%d %H:%M UTC"
 _LATEST_END = 2**32 - 61
-_ENDING = re.compile(r"\(until (\d{4}-\d\d-\d\d \d\d:\d\d UTC)\)$")
-_Q2PRO = re.compile(r'add(?:ban|blackhole)\s+"?([^\s"]+)"?(.*)', re.IGNORECASE)
-_Q2PRO_COMMAND = re.compile(r'(?:"[^"]*"?|[^";/]|/(?!/))+|//.*')
-_Q2ADMIN = re.compile(
-    r'BAN:\s*(?:-\s*)?(?:NAME\s+ALL\s+)?IP\s+(\S+)(?:\s+MSG\s+"([^"]*)"?)?\s*(?:;.*)?',
+_LONGEST_LINE = 1000
+_MOST_NAMED = 100
+_LARGEST_FOR_Q2PRO = 64 << 10
+_ENDING = re.compile(r"\(until (\d{4}-\d\d-\d\d \d\d:\d\d UTC)\)$")  # In exports of version 0.2.
+
+_COMMAND = re.compile(r'(?:"[^"]*"?|[^";/]|/(?!/))+|//.*')
+_ENGINE_BAN = re.compile(
+    r'add(?:ban|blackhole|(hole))\s+"?([^\s"]+)"?(?(1)(?:\s+(?:SILENT|MESSAGE)\b)?)(.*)',
     re.IGNORECASE,
 )
+_GAME_BAN = re.compile(r'sv\s+addip\s+"?([^\s"]+)"?', re.IGNORECASE)
+_GAME_FILTER = re.compile(r'(?:set\s+)?filterban\s+"?(\d+)"?', re.IGNORECASE)
+_Q2ADMIN_BAN = re.compile(
+    r'BAN:\s*(?:-\s*)?(?:(?:NAME\s+)?ALL\s+)?IP\s+(\S+)(?:\s+MSG\s+"([^"]*)"?)?\s*(?:;.*)?',
+    re.IGNORECASE,
+)
+_Q2ADMIN_EXCEPTION = re.compile(r"BAN:\s*\+([^;]*?)\bIP\s+([^\s;]+)([^;]*)", re.IGNORECASE)
+_Q2ADMIN_CONDITION = re.compile(r"\b(?:NAME(?!\s+ALL)|PASSWORD|VERSION)\b", re.IGNORECASE)
 _Q2ADMIN_ESCAPES = {"n": " ", "s": " ", "d": "$", "q": '"', "m": "", "t": ""}
-_LONGEST_LINE = 1000
 
 
 class ListedBan(NamedTuple):
@@ -37,6 +58,17 @@ class ListedBan(NamedTuple):
     ends_at: float | None
     reason: str
     name: str = ""
+    exceptions: tuple[Network, ...] = ()
+
+    def as_ban(self, now: float, wall: float, actor: str) -> Ban:
+        until = PERMANENT if self.ends_at is None else now + self.ends_at - wall
+        about = (self.reason, self.name, None, wall, actor)
+        return Ban(self.network, until, *about, exceptions=self.exceptions)
+
+
+class _Exception(NamedTuple):
+    network: Network
+    conditional: bool
 
 
 class _JsonBan(BaseModel):
@@ -44,6 +76,7 @@ class _JsonBan(BaseModel):
     ends_at: float | None = Field(ge=0, le=_LATEST_END)
     reason: str = ""
     name: str = Field("", max_length=64)
+    exceptions: list[str] = Field([], max_length=MAX_ENTRIES, fail_fast=True)
 
 
 class _JsonList(BaseModel):
@@ -56,82 +89,163 @@ def refuse_if_large(size: int) -> None:
         raise Invalid(f"a list of bans may be at most {LARGEST >> 20} MB")
 
 
-def date_of(ends_at: float) -> str:
-    """Rounded up, so that nobody who comes back at that minute is still refused."""
-    return datetime.fromtimestamp(-(-round(ends_at) // 60) * 60, UTC).strftime(_DATE)
-
-
-def write(records: Iterable[Mapping[str, Any]], kind: Format) -> str:
-    """Takes the API's records."""
+def write(records: Sequence[Record], kind: Format) -> tuple[str, list[str]]:
+    """The file, and what its user must know. Only JSON can hold a ban that ends."""
     if kind == "json":
-        return json.dumps({"bans": list(records)}, indent=1) + "\n"
+        return json.dumps({"bans": list(records)}, indent=1) + "\n", []
     comment = "//" if kind == "q2pro" else ";"
-    lines = [f"{comment} From q2sentry. {kind} ends no ban by itself: remove those that say until."]
-    for ban in records:
-        ending = f" (until {date_of(ban['ends_at'])})" if ban["ends_at"] else ""
-        text = (game_text(ban["reason"])[:LONGEST_REASON] + ending).strip()
-        # q2admin takes only an address that starts with a digit.
-        address = re.sub("^:", "0:", ban["address"])
-        if kind == "q2pro":
-            lines.append(f"addban {address}" + (f' "{text}"' if text else ""))
-        else:
-            lines.append(f"BAN: IP {address}" + (f' MSG "{text}"' if text else ""))
-    return "\n".join(lines) + "\n"
+    notes = [
+        game_text(f"Left out {ban['address']} {ban.get('name', '')}").strip()
+        + f", banned {term(ban['ends_at'])}: {kind} cannot end a ban."
+        for ban in records
+        if ban["ends_at"]
+    ]
+    lines = [f"{comment} {note}" for note in ["From q2sentry.", *notes[:_MOST_NAMED]]]
+    if len(notes) > _MOST_NAMED:
+        lines.append(f"{comment} Left out {len(notes) - _MOST_NAMED} more that end.")
+    for ban in (ban for ban in records if not ban["ends_at"]):
+        reason = game_text(ban["reason"])[:LONGEST_REASON].strip()
+        holes = map(_network, ban.get("exceptions", ()))
+        for piece in remainder(_network(ban["address"]), holes):
+            # q2admin takes only an address that starts with a digit.
+            address = re.sub("^:", "0:", spelled(piece))
+            if kind == "q2pro":
+                lines.append(f"addban {address}" + (f' "{reason}"' if reason else ""))
+            else:
+                lines.append(f"BAN: IP {address}" + (f' MSG "{reason}"' if reason else ""))
+    text = "\n".join(lines) + "\n"
+    if kind == "q2pro" and len(text) > _LARGEST_FOR_Q2PRO:
+        notes.append("q2pro's `exec` refuses a file over 64 KiB, so split this one.")
+    return text, notes
 
 
-def read(text: str) -> tuple[list[ListedBan], list[str]]:
-    """The bans in any of the formats, and a sentence for each line that was left out."""
-    if text.lstrip().startswith("{"):
-        return _read_json(text), []
-    bans, skipped = [], []
-    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
-        if not line or line.startswith(("//", ";", "#")):
-            continue
-        try:
-            bans += _read_line(line)
-        except ValueError as error:
-            skipped.append(printable(f"line {number}: {error}: {line[:80]}"))
-        if len(bans) + len(skipped) > MAX_ENTRIES:
-            raise Invalid(f"a list of bans may have at most {MAX_ENTRIES:,} bans and other rules")
-    if skipped and not bans:
-        raise Invalid(f"this is no list of bans by address ({skipped[0]})")
+def read(content: bytes) -> tuple[list[ListedBan], list[str]]:
+    """The bans in any of the formats, and a sentence for each thing that was left out."""
+    try:
+        text = as_text(io.BytesIO(content), "strict").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Invalid(
+            f"line {line} is not {error.encoding.upper()}; save the file as UTF-8"
+        ) from None
+    bans, skipped = (_read_json(text), []) if text.lstrip().startswith("{") else _read_lines(text)
+    _refuse_if_many(sum(len(ban.exceptions) for ban in bans))
+    pieces = (p for ban in bans if ban.exceptions for p in remainder(ban.network, ban.exceptions))
+    _refuse_if_many(len(list(itertools.islice(pieces, MAX_ENTRIES + 1))))
     return bans, skipped
+
+
+def _refuse_if_many(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise Invalid(f"a list of bans may have at most {MAX_ENTRIES:,} bans and other rules")
 
 
 def _read_json(text: str) -> list[ListedBan]:
     try:
         listed = _JsonList.model_validate_json(text).bans
-        return [
-            ListedBan(_network(ban.address), ban.ends_at, _reason(ban.reason), printable(ban.name))
-            for ban in listed
-        ]
+        _refuse_if_many(sum(len(ban.exceptions) for ban in listed))
+        return list(map(_from_json, listed))
     except ValidationError as error:
         raise Invalid("; ".join(explain(error)[:5])) from None
     except ValueError as error:
         raise Invalid(str(error)) from None
 
 
-def _read_line(line: str) -> list[ListedBan]:
+def _from_json(ban: _JsonBan) -> ListedBan:
+    network, exceptions = _network(ban.address), tuple(map(_network, ban.exceptions))
+    for each in exceptions:
+        if not overlap(each, network) or each.prefixlen <= network.prefixlen:
+            raise ValueError(f"the exception {each} is not inside {network}")
+    return ListedBan(network, ban.ends_at, _reason(ban.reason), printable(ban.name), exceptions)
+
+
+def _read_lines(text: str) -> tuple[list[ListedBan], list[str]]:
+    rules: list[ListedBan | _Exception] = []
+    skipped = []
+    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
+        if not line or line.startswith(("//", ";", "#")):
+            continue
+        try:
+            rules.extend(_read_line(line))  # Keeps those that came before a complaint.
+        except ValueError as error:
+            skipped.append(printable(f"line {number}: {error}: {line[:80]}"))
+        _refuse_if_many(len(rules) + len(skipped))
+    if skipped and not rules:
+        raise Invalid(f"this is no list of bans by address ({skipped[0]})")
+    return _with_exceptions(rules), skipped
+
+
+def _read_line(line: str) -> Iterator[ListedBan | _Exception]:
+    """Raises for whatever it leaves out."""
     if len(line) > _LONGEST_LINE:
         raise ValueError("too long")
-    if match := _Q2ADMIN.fullmatch(line):
-        address, slash, prefix = match[1].partition("/")
-        if ":" not in address:  # It fills a short address up with zeros.
-            address += ".0" * (3 - address.count("."))
+    if match := _Q2ADMIN_BAN.fullmatch(line):
         text = re.sub(r"\\(.)", lambda m: _Q2ADMIN_ESCAPES.get(m[1].lower(), m[1]), match[2] or "")
-        return [_listed(address + slash + prefix, text)]
-    if re.match(r"BAN:\s*\+", line, re.IGNORECASE):
-        raise ValueError("an exception, which belongs on the allowlist")
-    commands = (_Q2PRO.match(each.strip()) for each in _Q2PRO_COMMAND.findall(line))
-    if bans := [_listed(each[1], each[2].replace('"', "")) for each in commands if each]:
-        return bans
-    raise ValueError("not a ban by address alone")
+        yield _listed(_padded(match[1]), text)
+    elif match := _Q2ADMIN_EXCEPTION.match(re.sub(r'"[^"]*"?', " ", line)):
+        conditional = bool(_Q2ADMIN_CONDITION.search(f"{match[1]} {match[3]}"))
+        yield _Exception(_network(_padded(match[2])), conditional)
+        if conditional:
+            raise ValueError("the condition, so the whole address is exempt")
+    else:
+        yield from _read_commands(map(str.strip, _COMMAND.findall(line)))
+
+
+def _read_commands(commands: Iterable[str]) -> Iterator[ListedBan]:
+    understood = False
+    for command in commands:
+        if match := _ENGINE_BAN.match(command):
+            yield _listed(match[2], match[3].replace('"', ""))
+        elif match := _GAME_BAN.fullmatch(command):
+            yield ListedBan(_wildcards(match[1]), None, "")
+        elif match := _GAME_FILTER.fullmatch(command):
+            if int(match[1]) == 0:
+                raise Invalid("with `filterban 0`, this lists the only addresses that may play")
+        else:
+            continue
+        understood = True
+    if not understood:
+        raise ValueError("not a ban by address alone")
+
+
+def _with_exceptions(rules: Sequence[ListedBan | _Exception]) -> list[ListedBan]:
+    """An exception is a hole in each wider ban. As in q2admin, it undoes earlier ones in it."""
+    later: NetworkMap[_Exception] = NetworkMap()
+    bans: list[ListedBan] = []
+    holes: NetworkMap[tuple[Network, dict[Network, None]]] = NetworkMap()
+    for rule in reversed(rules):
+        if isinstance(rule, _Exception):
+            if not rule.conditional:
+                later.put(rule.network, rule)
+        elif not later.covering(rule.network):
+            bans.append(rule)
+            holes.put(rule.network, (rule.network, {}))
+    for exception in (rule.network for rule in rules if isinstance(rule, _Exception)):
+        for network, inside in holes.covering(exception):
+            if network != exception:
+                inside[exception] = None
+    found = {network: tuple(inside) for network, inside in holes}
+    return [ban._replace(exceptions=found[ban.network]) for ban in reversed(bans)]
+
+
+def _padded(text: str) -> str:
+    """q2admin and the game fill a short address up with zeros."""
+    address, slash, prefix = text.partition("/")
+    return text if ":" in text else address + ".0" * (3 - address.count(".")) + slash + prefix
+
+
+def _wildcards(text: str) -> Network:
+    """To `sv addip`, a zero stands for any number. A network can say that only of the last ones."""
+    network = _network(_padded(text))
+    if "/" in text or network.version == 6:
+        return network
+    return network.supernet(new_prefix=8 * len(network[0].packed.rstrip(b"\0")))
 
 
 def _listed(address: str, text: str) -> ListedBan:
     text, ends_at = text.strip(), None
     if ending := _ENDING.search(text):
-        ends_at = datetime.strptime(ending[1], _DATE).replace(tzinfo=UTC).timestamp()
+        ends_at = datetime.strptime(ending[1], DATE).replace(tzinfo=UTC).timestamp()
         text, ends_at = text[: ending.start()], min(ends_at, _LATEST_END)
     return ListedBan(_network(address), ends_at, _reason(text))
 

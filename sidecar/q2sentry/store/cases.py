@@ -80,6 +80,8 @@ def save(database: sqlite3.Connection, case: Case, exhibits: Iterable[StoredExhi
     known = {
         row[0] for row in database.execute("SELECT id FROM findings WHERE case_id = ?", [case.id])
     }
+    gone = known - {finding.id for finding in case.findings}
+    database.executemany("DELETE FROM findings WHERE id = ?", [[each] for each in gone])
     database.executemany(
         "INSERT INTO findings VALUES (?, ?, ?)",
         [(f.id, case.id, json.dumps(_FINDING.dump(f))) for f in case.findings if f.id not in known],

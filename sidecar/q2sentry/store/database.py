@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from q2sentry.base.errors import Q2SentryError
+from q2sentry.store.migrations import copies
 from q2sentry.store.migrations.schema import NewerSchema, migrate
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class Database:
         self.on_disk = True
         self.writes_dropped = 0
         self._failures = 0
-        self._backlog: deque[Work[object]] = deque()
+        self._backlog: deque[tuple[Work[object], str]] = deque()
         self._catching_up = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
         try:
@@ -54,12 +55,13 @@ class Database:
         """For what an admin is told has been saved."""
         if not self.on_disk:
             raise StorageError(f"not saved: {self.problem}")
+        await self.catch_up()  # Or an older write could undo this one.
         return await self.write(work)
 
-    async def write_eventually(self, work: Work[object]) -> None:
+    async def write_eventually(self, work: Work[object], what: str = "a record") -> None:
         """For what has already happened: a failed write waits its turn in `catch_up`."""
         if len(self._backlog) < _MAX_BACKLOG:
-            self._backlog.append(work)
+            self._backlog.append((work, what))
         else:
             self.writes_dropped += 1
         await self.catch_up()
@@ -68,10 +70,14 @@ class Database:
         async with self._catching_up:
             while self._backlog:
                 try:
-                    await self.write(self._backlog[0])
+                    await self.write(self._backlog[0][0])
                 except StorageError:
                     return
                 self._backlog.popleft()
+
+    def unsaved(self) -> list[str]:
+        """What still waits for the disk."""
+        return list(dict.fromkeys(what for _, what in self._backlog))
 
     async def empty_log(self) -> None:
         """The write-ahead log keeps the old form of every page, with what was erased from it."""
@@ -142,6 +148,8 @@ def _open(file: Path | None) -> sqlite3.Connection:
     try:
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA foreign_keys = ON")
+        if file:
+            copies.keep_if_outdated(connection, file)
         migrate(connection)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
@@ -153,7 +161,7 @@ def _open(file: Path | None) -> sqlite3.Connection:
         connection.execute("PRAGMA temp_store = MEMORY")
         # Only a write shows that the file is read-only.
         connection.executescript("BEGIN IMMEDIATE; DELETE FROM bans WHERE 0; COMMIT;")
-    except sqlite3.Error:
+    except (sqlite3.Error, OSError):
         connection.close()
         raise
     return connection

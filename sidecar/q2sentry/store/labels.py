@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from q2sentry.base.errors import attempting
 from q2sentry.base.state_dir import StateDir
-from q2sentry.detectors.movement import LoopDetector
+from q2sentry.detectors.registry import DETECTORS
 from q2sentry.events import Samples, Ticks, Track
 from q2sentry.moderation.case import Case, Status
 from q2sentry.sources.recordings.track_writer import write_track
@@ -17,10 +18,11 @@ def file_labelled_track(state: StateDir, case: Case, track: tuple[Ticks, Samples
         for status, label in _LABELS.items()
     }
     # A decision on somebody's aim or speed says nothing of who does their walking.
-    # And a loop is a recording of a person: filed as a bot's, it would teach that people are bots.
-    teaches = case.kind == "movement" and LoopDetector.name not in case.detectors
+    found_by = (kind for kind in DETECTORS if kind.name in case.detectors)
+    teaches = case.kind == "movement" and all(kind.labels_tracks for kind in found_by)
     wanted = files.get(case.status) if teaches else None
+    for file in set(files.values()) - {wanted}:  # First, so that a full disk leaves no wrong label.
+        with attempting(f"remove {file}"):
+            file.unlink(missing_ok=True)
     if wanted and track and len(track[0]):
         write_track(wanted, Track(wanted.name, case.slot, *track))
-    for file in set(files.values()) - {wanted}:
-        file.unlink(missing_ok=True)

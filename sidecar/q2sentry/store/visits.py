@@ -1,16 +1,32 @@
 """The history of visits in the database."""
 
 import ipaddress
+import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
+from q2sentry.base.text import name_key
 from q2sentry.moderation.networks import Network, number, span
 from q2sentry.moderation.visits import Visit
 from q2sentry.store.database import overwriting
 
+# One client that keeps renaming must not push everybody else out of the history.
+MOST_NAMES = 50
 
-def save(database: sqlite3.Connection, visits: Iterable[Visit]) -> None:
+# A copied name is worn for a while, so a burst of renames does not erase it.
+_SURPLUS_NAMES = f"""
+WITH own AS (SELECT rowid, * FROM visits WHERE player_id = :id),
+latest AS (SELECT rowid FROM own ORDER BY last_seen_at DESC, rowid DESC LIMIT {MOST_NAMES // 2})
+SELECT rowid FROM own WHERE rowid NOT IN latest
+ORDER BY last_seen_at - first_seen_at DESC, rowid LIMIT -1 OFFSET {MOST_NAMES // 2}
+"""
+# The pattern passes over most rows without a call into Python.
+_LIKE_THE_NAME = "name LIKE :pattern AND name_key(name) = :key"
+
+
+def save(database: sqlite3.Connection, visits: Collection[Visit]) -> int:
+    """Keeps a visitor's latest names and those worn longest. Returns how many others it erased."""
     with overwriting(database):
         database.executemany(
             "INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (player_id, name) "
@@ -20,6 +36,25 @@ def save(database: sqlite3.Connection, visits: Iterable[Visit]) -> None:
                 for v in visits
             ],
         )
+        crowded = database.execute(
+            "SELECT player_id AS id FROM visits "
+            "WHERE player_id IN (SELECT value FROM json_each(?)) "
+            f"GROUP BY player_id HAVING count(*) > {MOST_NAMES}",
+            [json.dumps([visit.player_id for visit in visits])],
+        ).fetchall()
+        erase = f"DELETE FROM visits WHERE rowid IN ({_SURPLUS_NAMES})"
+        return sum(database.execute(erase, dict(row)).rowcount for row in crowded)
+
+
+def namesakes(database: sqlite3.Connection, text: str, most: int) -> list[Visit]:
+    """The latest visit from each address with that id, or under a name like that."""
+    rows = database.execute(
+        "SELECT player_id, name, server, address, first_seen_at, max(last_seen_at) AS last_seen_at "
+        f"FROM visits WHERE player_id = :id OR {_LIKE_THE_NAME} "
+        "GROUP BY address, player_id = :id ORDER BY last_seen_at DESC LIMIT :most",
+        {"id": text, "most": most} | _name_values(database, text),
+    )
+    return list(map(_visit, rows))
 
 
 def search(
@@ -28,16 +63,15 @@ def search(
     offset: int = 0,
     *,
     player_id: str | None = None,
-    name: str | None = None,
     name_part: str | None = None,
     network: Network | None = None,
 ) -> tuple[list[Visit], int]:
     """A page of those that meet any of the conditions, latest first, and the count of all."""
-    values: dict[str, Any] = {"id": player_id, "name": name, "part": name_part}
+    values: dict[str, Any] = {"id": player_id, "part": name_part}
+    values |= _name_values(database, name_part or "")
     tests = {
         "player_id = :id": player_id,
-        "lower(name) = lower(:name)": name,
-        "instr(lower(name), lower(:part))": name_part,
+        f"instr(lower(name), lower(:part)) OR {_LIKE_THE_NAME}": name_part,
         "address BETWEEN :first AND :last AND (substr(address, 1, 12) = :mapped) = :ipv4": network,
     }
     if network:
@@ -50,8 +84,18 @@ def search(
         f"SELECT * {found} ORDER BY last_seen_at DESC, rowid DESC LIMIT :limit OFFSET :offset",
         values | {"limit": limit, "offset": offset},
     )
-    visits = [Visit(**{**row, "address": _unpacked(row["address"])}) for row in rows]
+    visits = list(map(_visit, rows))
     return visits, database.execute(f"SELECT count(*) {found}", values).fetchone()[0]
+
+
+def _name_values(database: sqlite3.Connection, name: str) -> dict[str, str]:
+    database.create_function("name_key", 1, name_key, deterministic=True)
+    key = name_key(name)
+    return {"key": key, "pattern": "%".join(["", *key, ""])}
+
+
+def _visit(row: sqlite3.Row) -> Visit:
+    return Visit(**{**row, "address": _unpacked(row["address"])})
 
 
 def _packed(address: str) -> bytes:

@@ -2,15 +2,14 @@
 
 import asyncio
 import gzip
-import io
 import json
+from collections.abc import Awaitable
 from dataclasses import asdict
 from typing import Any, TypeVar
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from q2sentry.base.csv_files import as_text
 from q2sentry.base.errors import explain
 from q2sentry.base.text import printable
 from q2sentry.engine import Player
@@ -18,8 +17,10 @@ from q2sentry.engine.records import exhibit
 from q2sentry.moderation.bans import LONGEST_REASON, MOST_MINUTES
 from q2sentry.moderation.book import accused
 from q2sentry.moderation.case import Case, Status
+from q2sentry.moderation.networks import as_network
 from q2sentry.moderation.refusals import Conflict, Invalid, NotFound
-from q2sentry.service.history import PAGE
+from q2sentry.moderation.targets import Ambiguous
+from q2sentry.service.history import PAGE, Found
 from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import MAX_BAN_MINUTES
 from q2sentry.sources.recordings.track_writer import TRACK_HEADER, track_rows
@@ -28,7 +29,7 @@ from q2sentry.web.auth import VISITOR
 
 _RECORDS_AT_ONCE = 250
 _AUDIT_ENTRIES = 1000
-_DECISIONS: dict[str, Status] = {"confirm": "confirmed", "dismiss": "dismissed", "reopen": "open"}
+_DECISIONS: dict[str, Status] = {"confirm": "confirmed", "reopen": "open"}
 
 
 class _Body(BaseModel):
@@ -43,8 +44,14 @@ class _KickBody(_Body):
 class _BanBody(_Body):
     target: str = Field(min_length=1, max_length=64)
     minutes: float | None = Field(None, gt=0, le=MOST_MINUTES)
+    keep_end: bool = False
     reason: str = Field("", max_length=LONGEST_REASON)
+    remove: list[str] = Field([], max_length=1000)
     confirm: bool = False
+
+
+class _DismissBody(_Body):
+    lift_ban: bool | None = None
 
 
 class _AllowBody(_Body):
@@ -80,6 +87,7 @@ class _TargetQuery(BaseModel):
 class _FileQuery(BaseModel):
     format: ban_files.Format = "json"
     confirm: bool = False
+    dry_run: bool = False
 
 
 Body = TypeVar("Body", bound=_Body)
@@ -100,6 +108,15 @@ def cases_for(sidecar: Sidecar, query: CaseQuery, *, admin: bool) -> tuple[list[
         query.q, by_address=admin, status=query.status, detector=query.detector, server=query.server
     )
     return found[query.offset :][: query.limit], len(found)
+
+
+def bans_near(sidecar: Sidecar, text: str, found: Found) -> list[dict[str, Any]]:
+    """Those on what was searched for, and on the addresses that the search found."""
+    if not text:
+        return []
+    if as_network(text):
+        return sidecar.bans.records(text)[:PAGE]
+    return sidecar.bans.records_on(*{visit.address: None for visit in found.visits})
 
 
 def player_in(sidecar: Sidecar, request: web.Request) -> Player:
@@ -165,7 +182,9 @@ class Api:
         request[VISITOR].actor()
         query = query_in(request, _HistoryQuery)
         found = await self._sidecar.history.search(query.q, query.limit, query.offset)
-        return web.json_response(found.as_record())
+        return web.json_response(
+            found.as_record() | {"bans": bans_near(self._sidecar, query.q, found)}
+        )
 
     async def case(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)
@@ -182,6 +201,13 @@ class Api:
         disposition = {"Content-Disposition": f'attachment; filename="case-{case.id}.csv.gz"'}
         return web.Response(body=body, content_type="application/gzip", headers=disposition)
 
+    async def dismiss(self, request: web.Request) -> web.Response:
+        actor, body = request[VISITOR].actor(), await _body(request, _DismissBody)
+        case_id = int(request.match_info["id"])
+        return web.json_response(
+            await self._sidecar.bans.dismiss(case_id, actor, lift=body.lift_ban)
+        )
+
     async def decide(self, request: web.Request) -> web.Response:
         actor = request[VISITOR].actor()
         status = _DECISIONS[request.match_info["decision"]]
@@ -190,7 +216,7 @@ class Api:
 
     async def allowlist(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
-        entries = self._sidecar.access.allowlist
+        entries = self._sidecar.allowlist.entries
         return web.json_response({"allowlist": [asdict(entry) for entry in entries]})
 
     async def allow(self, request: web.Request) -> web.Response:
@@ -201,47 +227,52 @@ class Api:
                 raise Conflict(f"{player} has no address to allow")
             network = player.address
         note = printable(body.note)
-        entry = await self._sidecar.access.allow(network, note, actor, confirm=body.confirm)
+        entry = await self._sidecar.allowlist.add(network, note, actor, confirm=body.confirm)
         return web.json_response(asdict(entry))
 
     async def disallow(self, request: web.Request) -> web.Response:
         actor = request[VISITOR].actor()
-        await self._sidecar.access.disallow(request.match_info["network"], actor)
+        await self._sidecar.allowlist.remove(request.match_info["network"], actor)
         return web.json_response({})
 
     async def bans(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
-        return web.json_response({"bans": self._sidecar.access.ban_records()})
+        return web.json_response(
+            {"bans": self._sidecar.bans.records(query_in(request, PageQuery).q)}
+        )
 
     async def preview_ban(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
-        target = query_in(request, _TargetQuery).target
-        return web.json_response(await self._sidecar.banning.preview(target))
+        return await _or_choices(self._sidecar.bans.preview(query_in(request, _TargetQuery).target))
 
     async def ban(self, request: web.Request) -> web.Response:
         actor, body = request[VISITOR].actor(), await _body(request, _BanBody)
-        done = await self._sidecar.banning.ban(
-            body.target, body.minutes, printable(body.reason), actor, confirm=body.confirm
+        if body.keep_end and body.minutes:
+            raise Invalid("give minutes or keep_end, not both")
+        options = body.model_dump(include={"keep_end", "remove", "confirm"})
+        reason = printable(body.reason)
+        return await _or_choices(
+            self._sidecar.bans.ban(body.target, body.minutes, reason, actor, **options)
         )
-        return web.json_response(done)
 
     async def lift_ban(self, request: web.Request) -> web.Response:
         actor = request[VISITOR].actor()
-        await self._sidecar.banning.unban(request.match_info["target"], actor)
-        return web.json_response({})
+        return await _or_choices(self._sidecar.bans.lift(request.match_info["target"][:64], actor))
 
     async def export_bans(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
         kind = query_in(request, _FileQuery).format
-        text = await asyncio.to_thread(ban_files.write, self._sidecar.access.ban_records(), kind)
+        text, _ = await asyncio.to_thread(ban_files.write, self._sidecar.bans.records(), kind)
         return web.Response(text=text)
 
     async def import_bans(self, request: web.Request) -> web.Response:
-        actor, confirm = request[VISITOR].actor(), query_in(request, _FileQuery).confirm
+        actor, query = request[VISITOR].actor(), query_in(request, _FileQuery)
         ban_files.refuse_if_large(request.content_length or 0)
-        raw = await request.clone(client_max_size=ban_files.LARGEST + 1).read()
-        text = as_text(io.BytesIO(raw)).read()
-        return web.json_response(await self._sidecar.banning.take_in(text, actor, confirm=confirm))
+        content = await request.clone(client_max_size=ban_files.LARGEST + 1).read()
+        done = await self._sidecar.bans.import_file(
+            content, actor, confirm=query.confirm, dry_run=query.dry_run
+        )
+        return web.json_response(done)
 
     async def audit(self, request: web.Request) -> web.Response:
         request[VISITOR].actor()
@@ -250,7 +281,7 @@ class Api:
 
     async def resume_automatic_kicking(self, request: web.Request) -> web.Response:
         actor, body = request[VISITOR].actor(), await _body(request, _ResumeBody)
-        await self._sidecar.enforcer.resume(body.server, actor)
+        await self._sidecar.automatic_kicks.resume(body.server, actor)
         return web.json_response({})
 
     async def reload_model(self, request: web.Request) -> web.Response:
@@ -272,8 +303,16 @@ class Api:
             "ban_minutes": minutes if player.address else 0,
         }
         reason = printable(body.reason) or why
-        await self._sidecar.kicker.kick(player, actor, minutes, case.id if case else None, reason)
+        await self._sidecar.bans.kick(player, actor, minutes, case.id if case else None, reason)
         return web.json_response(answer)
+
+
+async def _or_choices(answer: Awaitable[object]) -> web.Response:
+    try:
+        return web.json_response(await answer)
+    except Ambiguous as error:
+        choices = [asdict(choice) for choice in error.choices]
+        return web.json_response({"error": str(error), "choices": choices}, status=409)
 
 
 async def _body(request: web.Request, shape: type[Body]) -> Body:

@@ -9,6 +9,7 @@ from q2sentry.engine.records import exhibit
 from q2sentry.engine.roster import Player
 from q2sentry.moderation.book import accused
 from q2sentry.moderation.case import Case
+from q2sentry.moderation.networks import household
 from q2sentry.moderation.refusals import Conflict, NotFound
 from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.api import CaseQuery, case_in, cases_for, query_in
@@ -61,7 +62,7 @@ class Pages:
             "player.html",
             record=record,
             no_kick=no_kick,
-            bans=self._bans_on(player.address),
+            bans=sidecar.bans.records_on(player.address),
             found=taken and await sidecar.history.around(player, with_address=admin),
             evidence=taken and await asyncio.to_thread(lambda: taken.details),
         )
@@ -96,7 +97,9 @@ class Pages:
             sureness=sureness_of_case(case, exhibits, now),
             found=found,
             audit=audit,
-            bans=self._bans_on(case.address),
+            bans=sidecar.bans.records_on(case.address),
+            has_ban=bool(sidecar.bans.of_case(case)),
+            others=self._others_there(case, now) if admin else [],
             no_kick=no_kick,
             now=now,
         )
@@ -127,8 +130,7 @@ class Pages:
         standing = {"standing": [finding.detector for finding in player.standing]}
         return sidecar.record_of(player) | standing, sidecar.kicker.objection(player)
 
-    def _bans_on(self, address: str) -> list[Record]:
-        access = self._sidecar.access
-        return [
-            access.ban_record(ban) for ban in access.bans.on(address, self._sidecar.clock.now())
-        ]
+    def _others_there(self, case: Case, now: Record | None) -> list[Record]:
+        """Who plays from the case's address, besides the connection that earned it."""
+        there = self._sidecar.bans.present(household(case.address)) if case.address else []
+        return [{"id": p.id, "name": p.name} for p in there if not now or p.id != now["id"]]

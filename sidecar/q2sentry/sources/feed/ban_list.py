@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 ID_SIZE = 16
 NEVER = 2**64 - 1
+LARGEST = 2 << 20  # A plugin has room for no more.
 
 _HEADER = struct.Struct("<IQ")
 _ENTRY = struct.Struct("<BB16sQI")
@@ -25,6 +26,10 @@ class Entry(NamedTuple):
     address: int  # As IPv6.
     ends_at: int = 0
     text: bytes = b""  # What a banned player is told, or the name on a pass.
+
+
+def id_of(packed: bytes) -> bytes:
+    return packed[:ID_SIZE]
 
 
 def pack(entries: Iterable[Entry]) -> bytes:

@@ -123,6 +123,7 @@ CREATE TABLE notices (
     case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
     text TEXT NOT NULL
 );
+ALTER TABLE bans ADD exceptions TEXT NOT NULL DEFAULT '[]';
 """
 
 # Each is a script, and what SQL alone cannot do.

@@ -108,32 +108,41 @@ async function act(source, body, confirmed = false) {
     afterSignIn = () => act(source, body);
     return dialog.showModal();
   }
-  // A very wide network is refused unless it is confirmed.
   const [question, wantsConfirmation] = (answer.error ?? "").split(" If you mean that, confirm it");
   if (answer.status === 409 && wantsConfirmation !== undefined && !confirmed) {
-    return confirm(`${question} Do you mean that?`) ? act(source, body, true) : say("Nothing was changed.");
+    if (confirm(`${question} Do you mean that?`)) return act(source, body, true);
+    answer.error = "Nothing was changed.";
   }
   if (answer.ok && saveAs) {
-    return Object.assign(document.createElement("a"), { href: URL.createObjectURL(answer.file), download: saveAs }).click();
+    Object.assign(document.createElement("a"), { href: URL.createObjectURL(answer.file), download: saveAs }).click();
   }
-  if (answer.ok) source.reset?.();
+  const doneAsAsked = source.dataset.done;
   await refresh();
-  say(answer.ok ? outcome(source, answer) : answer.error);
+  if (answer.ok) source.reset?.();
+  // A saved file is described as of now, and any other action as it was when it was asked for.
+  const done = (saveAs ? source.dataset.done : doneAsAsked) ?? "";
+  say(answer.ok ? outcome(done, answer) : answer.error.replace(/ \([^()]* on the command line\)/, ""));
 }
 
-function outcome(source, { added, unchanged, skipped, kicked = [], still_playing = [] }) {
-  if (skipped) {
-    const notRead = skipped.length ? [`Skipped ${skipped.length}:`, skipped.slice(0, 3).join("; ")] : [];
-    return [`Added ${added}, and left ${unchanged} as they were.`, ...notRead].join(" ");
-  }
-  const named = (label, players) => (players.length ? ` ${label}: ${players.slice(0, 5).map(({ name }) => name).join(", ")}.` : "");
-  return (source.dataset.done ?? "") + named("Kicked", kicked) + named("Still playing", still_playing);
+function outcome(done, { added, unchanged, skipped, kicked = [], still_playing = [], still_banned = [] }) {
+  const listed = (label, items, separator = ", ") => (items.length ? ` ${label} ${items.slice(0, 5).join(separator)}.` : "");
+  const names = (players) => players.map(({ name }) => name);
+  if (skipped) done = `Added ${added}, and left ${unchanged} as they were.${listed(`Left out ${skipped.length}:`, skipped, "; ")}`;
+  const covered = listed("The address is still banned, by the ban on", still_banned.map(({ address }) => address));
+  return done + listed("Kicked:", names(kicked)) + listed("Still playing:", names(still_playing)) + covered;
 }
 
 function fieldsOf(form) {
-  const fields = Object.fromEntries(new FormData(form));
-  for (const { name, value } of form.querySelectorAll("[data-number]")) fields[name] = value ? Number(value) : null;
-  return fields.file ?? fields;
+  const data = new FormData(form), fields = Object.fromEntries(data);
+  if (!("minutes" in fields)) return fields.file ?? fields;
+  // What the admin left alone is not sent, so that it cannot undo another admin's newer change.
+  const { target, minutes, reason } = fields;
+  return {
+    target,
+    remove: data.getAll("remove"),
+    ...(minutes === "keep" ? { keep_end: true } : { minutes: minutes ? Number(minutes) : null }),
+    ...(reason === form.elements.reason.defaultValue ? {} : { reason }),
+  };
 }
 
 async function signIn(form) {

@@ -2,8 +2,9 @@
 
 import os
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -15,6 +16,7 @@ from pydantic import (
     IPvAnyNetwork,
     SecretStr,
     ValidationError,
+    model_validator,
 )
 from pydantic_settings import (
     BaseSettings,
@@ -24,12 +26,20 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from q2sentry.base.actions import Action, overlaid
 from q2sentry.base.addresses import Endpoint
 from q2sentry.base.csv_files import as_text
 from q2sentry.base.errors import Q2SentryError, attempting, explain
 from q2sentry.base.state_dir import default_state_dir
+from q2sentry.settings import migrations
+
+if TYPE_CHECKING:
+    from q2sentry.detectors.protocol import Detector
 
 MAX_BAN_MINUTES = 30 * 24 * 60
+
+_PREFIX = "Q2SENTRY_"
+_KICKS_BY_DEFAULT: dict[str, Action] = {"movement.window": "kick"}
 
 
 def _host_and_port(text: str) -> str:
@@ -53,18 +63,26 @@ def _webhook(secret: SecretStr) -> SecretStr:
     return secret
 
 
-def _detector(name: str) -> str:
+def _known_names(actions: dict[str, Action]) -> dict[str, Action]:
+    for name in actions:
+        checks = {detector.name: detector.checks for detector in _detectors()}
+        detector, dot, check = name.partition(".")
+        if detector not in checks:
+            raise ValueError(f"no detector is called {detector!r}; there are {', '.join(checks)}")
+        if dot and check not in checks[detector]:
+            there_are = ", ".join(checks[detector]) or "none"
+            raise ValueError(f"{detector} has no check called {check!r}; there are {there_are}")
+    return actions
+
+
+def _detectors() -> Sequence[type["Detector"]]:
     from q2sentry.detectors.registry import DETECTORS  # Late, since it takes numpy with it.
 
-    if name not in (names := [detector.name for detector in DETECTORS]):
-        raise ValueError(f"no detector is called {name!r}; there are {', '.join(names)}")
-    return name
+    return DETECTORS
 
 
-DetectorName = Annotated[str, AfterValidator(_detector)]
 HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
-Check = Literal["snap", "snap_return", "lock", "trigger", "outlier", "speed"]
 Nu = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -76,8 +94,6 @@ class KickSettings(_Section):
     automatic: bool = False
     sustained_s: float = Field(60, ge=5)
     max_per_hour: int = Field(3, ge=1)
-    on_detectors: tuple[DetectorName, ...] = ("movement",)
-    on_aim_findings: tuple[Check, ...] = ()
     ban_minutes: float = Field(0, ge=0, le=MAX_BAN_MINUTES)
 
 
@@ -108,7 +124,7 @@ class LimitSettings(_Section):
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="Q2SENTRY_",
+        env_prefix=_PREFIX,
         env_nested_delimiter="__",
         env_ignore_empty=True,
         extra="forbid",
@@ -123,8 +139,7 @@ class Settings(BaseSettings):
     discord_webhook: Annotated[SecretStr, AfterValidator(_webhook)] | None = None
     model: str | None = None
     alert_on_server_bots: bool = False
-    alert_on_detectors: tuple[DetectorName, ...] | None = None
-    alert_on_aim_findings: tuple[Check, ...] = get_args(Check)
+    actions: Annotated[dict[str, Action], AfterValidator(_known_names)] = {}
     forget_server_hours: float = Field(24, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     kick: KickSettings = KickSettings()
@@ -132,6 +147,18 @@ class Settings(BaseSettings):
     retention: RetentionSettings = RetentionSettings()
     hits: HitSettings = HitSettings()
     limits: LimitSettings = LimitSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _translate_old_lists(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return migrations.with_actions(given)
+
+    def action_table(self) -> dict[str, Action]:
+        """`actions`, with the default for each detector that it does not name."""
+        defaults: dict[str, Action] = {
+            each.name: "alert" if each.alerts_by_default else "show" for each in _detectors()
+        }
+        return overlaid(defaults | _KICKS_BY_DEFAULT, self.actions)
 
 
 def find_config(given: Path | None = None) -> Path | None:
@@ -156,16 +183,51 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
             dotenv_settings: PydanticBaseSettingsSource,
             file_secret_settings: PydanticBaseSettingsSource,
         ) -> tuple[PydanticBaseSettingsSource, ...]:
-            return init_settings, env_settings, InitSettingsSource(settings_cls, from_file)
+            layers = _merged_actions(from_file, _with_unlisted_variables(env_settings()))
+            return init_settings, *(InitSettingsSource(settings_cls, each) for each in layers)
 
     try:
         return Layered(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         sources = f"{file}, the environment and flags" if file else "the environment and flags"
-        problems = "".join(f"\n  {line}" for line in explain(error, unknown="no such setting"))
+        lines = (line.removeprefix("body: ") for line in explain(error, unknown="no such setting"))
+        problems = "".join(f"\n  {line}" for line in lines)
         raise Q2SentryError(f"bad settings (from {sources}):{problems}") from None
     except SettingsError as error:
         raise Q2SentryError(f"bad setting in the environment: {error}") from None
+
+
+def _with_unlisted_variables(parsed: dict[str, Any]) -> dict[str, Any]:
+    """Adds what pydantic loses: old names, and a detector's action beside its check's."""
+    ours = {
+        name[len(_PREFIX) :].lower(): value
+        for name, value in os.environ.items()
+        if name.upper().startswith(_PREFIX) and value
+    }
+    actions = {
+        name.removeprefix("actions__").replace("__", "."): value
+        for name, value in ours.items()
+        if name.startswith("actions__")
+    }
+    with_actions = {"actions": _flat(parsed.get("actions", {})) | actions} if actions else {}
+    return parsed | migrations.lists_in(ours) | with_actions
+
+
+def _merged_actions(file: dict[str, Any], environment: dict[str, Any]) -> list[dict[str, Any]]:
+    """Both layers, the stronger first, with one table of actions for the two."""
+    actions = overlaid(_flat(file.pop("actions", {})), _flat(environment.pop("actions", {})))
+    return [environment | ({"actions": actions} if actions else {}), file]
+
+
+def _flat(actions: object) -> dict[str, Any]:
+    """TOML reads `aim.snap = "show"` as a table inside the table."""
+    if not isinstance(actions, dict):
+        raise Q2SentryError('bad settings: actions must be a table, such as { speed = "kick" }')
+    flat: dict[str, Any] = {}
+    for name, value in actions.items():
+        inner = value.items() if isinstance(value, dict) else ()
+        flat |= {f"{name}.{check}": action for check, action in inner} or {name: value}
+    return flat
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
