@@ -127,9 +127,6 @@ class Engine:
         self._aiming.open(row)
         self.detectors.open(row)
 
-    def review(self, player: Player) -> None:
-        self.detectors.review(player)
-
     def _hold(self, game: int, host: str, events: Sequence[Event], now: float) -> None:
         if game not in self._new_games:
             named = list(itertools.dropwhile(lambda event: type(event) is not Heartbeat, events))

@@ -27,8 +27,9 @@ class Supervisor:
         self.detector = detector
         self.name, self.subject = detector.name, detector.subject
         self.missed: set[int] = set()  # The rows on whose play it failed, for their whole visit.
+        self._uncleared: set[int] = set()  # Those that may still hold somebody else's state.
         self.failures = 0
-        self._last_failure = ""
+        self._first_failure = ""
         self._contain_faults = contain_faults
         self._upkeep = detector
 
@@ -37,12 +38,13 @@ class Supervisor:
         if not self.failures:
             return None
         return (
-            f"the detector {self.name!r} has failed ({self._last_failure}). It clears nobody whose "
+            f"the detector {self.name!r} has failed ({self._first_failure}). It clears nobody whose "
             "play it missed, and the other detectors go on. Please report the error in the log"
         )
 
     def open(self, row: int) -> None:
         self.missed.discard(row)
+        self._uncleared.discard(row)
         self._clearing(self._upkeep.open, row)
 
     def resume(self, row: int) -> None:
@@ -58,6 +60,8 @@ class Supervisor:
 
     def claims(self, row: int) -> dict[str, Claim] | None:
         """By check, or None if it failed."""
+        if row in self._uncleared:
+            return {}
         try:
             return {claim.check: claim for claim in self.detector.claims(row)}
         except Exception as error:
@@ -85,10 +89,14 @@ class Supervisor:
         self._trying(None, self.detector.swap_model, model)
 
     def save(self, row: int) -> Any:
+        if row in self._uncleared:
+            return {_MISSED: True}
         saved = self._trying({_MISSED: True}, self._upkeep.save, row)
         return (saved or {}) | {_MISSED: True} if row in self.missed else saved
 
     def save_history(self, row: int, since: int) -> Chunk | None:
+        if row in self._uncleared:
+            return None
         return self._trying(None, self._upkeep.save_history, row, since)
 
     def restore(self, row: int, saved: Any, history: Iterable[bytes]) -> str | None:
@@ -123,6 +131,7 @@ class Supervisor:
         except Exception as error:
             self._failed(method.__name__, error)
             self.missed.add(row)
+            self._uncleared.add(row)
 
     def _trying(self, otherwise: Result, method: Callable[..., Result], *arguments: Any) -> Result:
         try:
@@ -157,6 +166,6 @@ class Supervisor:
             raise error
         self.failures += 1
         # Only the type: the message may hold a player's name or address.
-        self._last_failure = f"{type(error).__name__} in {where}"
+        self._first_failure = self._first_failure or f"{type(error).__name__} in {where}"
         if self.failures.bit_count() == 1:  # Ever more rarely, to spare the disk.
             log.error("failure %d of the detector %r", self.failures, self.name, exc_info=error)
