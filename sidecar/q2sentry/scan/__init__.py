@@ -1,1 +1,1 @@
-"""Judges recordings offline, with the engine that live traffic meets."""
+"""Judges recordings offline, with the same engine as live play."""

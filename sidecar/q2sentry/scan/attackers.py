@@ -54,7 +54,7 @@ def judge_attackers(
 
 
 def _files_in(paths: Sequence[Path]) -> Iterator[Path]:
-    for path in paths:  # The recorder's file names begin with the time.
+    for path in paths:  # The recorder's names begin with the time, so they sort in order of play.
         yield from sorted(path.rglob("*.hits.jsonl.gz")) if path.is_dir() else [path]
 
 

@@ -77,7 +77,7 @@ def _moment_rows(players: Sequence[tuple[Record, Review]]) -> Iterator[list[str]
 
 def _who(record: Record) -> tuple[str, str]:
     name = record["name"]
-    if len(name) > _NAME_WIDTH:  # Only a track file's, which stands in full on the line above.
+    if len(name) > _NAME_WIDTH:  # Only a track file's name is this long, and the title has it.
         name = f"{name[: _NAME_WIDTH - 3]}..."
     return f"{record['slot']}" + f"-{record['owner']}" * (record["owner"] > 1), name
 

@@ -1,4 +1,4 @@
-"""Exports tracks. Workers write drafts, and one process names them, so that no two names clash."""
+"""`scan --export`. Workers write the files, and the parent names them, so that none clash."""
 
 import secrets
 import tempfile
@@ -22,7 +22,7 @@ class Draft(NamedTuple):
 
 
 def write_drafts(recording: Recording, folder: Path) -> list[Draft]:
-    """A track with a caveat is left out: its file could not carry that, and would be judged."""
+    """Leaves out whoever must not be judged, since a track file cannot say so."""
     stem = printable(recording.stem).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
     drafts = []
     for track in recording.tracks:
