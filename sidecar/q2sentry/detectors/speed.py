@@ -1,33 +1,69 @@
 """Finds players who claim more movement time than has passed.
 
 Each player has a balance: the time that their commands claimed, less the time that passed. Lag
-only delays commands, so a stall runs up a credit that its catch-up then spends. The frame rate
-changes how time is cut into commands, not its sum. Only a fast clock runs up a debt.
+only delays commands, so it runs up a credit that the catch-up then spends, however much later. The
+frame rate changes how time is cut into commands, not its sum. A fast clock runs up a debt.
+
+So does clicking in Yamagi, which is forgiven. A press of `+attack` or `+use` sends a command at
+once, with the time since the last regular one. The next regular one claims that time again.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.base.codec import Codec
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
-from q2sentry.detectors.rows import grown, rounds
-from q2sentry.events import TICKS_PER_SECOND, Rows, State, Ticks
+from q2sentry.detectors.rows import rounds
+from q2sentry.detectors.state import Numbers, Objects
+from q2sentry.events import ATTACK, TICKS_PER_SECOND, Rows, State, Ticks
 from q2sentry.evidence.parts import Comparison, Evidence, Moments, Sentence
 
 TICK_MS = 1000 // TICKS_PER_SECOND
 LIMIT_MS = 3000
-# Each tick of play moves the balance this far towards 0. That forgives a clock a tenth too fast,
-# and lets an unspent credit lapse.
-_SLACK_MS = 10
+_SLACK_MS = 10  # The debt that each tick of play pays off. It forgives a clock a tenth too fast.
+_FIRST_CREDIT_MS = 1000  # Commands may be late already when the first one is seen.
 _MAX_CREDIT_MS = 30_000
-# One burst, such as the commands that queued while a map loaded, is never enough.
-_MAX_NEW_DEBT_MS = 500
+# Debt beyond this in one tick is a burst. The two largest are left out, since a server that hangs
+# makes one of everybody's queued commands.
+_STEADY_DEBT_MS = 500
 _LONG_LOSS_TICKS = 10
 _TICKS_TO_CLEAR = 30 * TICKS_PER_SECOND
+
+_FORCING_BUTTONS = ATTACK | 2  # And use.
+_LEAST_FRAME_MS = 2  # Regular commands differ by 1 ms through rounding alone.
+_FORCED_PER_SHOWN = 3  # A press does not show where its release fell between two commands.
+# The most that a tick's clicks can double: 20 a second, and half a regular command each. The forced
+# ones shorten the average command, hence more than 1 of those.
+_MOST_DOUBLED_COMMANDS, _MOST_DOUBLED_MS = 1.3, 40
+# Where only counts are known, commands must be uneven to have been forced. And at this length or
+# less, the slack already covers a dozen clicks a second.
+_LEAST_UNEVEN_MS, _HARMLESS_COMMAND_MS = 4, 18
+_GUESSED_PER_LONGER_MS = 3
+_AVERAGED_TICKS = 30
+
+_CLOCK = np.dtype(
+    [
+        ("started", "?"),
+        ("last_tick", "<i8"),
+        ("last_claimed_ms", "<i4"),
+        ("last_commands", "<i4"),
+        ("last_msec", "<i4"),  # These three are of the last command.
+        ("last_buttons", "u1"),
+        ("last_pressed", "?"),
+        ("balance_ms", "<f8"),
+        # Since the debt began: its tick, all that was claimed, and the largest two bursts.
+        ("debt_since", "<i8"),
+        ("claimed_ms", "<i8"),
+        ("bursts_ms", "<f8", 2),
+        ("usual", "<f8", 6),  # Running averages for a tick. `_doubled_share` names them.
+        ("averaged", "<i4"),
+        ("unexplained_ms", "<f8"),  # The usual claim, less what is known to be claimed twice.
+    ]
+)
+# What the commands of one sample show.
+_CLICKS = np.dtype([("seen", "?"), ("forced_ms", "<f8"), ("pressed_ms", "<f8")])
 
 
 @dataclass(frozen=True)
@@ -41,45 +77,26 @@ class _Excess:
         return self.tick + 1 - round(self.passed_s * TICKS_PER_SECOND)
 
 
-@dataclass(frozen=True)
-class _Saved:
-    """Leaves out the balance, which means nothing across a gap in the feed."""
-
-    timed_ticks: int
-    excess: _Excess | None
-
-
-_CODEC = Codec(_Saved, "a saved speed check")
-
-
 class SpeedDetector(Detector):
     name = "speed"
     checks = ("speed",)
 
     def __init__(self, supplies: Supplies) -> None:
-        self._excess: dict[int, _Excess] = {}
-        self._columns = {
-            name: np.zeros(0, np.int64)
-            for name in ("balance_ms", "last_tick", "debt_since", "stalled", "started", "timed")
-        }
-
-    def open(self, row: int) -> None:
-        self._excess.pop(row, None)
-        for name, column in self._columns.items():
-            self._columns[name] = grown(column, row)
-            self._columns[name][row] = 0
+        self._excess = Objects(_Excess)
+        self._timed = Numbers(np.int64)  # Ticks with commands.
+        self._clocks = Numbers(_CLOCK)
 
     def observe(self, play: Play) -> list[int]:
-        claimed_ms = play.samples["claimed_ms"].astype(np.int64)
         # Demos and bots inside the mod never have commands.
-        if not (claimed_ms.any() or self._columns["started"][play.rows].any()):
+        if not (play.samples["claimed_ms"].any() or self._clocks["started"][play.rows].any()):
             return []
-        in_play = play.samples["state"] == State.PLAYING
-        found = []
+        clicks, found = self._clicks(play), []
         for turn in rounds(play.rows):
-            found += self._advance(
-                play.rows[turn], play.ticks[turn], claimed_ms[turn], in_play[turn]
-            )
+            rows, ticks = play.rows[turn], play.ticks[turn]
+            clocks = self._clocks[:].take(rows)
+            self._timed[rows] += _advance(clocks, ticks, play.samples[turn], clicks[turn])
+            self._clocks[rows] = clocks
+            found += self._accuse(rows, clocks)
         return found
 
     def claims(self, row: int) -> list[Claim]:
@@ -89,12 +106,16 @@ class SpeedDetector(Detector):
         return [Claim("speed", reason, excess.tick, (excess.since_tick, excess.tick))]
 
     def examine(self, row: int) -> Examination:
-        timed = self._columns["timed"].item(row)
+        timed, clock = self._timed[row], self._clocks[row]
         if not timed:
             return Examination("not_examined", "no input commands were seen")
-        if timed < _TICKS_TO_CLEAR or self._columns["balance_ms"][row] > LIMIT_MS / 2:
+        if timed < _TICKS_TO_CLEAR:
             return Examination("undecided", "too little play to tell a fast clock from lag")
-        return Examination("clear", "claimed no more movement time than had passed")
+        if clock["balance_ms"] > LIMIT_MS / 2 or clock["unexplained_ms"] > TICK_MS + _SLACK_MS:
+            return Examination(
+                "undecided", "runs ahead, but a catch-up after lag or fast clicking could do that"
+            )
+        return Examination("clear", "claimed no more movement time than an honest client does")
 
     def evidence(self, row: int) -> Evidence:
         if not (excess := self._excess.get(row)):
@@ -103,8 +124,10 @@ class SpeedDetector(Detector):
         return Evidence(
             [
                 Sentence(
-                    f"This player's game ran {rate:.1f} times as fast as the server's. "
-                    "Lag cannot do that: it only makes a game fall behind and catch up."
+                    f"For {excess.passed_s:.0f} s, this player's game ran {rate:.1f} times as fast "
+                    "as the server's. A game also hurries when it catches up after lag, so the "
+                    f"time that it was seen to fall behind, up to {_MAX_CREDIT_MS // 1000} s, was "
+                    "not counted."
                 ),
                 Comparison(
                     "Seconds of movement for each second of the game",
@@ -112,49 +135,126 @@ class SpeedDetector(Detector):
                     low=0,
                     high=allowed,
                     unit="s",
-                    caption=f"An honest client claims one second. Up to {allowed:g} is forgiven.",
+                    caption=f"An honest client claims about one second. Up to {allowed:g} is "
+                    "forgiven, and so is the time that some clients claim twice at a click.",
                 ),
                 Moments(
                     [
                         (excess.since_tick / TICKS_PER_SECOND, "starts to run ahead"),
-                        (excess.tick / TICKS_PER_SECOND, f"is {LIMIT_MS / 1000:g} s ahead"),
+                        (excess.tick / TICKS_PER_SECOND, f"is over {LIMIT_MS / 1000:g} s ahead"),
                     ]
                 ),
             ]
         )
 
-    def save(self, row: int) -> Any:
-        timed = self._columns["timed"].item(row)
-        return _CODEC.dump(_Saved(timed, self._excess.get(row))) if timed else None
+    def _accuse(self, rows: Rows, clocks: NDArray[np.void]) -> list[int]:
+        over = clocks["balance_ms"] - clocks["bursts_ms"].sum(axis=1) >= LIMIT_MS
+        found = [row for row in rows[over].tolist() if row not in self._excess]
+        for row in found:
+            debt = self._clocks[row][["debt_since", "last_tick", "claimed_ms"]]
+            since, tick, claimed_ms = debt.item()
+            passed_s = max(tick - since + 1, 1) / TICKS_PER_SECOND
+            self._excess[row] = _Excess(claimed_ms / 1000, passed_s, tick)
+        return found
 
-    def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
-        state = _CODEC.load(saved)
-        self._columns["timed"][row] = state.timed_ticks
-        if state.excess:
-            self._excess[row] = state.excess
+    def _clicks(self, play: Play) -> NDArray[np.void]:
+        """For each sample. A forced command holds a button, and is shorter than the next."""
+        clicks = np.zeros(len(play.rows), _CLICKS)
+        if not (len(play.commands) and len(clicks)):
+            return clicks
+        order = np.argsort(play.command_rows, kind="stable")
+        rows = play.command_rows[order]
+        msec = play.commands["msec"][order].astype(np.int32)
+        buttons = play.commands["buttons"][order] & _FORCING_BUTTONS
+        last_msec, last_buttons = (
+            _shifted(values, rows, self._clocks[name])
+            for name, values in (("last_msec", msec), ("last_buttons", buttons))
+        )
+        pressed = _shifted(buttons & ~last_buttons > 0, rows, self._clocks["last_pressed"])
+        shorter_ms = np.minimum(last_msec, msec) * (abs(msec - last_msec) >= _LEAST_FRAME_MS)
+        forced_ms = shorter_ms * ((last_buttons > 0) & (last_msec < msec))
+        # Uneven frames look forced too, but they make a press longer than the next just as often.
+        pressed_ms = shorter_ms * pressed * np.sign(msec - last_msec)
 
-    def _advance(
-        self, rows: Rows, ticks: Ticks, claimed_ms: Ticks, in_play: NDArray[np.bool]
-    ) -> list[int]:
-        """No row may appear twice."""
-        state = self._columns
-        before, started, sending = state["balance_ms"][rows], state["started"][rows], claimed_ms > 0
-        # Samples that we lost count as a stall only if they may well have been one.
-        lost = np.maximum(ticks - state["last_tick"][rows] - 1, 0)
-        lost *= state["stalled"][rows] | ~sending | (lost >= _LONG_LOSS_TICKS)
-        balance = (before + claimed_ms - TICK_MS * (1 + lost)) * started
-        balance = np.minimum(balance, np.maximum(before, 0) + _MAX_NEW_DEBT_MS)
-        balance -= np.minimum(np.maximum(balance, -_SLACK_MS), _SLACK_MS) * sending
-        state["balance_ms"][rows] = np.maximum(balance, -_MAX_CREDIT_MS)
-        state["debt_since"][rows] = np.where(before > 0, state["debt_since"][rows], ticks)
-        state["last_tick"][rows], state["stalled"][rows] = ticks, ~sending
-        # The time spent connecting earns no credit, and a recording starts when play does.
-        state["started"][rows] = started | (sending & in_play)
-        state["timed"][rows] += started & sending
-        over = [row for row in rows[balance >= LIMIT_MS].tolist() if row not in self._excess]
-        for row in over:
-            tick = state["last_tick"].item(row)
-            passed = tick - state["debt_since"].item(row) + 1
-            claimed = passed * (TICK_MS + _SLACK_MS) + state["balance_ms"].item(row)
-            self._excess[row] = _Excess(claimed / 1000, max(passed, 1) / TICKS_PER_SECOND, tick)
-        return over
+        keys, wanted = _keys(play.rows, play.ticks), _keys(rows, play.command_ticks[order])
+        by_key = np.argsort(keys, kind="stable")
+        places = by_key.take(np.searchsorted(keys[by_key], wanted), mode="clip")
+        sampled = keys[places] == wanted
+        clicks["seen"][places[sampled]] = True
+        for name, ms in (("forced_ms", forced_ms), ("pressed_ms", pressed_ms)):
+            clicks[name] = np.bincount(places, ms * sampled, len(clicks))
+        return clicks
+
+
+def _keys(rows: Rows, ticks: Ticks) -> NDArray[np.int64]:
+    return (rows.astype(np.int64) << 40) + ticks
+
+
+def _shifted(values: NDArray[Any], rows: Rows, last: NDArray[Any]) -> NDArray[Any]:
+    """Each row's value before, given values sorted by row. Reads and renews `last`, by row."""
+    changes = np.diff(rows) != 0
+    firsts, ends = np.append(True, changes), np.append(changes, True)
+    before = np.where(firsts, last[rows], np.roll(values, 1))
+    last[rows[ends]] = values[ends]
+    return before
+
+
+def _advance(
+    clocks: NDArray[np.void], ticks: Ticks, samples: NDArray[np.void], clicks: NDArray[np.void]
+) -> NDArray[np.bool]:
+    """Adds one sample to each clock. Returns which of them timed it."""
+    claimed_ms, started = samples["claimed_ms"].astype(np.int64), clocks["started"].copy()
+    sending, before = claimed_ms > 0, clocks["balance_ms"].copy()
+    # Samples that we lost are taken to have been as late as those around them, and never early.
+    lost = np.maximum(ticks - clocks["last_tick"] - 1, 0) * started
+    each_ms = np.minimum(np.minimum(claimed_ms, clocks["last_claimed_ms"]), TICK_MS)
+    all_ms = claimed_ms + lost * each_ms * (lost < _LONG_LOSS_TICKS)
+
+    balance = before + all_ms * (1 - _doubled_share(clocks, samples, clicks)) - TICK_MS * (1 + lost)
+    balance -= np.minimum(np.maximum(balance, 0), _SLACK_MS * sending)
+    # The time spent connecting earns no credit, and a recording starts when play does.
+    balance = np.where(started, np.maximum(balance, -_MAX_CREDIT_MS), -_FIRST_CREDIT_MS)
+    clocks["started"] |= sending & (samples["state"] == State.PLAYING)
+
+    owing = before > 0
+    burst = np.maximum(balance - before * owing - _STEADY_DEBT_MS, 0)
+    largest, second = clocks["bursts_ms"].T * owing
+    clocks["bursts_ms"][:, 0] = np.maximum(largest, burst)
+    clocks["bursts_ms"][:, 1] = np.maximum(second, np.minimum(largest, burst))
+    clocks["claimed_ms"] = np.where(owing, clocks["claimed_ms"] + all_ms, claimed_ms)
+    clocks["debt_since"] = np.where(owing, clocks["debt_since"], ticks)
+    clocks["balance_ms"], clocks["last_tick"] = balance, ticks
+    clocks["last_claimed_ms"], clocks["last_commands"] = claimed_ms, samples["commands"]
+    return np.asarray(started & sending)
+
+
+def _doubled_share(
+    clocks: NDArray[np.void], samples: NDArray[np.void], clicks: NDArray[np.void]
+) -> NDArray[np.float64]:
+    """Renews the running averages, and returns the share of the time that clicks claim twice."""
+    ms, last_ms = samples["claimed_ms"].astype(float), clocks["last_claimed_ms"]
+    count, last_count = np.maximum(samples["commands"], 1), np.maximum(clocks["last_commands"], 1)
+    sending = ms > 0
+    news = [
+        clicks["forced_ms"],
+        clicks["pressed_ms"],
+        ms,
+        np.minimum(ms, 2 * TICK_MS),  # A burst must not pass for a habit.
+        ms / count * (samples["commands"] > 0),
+        # A forced command changes both the sum of a tick's commands and their average length.
+        np.minimum(abs(ms - last_ms), abs(ms - count * last_ms / last_count)) * (last_ms > 0),
+    ]
+    clocks["averaged"] = np.minimum(clocks["averaged"] + sending, _AVERAGED_TICKS)
+    usual = clocks["usual"].T
+    usual += sending / np.maximum(clocks["averaged"], 1) * (np.array(news) - usual)
+    forced_ms, pressed_ms, all_ms, pace_ms, length_ms, uneven_ms = usual
+
+    most_ms = np.minimum(_MOST_DOUBLED_COMMANDS * length_ms, _MOST_DOUBLED_MS)
+    shown_ms = np.minimum(forced_ms, _FORCED_PER_SHOWN * np.maximum(pressed_ms, 0))
+    shown = np.minimum(shown_ms / np.maximum(all_ms, 1), most_ms / (TICK_MS + most_ms))
+    clocks["unexplained_ms"] = pace_ms * (1 - shown)
+
+    guess_ms = np.minimum(_GUESSED_PER_LONGER_MS * (length_ms - _HARMLESS_COMMAND_MS), most_ms)
+    guess_ms = np.maximum(np.minimum(guess_ms, pace_ms - TICK_MS), 0)
+    guessed = guess_ms / (TICK_MS + guess_ms) * (uneven_ms >= _LEAST_UNEVEN_MS)
+    return np.asarray(np.where(clicks["seen"], shown, guessed))

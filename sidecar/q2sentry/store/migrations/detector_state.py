@@ -31,6 +31,8 @@ _PLAYER_STATES: dict[str, Callable[[Any], dict[str, Any]]] = {
     "loop": lambda old: {"flags": old},
     "sight": _sight,
     "hits": lambda old: {"players": old},
+    "aim": lambda old: {"shooters": old},
+    "speed": lambda old: {"timed": old["timed_ticks"], "excess": old["excess"]},
 }
 
 
