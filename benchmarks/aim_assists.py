@@ -3,23 +3,28 @@
 It takes about ten minutes, so `run.py` leaves it out. models/aim.md has the results.
 """
 
+import csv
 import sys
 from pathlib import Path
 
 from q2sentry.cli.training_options import SEED
 
 from q2sentry.sources.recordings.fights.track import track_of
-from q2sentry.training.aim import fitting, jobs
+from q2sentry.training.aim import fitting
 from q2sentry.training.aim.evaluation import LEAST_INSTANT_HITS, findings_about
 from q2sentry.training.aim.streams import Stream
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.fights import ASSISTS, CONDITIONS, Overlay, real_fight
+from support.fights import ASSISTS, CONDITIONS, FIGHTS, HABITS, Overlay, real_fight
 
 
 def main() -> None:
-    people = [entry for entry in jobs.project_fights() if not entry.is_bot]
-    streams = {entry.track.name: Stream.of(entry.group, entry.track) for entry in people}
+    with (FIGHTS / "index.csv").open() as file:
+        people = {r["fight"]: r["group"] for r in csv.DictReader(file) if r["label"] == "human"}
+    streams = {
+        name: Stream.of(person, track_of(real_fight(name), name, []))
+        for name, person in people.items()
+    }
     report(streams, fitting.fit(fitting.vary(list(streams.values()), SEED), SEED))
 
 
@@ -28,7 +33,7 @@ def report(streams: dict[str, Stream], fitted: fitting.Fitted) -> None:
         stream = Stream.of(streams[name].person, track_of(fight, name, []))
         return bool(findings_about(stream, fitted.without[stream.person]))
 
-    for title, change in CONDITIONS.items():
+    for title, change in (CONDITIONS | HABITS).items():
         flagged = sum(found(name, change(real_fight(name))) for name in streams)
         print(f"people, {title}: {flagged} of {len(streams)}", flush=True)
     busy = [name for name, each in streams.items() if each.instant_hits >= LEAST_INSTANT_HITS]

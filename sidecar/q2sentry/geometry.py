@@ -4,14 +4,17 @@ Angles are complex: yaw + pitch·i, in degrees, and a positive pitch looks down.
 entry for each moment, and places have x, y and z on their last axis.
 """
 
+from bisect import bisect_left, bisect_right
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.events import (
+    ATTACK,
     COMMAND,
     DEGREES_PER_UNIT,
+    DISTURBED,
     ON_EARLIER_TARGET,
     ON_TARGET,
     Commands,
@@ -23,7 +26,10 @@ Mask = NDArray[np.bool_]
 
 HALF_WIDTH, HALF_HEIGHT = 16, 28  # Of a standing player's box.
 BEFORE_MS, AFTER_MS = 300, 200  # The commands that a hit carries, around its shot.
-_MOST_BEFORE, _MOST_AFTER = 60, 40
+# Commands that average less than the first are merged into ones of at least the second, which is
+# about what the recorded people sent. That also keeps a hit within one datagram.
+_SHORTEST_MS, _MERGED_MS = 7, 13
+_MOST_COMMANDS = 101
 _QUIET_TICKS, _HELD_QUIET_TICKS = 4, 5
 
 
@@ -95,10 +101,46 @@ def aimed_commands(
 
 
 def around_shot(ms: NDArray[np.int64], shot: int) -> NDArray[np.intp]:
-    """Which commands a hit carries, given the time at the end of each. The shot's is among them."""
-    first = max(int(np.searchsorted(ms, ms[shot] - BEFORE_MS)), shot - _MOST_BEFORE)
-    last = min(int(np.searchsorted(ms, ms[shot] + AFTER_MS)), shot + _MOST_AFTER)
-    return np.arange(max(min(first, shot - 1), 0), min(max(last, shot) + 1, len(ms)))
+    """Which commands a hit carries, given the time at the end of each. The shot's is among them.
+
+    It skips some where they are very short. `merged` gives the rest their lengths and flags.
+    """
+    first = max(min(int(np.searchsorted(ms, ms[shot] - BEFORE_MS)), shot - 1), 0)
+    last = min(max(int(np.searchsorted(ms, ms[shot] + AFTER_MS)), shot), len(ms) - 1)
+    return first + thinned(ms[first : last + 1], shot - first)
+
+
+def too_many(commands: int, ms: int) -> bool:
+    """`ms` is the time from the end of the first to the end of the last."""
+    return commands > _MOST_COMMANDS or ms < _SHORTEST_MS * (commands - 1)
+
+
+def thinned(ms: NDArray[np.int64], shot: int) -> NDArray[np.intp]:
+    """All of the commands, or those at whose ends a slower client would have sent its own."""
+    times = ms.tolist()
+    if not too_many(len(times), times[-1] - times[0]):
+        return np.arange(len(times))
+    kept = [shot]
+    while (earlier := bisect_right(times, times[kept[0]] - _MERGED_MS) - 1) >= 0:
+        kept.insert(0, earlier)
+    while (later := bisect_left(times, times[kept[-1]] + _MERGED_MS)) < len(times):
+        kept.append(later)
+    return np.array(kept)
+
+
+def merged(
+    msec: NDArray[np.integer[Any]], flags: NDArray[np.integer[Any]], kept: NDArray[np.intp]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The lengths and flags of the kept commands, each with those that were skipped before it.
+
+    As in a slower client, a click shows even if it is over by then.
+    """
+    start = max(2 * kept[0] - kept[1] + 1, 0) if len(kept) > 1 else kept[0]
+    span, firsts = slice(start, kept[-1] + 1), np.append(0, kept[:-1] + 1 - start)
+    own = flags[span].astype(np.int64)
+    brief = own & DISTURBED | own & ~np.append(own[0], own[:-1]) & ATTACK
+    lengths = np.add.reduceat(msec[span], firsts, dtype=np.int64)
+    return lengths, own[kept - start] | np.bitwise_or.reduceat(brief, firsts)
 
 
 class Bursts:

@@ -12,10 +12,11 @@ import pytest
 
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.aim import AimDetector
-from q2sentry.events import COMMAND, DISTURBED, ReportedHit
+from q2sentry.detectors.state import Upkeep
+from q2sentry.events import COMMAND, DISTURBED, ReportedHit, Track
 from q2sentry.sources.feed import wire
 from q2sentry.sources.recordings.hit_lines import hit_record
-from support.detectors import make, show
+from support.detectors import Recordings, make, show
 from support.game import Rig, in_event_loop, person_samples
 from support.hits import BY_HAND, SNAP, hit
 
@@ -27,6 +28,16 @@ def raised(hits, detector=None):
 
 def repeated(errors, every=20, count=30, **options):
     return [hit(every * number, errors, **options) for number in range(count)]
+
+
+def track_with(errors):
+    hits = [ReportedHit(each.tick + 2, each) for each in repeated(errors)]
+    return Track("shooter", 0, np.arange(600), person_samples()[:600], hits=hits)
+
+
+RECORDINGS = Recordings(
+    AimDetector, guilty=lambda: track_with(SNAP), innocent=lambda: track_with(BY_HAND)
+)
 
 
 def test_a_finding_is_raised_once():
@@ -92,7 +103,7 @@ def test_any_commands_give_finite_evidence():
         with np.errstate(divide="raise", invalid="raise", over="raise"):
             raised([replace(odd, distance=float(luck.choice([0, 300, 1e6])))], detector)
     parts = [part.as_record() for part in detector.evidence(0).parts]
-    assert parts and json.dumps([parts, detector.save(0)], allow_nan=False)
+    assert parts and json.dumps([parts, Upkeep(detector).save(0)], allow_nan=False)
 
 
 @in_event_loop
@@ -134,15 +145,15 @@ def test_a_hand_that_moves_on_underneath_does_not_hide_silent_aim():
 
 def test_a_checkpoint_keeps_findings_and_suspicion():
     before, after = make(AimDetector), make(AimDetector)
-    assert before.save(0) is None
+    assert Upkeep(before).save(0) is None
     hits = repeated(SNAP, count=6)
     assert raised(hits[:4], before) == []
-    after.restore(0, json.loads(json.dumps(before.save(0))), [])
+    Upkeep(after).restore(0, json.loads(json.dumps(Upkeep(before).save(0))))
     assert raised(hits[4:], after) == ["snap"]
-    before.restore(0, json.loads(json.dumps(after.save(0))), [])
+    Upkeep(before).restore(0, json.loads(json.dumps(Upkeep(after).save(0))))
     assert before.claims(0) == after.claims(0)
-    with pytest.raises(Q2SentryError, match="a saved aim check is damaged"):
-        after.restore(0, {"claims": {"snap": {"check": "snap", "tick": 0}}}, [])
+    with pytest.raises(Q2SentryError, match="is damaged"):
+        Upkeep(after).restore(0, {"shooters": {"claims": {"snap": {"check": "snap", "tick": 0}}}})
 
 
 def test_recorded_hits_can_be_checked_from_the_command_line(tmp_path):

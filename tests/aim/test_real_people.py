@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from q2sentry.cli import app
 from q2sentry.detectors.aim import AimDetector
 from q2sentry.detectors.aim.evidence import PEOPLE_DELAY_MS
+from q2sentry.detectors.state import Upkeep
 from q2sentry.evidence.parts import Comparison, Moments, Sentence
 from q2sentry.sources.recordings.reading import read_recording
 from support.detectors import make, parts_of, show
@@ -89,7 +90,7 @@ def test_people_press_as_late_as_the_evidence_says(name):
     detector, usual = make(AimDetector), []
     for hit in hits_of(real_fight(name)):
         show(detector, hits=[(0, hit)])
-        if (shooter := detector.save(0))["pressed"] >= 10:
+        if (shooter := Upkeep(detector).save(0)["shooters"])["pressed"] >= 10:
             usual.append(shooter["usual_delay_ms"])
     low, high = PEOPLE_DELAY_MS
     assert 0 <= min(min(usual) - low, high - max(usual)) < 1

@@ -77,10 +77,10 @@ def test_a_suspect_among_the_people_changes_the_model_only_by_force(tmp_path, mo
 
     monkeypatch.setenv("Q2SENTRY_STATE_DIR", str(state.path))
     own = state.path / "aim.npz"
-    with_shipped, with_own = scanned(), scanned("--aim-model", own)
-    assert SHIPPED.identity in with_shipped and f"add --aim-model {own}" in with_shipped
-    assert model.identity in with_own and scanned("--json").count('"lock"')
-    assert '"lock"' not in scanned("--json", "--aim-model", own)
+    with_shipped, with_own = scanned("--aim-model", "default"), scanned()
+    assert SHIPPED.identity in with_shipped and model.identity in with_own and str(own) in with_own
+    assert '"lock"' in scanned("--json", "--aim-model", "default")
+    assert '"lock"' not in scanned("--json")
 
 
 def test_evaluate_measures_people_and_assists(tmp_path):

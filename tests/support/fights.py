@@ -8,9 +8,11 @@ import functools
 import gzip
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 
 from q2sentry.events import HitKind
-from q2sentry.sources.recordings.fights.sightlines import bodies
+from q2sentry.geometry import Sightlines
+from q2sentry.sources.recordings.fights.bodies import bodies
 from q2sentry.sources.recordings.fights.tables import Fight, read_tables
 from q2sentry.sources.recordings.fights.track import track_of
 from support.needs import SHARED, missing
@@ -58,18 +60,18 @@ class Overlay:
         self.rows = (np.searchsorted(self.t, self.shots + 5e-4) - 1).clip(0)
         self.view = view["yaw"] + 1j * view["pitch"]
         coming = np.searchsorted(self.shots, self.t - 0.25).clip(max=len(self.shots) - 1)
-        victims, eyes = (
-            fight.hits["victim"][instant][coming],
-            np.column_stack([view[a] for a in "xyz"]),
-        )
+        self.victims = fight.hits["victim"][instant][coming]
+        eyes = np.column_stack([view[axis] for axis in "xyz"])
         self.error, self.unit = 0 * self.view, 0 * self.t  # A world unit, in degrees.
         self.known, self.touching = np.zeros((2, len(self.t)), bool)
         for who, body in bodies(fight.others).items():
-            own = (victims == who) & (abs(self.shots[coming] - self.t) < 2)
-            line = body.seen(self.t[own], eyes[own], self.view[own])
-            self.error[own], self.unit[own] = line.error, np.degrees(1 / line.distance)
-            self.known[own] = line.known | (abs(self.shots[coming] - self.t)[own] < 0.06)
-            self.touching[own] = line.on_target & line.known
+            own = (self.victims == who) & (abs(self.shots[coming] - self.t) < 2)
+            centres, known = body.at(self.t[own])
+            lines = Sightlines(eyes[own], centres)
+            self.error[own] = lines.error(self.view[own])
+            self.unit[own] = np.degrees(1 / lines.distance)
+            self.known[own] = known | (abs(self.shots[coming] - self.t)[own] < 0.06)
+            self.touching[own] = lines.under(self.view[own]) & known
 
     def snap(self, commands=1, early=0.04, held=0.08, fade=0.2, scatter=0, up=0, share=1):
         """Times are in seconds, `scatter` and `up` in world units. `share` is of the shots."""
@@ -103,10 +105,14 @@ class Overlay:
             offsets.append(offsets[-1] + (goal - offsets[-1]) * share)
         return self._turned(np.array(offsets[1:]))
 
-    def trigger(self, delay=0, radius=None):
-        """Holds the trigger while the crosshair is on the box, or within `radius` units."""
+    def trigger(self, delay=0, radius=None, clicks=False):
+        """Holds the trigger while the crosshair is on the box, or within `radius` units.
+
+        With `clicks`, the person's own presses go through as well.
+        """
         on = self.known & (abs(self.error) < radius * self.unit) if radius else self.touching
         attack = on[(np.searchsorted(self.t, self.t - delay, "right") - 1).clip(0)]
+        attack = attack | clicks & (self.fight.view["attack"] == 1)
         return self.fight._replace(view={**self.fight.view, "attack": attack * 1.0})
 
     def _turned(self, offset):
@@ -124,15 +130,53 @@ def with_loss(fight, share=0.1, burst=3):
     return fight._replace(view={name: column[kept] for name, column in fight.view.items()})
 
 
-def at_rate(fight, per_second):
+def at_rate(fight, per_second, way="straight"):
+    """Only near hits. Between rows the view goes `straight`, is `curved`, is `held` as by a slow
+    mouse, or goes straight in a mouse's whole `steps`."""
     view, t = fight.view, fight.view["t"]
     times = np.arange(t[0], t[-1], 1 / per_second)
     rows = np.searchsorted(t, times, "right") - 1
-    times, rows = times[times - t[rows] < 0.1], rows[times - t[rows] < 0.1]
-    smooth = {name: view[name] for name in ("x", "y", "z", "pitch")}
-    smooth["yaw"] = np.unwrap(view["yaw"], period=360)
+    kept = times - t[rows] < 0.1
+    if per_second > 125:
+        kept &= _near(times, fight.hits["t"], 0.7)
+    times, rows = times[kept], rows[kept]
     new = {name: column[rows] for name, column in view.items()} | {"t": times}
-    return fight._replace(view=new | {name: np.interp(times, t, c) for name, c in smooth.items()})
+    new |= {name: np.interp(times, t, view[name]) for name in "xyz"}
+    once = np.diff(t, prepend=-np.inf) > 0
+    for name in ("yaw", "pitch") if way != "held" else ():
+        angles = np.unwrap(view[name], period=360)
+        new[name] = np.interp(times, t, angles)
+        if way == "curved":
+            new[name] = PchipInterpolator(t[once], angles[once])(times)
+        elif way == "steps":
+            new[name] = np.rint(new[name] / 0.066) * 0.066
+    return fight._replace(view=new)
+
+
+def tapping(fight, per_second, down=0.5, always=False, unevenness=0.15, seed=0):
+    """The person's own aim, with a finger that taps blindly: all the time, or near their own fire.
+
+    A gun fires at each press, and ten times a second while held. Shots at a victim's box hit.
+    """
+    random, aim, t = np.random.default_rng(seed), Overlay(fight), fight.view["t"]
+    count = int((t[-1] - t[0]) * per_second * 1.2) + 9
+    starts = t[0] - 1 + np.cumsum(random.normal(1, unevenness, count).clip(0.4)) / per_second
+    if not always:
+        starts = starts[_near(starts, np.union1d(t[fight.view["attack"] == 1], aim.shots), 0.2)]
+    begun = np.searchsorted(starts, t, "right")
+    since = t - np.append(-np.inf, starts)[begun]
+    pressed = np.diff(begun, prepend=begun[0]) > 0
+    attack = pressed | (since < down / per_second)
+    again = np.diff(np.floor(since.clip(max=9) * 10), prepend=0) > 0
+    hit = (pressed | attack & again) & aim.touching & (fight.view["state"] == 0)
+    hits = {"t": t[hit], "victim": aim.victims[hit], "kind": 0 * t[hit], "damage": 0 * t[hit] + 8}
+    hits["weapon"] = np.full(hit.sum(), "machinegun")
+    return Fight({**fight.view, "attack": attack * 1.0}, fight.others, hits)
+
+
+def _near(times, others, seconds):
+    after = np.searchsorted(others, times - seconds)
+    return np.append(others, np.inf)[after] <= times + seconds
 
 
 CONDITIONS = {
@@ -141,6 +185,17 @@ CONDITIONS = {
     "10% loss": with_loss,
     "20 frames a second": lambda fight: at_rate(fight, 20),
     "125 frames a second": lambda fight: at_rate(fight, 125),
+}
+HABITS = {
+    "3 short taps a second in fights": lambda fight: tapping(fight, 3, 0.1),
+    "6 taps a second in fights": lambda fight: tapping(fight, 6),
+    "8 taps a second, always": lambda fight: tapping(fight, 8, 0.3, always=True),
+    "5 taps a second, at 30 frames": lambda fight: tapping(at_rate(fight, 30), 5),
+    "12 taps a second, at 125 frames": lambda fight: tapping(at_rate(fight, 125), 12),
+    "250 commands a second, curved": lambda fight: at_rate(fight, 250, "curved"),
+    "500 commands a second, in a mouse's steps": lambda fight: at_rate(fight, 500, "steps"),
+    "1,000 commands a second": lambda fight: at_rate(fight, 1000),
+    "1,000 commands a second, held": lambda fight: at_rate(fight, 1000, "held"),
 }
 # By name: the check that should find it, and the assist.
 ASSISTS = {

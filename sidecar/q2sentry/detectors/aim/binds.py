@@ -6,7 +6,8 @@ jump), or turns by a round angle. A shot near such a turn says nothing about the
 
 import numpy as np
 
-from q2sentry.detectors.aim.spans import Mask, Spans, earlier, later
+from q2sentry.detectors.aim.spans import Spans, earlier, later
+from q2sentry.geometry import Mask
 
 _LEAST_PITCH_DEG = 2.5
 _YAW_SHARE = 0.25  # Of the change in pitch: what the hand may add sideways in the same command.

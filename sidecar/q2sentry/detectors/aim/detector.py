@@ -1,9 +1,5 @@
 """Makes a claim when the suspicion of a sign passes its limit."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from q2sentry.base.codec import Codec
 from q2sentry.detectors.aim.evidence import parts
 from q2sentry.detectors.aim.model_file import parse_aim_model
 from q2sentry.detectors.aim.readings import read
@@ -11,12 +7,15 @@ from q2sentry.detectors.aim.scoring import is_new, score
 from q2sentry.detectors.aim.shooter import Shooter
 from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.state import Objects
 from q2sentry.evidence.parts import Evidence
 
 _HITS_TO_CLEAR = 20
 _PRESSES_TO_CLEAR = 10
+# The share of hits that must show the trigger up on the victim, and of meetings that may be
+# answered at once.
+_LEAST_WITHHELD, _MOST_ANSWERED = 0.1, 0.65
 
-_CODEC = Codec(Shooter, "a saved aim check")
 _UNSEEN = Shooter()
 
 
@@ -28,10 +27,7 @@ class AimDetector(Detector):
 
     def __init__(self, supplies: Supplies) -> None:
         self.model = supplies.model("aim", parse_aim_model)
-        self._shooters: dict[int, Shooter] = {}
-
-    def open(self, row: int) -> None:
-        self._shooters.pop(row, None)
+        self._shooters = Objects(Shooter)
 
     def observe(self, play: Play) -> list[int]:
         fresh = [each for each in play.hits if is_new(self._shooter(each.row), each.hit)]
@@ -64,12 +60,25 @@ class AimDetector(Detector):
                 f"no gross snap or lock in {aimed} instant hits, but 10 samples a second are too "
                 "coarse to show a triggerbot, silent aim or a gentle pull",
             )
+        if shooter.cut_short > aimed:
+            return Examination(
+                "undecided",
+                f"{shooter.cut_short} hits came with too little of the aim before them, because "
+                "the client sends more commands than its server's plugin has room for",
+            )
         if aimed < _HITS_TO_CLEAR:
             needed = f"only {aimed} of the {_HITS_TO_CLEAR} separate instant hits needed"
             return Examination("undecided", needed)
         for name, suspicion in shooter.suspicions.items():
             if 2 * suspicion.level >= self._limit(name):
                 return Examination("undecided", f"too few hits to be sure that {SIGNS[name].what}")
+        never_waits = pressed >= _PRESSES_TO_CLEAR and shooter.withheld < _LEAST_WITHHELD
+        if never_waits or shooter.answered_share > _MOST_ANSWERED:
+            return Examination(
+                "undecided",
+                f"no snap or lock in {aimed} instant hits, but the trigger is so seldom up while "
+                "the crosshair is on the victim that a triggerbot cannot be ruled out",
+            )
         if pressed < _PRESSES_TO_CLEAR:
             return Examination(
                 "clear",
@@ -89,13 +98,6 @@ class AimDetector(Detector):
             for name, each in suspicions.items()
         )
         return self.evidence(row) if going_on else None
-
-    def save(self, row: int) -> Any:
-        return _CODEC.dump(self._shooters[row]) if row in self._shooters else None
-
-    def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
-        shooter = self._shooters[row] = _CODEC.load(saved)
-        shooter.suspicions = {k: each for k, each in shooter.suspicions.items() if k in SIGNS}
 
     def _shooter(self, row: int) -> Shooter:
         if row not in self._shooters:

@@ -6,8 +6,9 @@ nothing. Turns are read from the angles that the client sent, so a forced view i
 
 import numpy as np
 
-from q2sentry.detectors.aim.spans import Floats, Spans, at, earlier, highest
+from q2sentry.detectors.aim.spans import Spans, at, earlier, highest
 from q2sentry.events import ATTACK, ON_EARLIER_TARGET, ON_TARGET
+from q2sentry.geometry import Floats
 
 LEAST_SNAP_DEG, _WIDE_DEG = 10, 20
 _EVEN_SHARE, _LONGEST_SPLIT_MS = 0.6, 70

@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 
 from q2sentry.detectors.aim.spans import (
-    HALF_HEIGHT,
-    HALF_WIDTH,
-    Angles,
     Columns,
-    Floats,
     Spans,
     at,
     change,
@@ -21,6 +17,7 @@ from q2sentry.detectors.aim.spans import (
     shares,
 )
 from q2sentry.events import ATTACK, ON_EARLIER_TARGET, ON_TARGET
+from q2sentry.geometry import HALF_HEIGHT, HALF_WIDTH, Angles, Floats
 
 # Anything finer than these is the recording's grain, or the mouse's, and not the player's aim.
 FINEST_DEG = 0.05

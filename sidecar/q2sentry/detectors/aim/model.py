@@ -10,8 +10,8 @@ import numpy as np
 
 from q2sentry.detectors.aim.jumps import LEAST_SNAP_DEG
 from q2sentry.detectors.aim.readings import Readings
-from q2sentry.detectors.aim.spans import Floats
 from q2sentry.detectors.aim.traits import DIRECTIONS
+from q2sentry.geometry import Floats
 
 # One hit can be a fluke, or a glitch in the recording, so what it can prove is bounded.
 _MOST_FOR_PLAYER, _MOST_AGAINST = 3, 4

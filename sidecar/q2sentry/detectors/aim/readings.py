@@ -6,21 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from q2sentry.detectors.aim.binds import uses_bind
+from q2sentry.detectors.aim.clicks import clicks
 from q2sentry.detectors.aim.jumps import LEAST_SNAP_DEG, return_points, snap_points
 from q2sentry.detectors.aim.measures import aim_measures, last_press, trigger_measures
 from q2sentry.detectors.aim.spans import (
     Columns,
-    Floats,
-    Mask,
     Spans,
     at,
+    at_usual_rate,
     change,
     earlier,
     highest,
+    is_cut_short,
     reach,
 )
 from q2sentry.detectors.aim.traits import difficulty, traits
 from q2sentry.events import ATTACK, DISTURBED, ON_EARLIER_TARGET, ON_TARGET, Hit, HitKind
+from q2sentry.geometry import Floats, Mask
 
 # Commands longer than this hide when the trigger was pressed. A demo's frames are.
 COARSE_MS = 60
@@ -38,10 +40,12 @@ class Readings(NamedTuple):
     chased: Mask  # And the victim moved across the screen.
     pressed: Mask  # It is usable, and shows when the trigger went down.
     coarse: Mask
+    cut_short: Mask
     flicked: Mask  # The view swung wide, over several commands.
     points: Floats  # From the two rules on jumps.
     aim: Floats
     trigger: Floats
+    clicks: Floats  # A `Clicks` for each hit.
     traits: Floats
     difficulty: Floats
     # For the wording: the sharpest turn towards the victim, its length, and the miss at the shot.
@@ -61,10 +65,11 @@ def read(hits: Sequence[Hit]) -> Readings:
 
 
 def _read(hits: Sequence[Hit]) -> Readings:
-    spans = Spans(hits)
+    spans = Spans([at_usual_rate(hit) for hit in hits])
+    cut_short = np.array([is_cut_short(hit) for hit in hits])
     kinds = np.array([hit.kind for hit in hits])
     disturbed = (spans.flagged(DISTURBED) & spans.valid & spans.to_shot).any(axis=1)
-    usable = spans.valid[:, spans.shot - 2] & ~disturbed & ~uses_bind(spans)
+    usable = spans.valid[:, spans.shot - 2] & ~cut_short & ~disturbed & ~uses_bind(spans)
     view, victim = (
         reach(steps * spans.stepped) > _LEAST_MOTION * spans.half_width
         for steps in (spans.turn, spans.turn + change(spans.error))
@@ -89,10 +94,12 @@ def _read(hits: Sequence[Hit]) -> Readings:
         chased=aimed & victim,
         pressed=usable & (kinds != HitKind.SPLASH) & (press > 0) & ~coarse & ~by_chance,
         coarse=coarse,
+        cut_short=cut_short,
         flicked=(swing >= _FLICK_DEG) & (highest(abs(turns)) <= _FLICK_SHARE * swing),
         points=np.column_stack([snap_points(spans), return_points(spans)]),
         aim=aim_measures(spans),
         trigger=trigger_measures(spans),
+        clicks=clicks(spans, press),
         traits=traits(spans),
         difficulty=difficulty(spans, hits),
         turn_deg=abs(at(spans.turn, turn)),

@@ -5,19 +5,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from q2sentry.detectors.aim.clicks import Clicks
 from q2sentry.detectors.aim.model import AimModel
 from q2sentry.detectors.aim.readings import Readings
 from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
 from q2sentry.detectors.aim.signs import SIGNS
-from q2sentry.detectors.aim.spans import Floats
 from q2sentry.detectors.aim.traits import DIRECTIONS, OF_SPEED
 from q2sentry.events import Hit
+from q2sentry.geometry import Floats
 
 # Hits closer than this share their commands: a slug through two players, or a burst.
 _APART_TICKS = 4
 # Anybody can be steady on a victim who stands still, so that is not compared with fights.
 _LEAST_CHASED = 0.8
-_STRAY_POINTS = 1
+# From these rates on, a player is tapping, and the network is not asked.
+_TAPPING_PER_S, _TAPPING_STRAYS_PER_S = 0.5, 2
+_UNCAUSED_POINTS = -2
+_ALWAYS_ANSWERS = 0.75  # A share of meetings.
 _SAME_DELAY_MS, _CHANGED_DELAY_SHARE = 5, 2 / 3
 _TRIGGER = list(SIGNS).index("trigger")
 
@@ -59,14 +63,17 @@ def score(
     outside = np.sign(model.people.strangeness(leads).round(3) - model.people.boundary)
     rows = np.column_stack([model.points(readings), outside]).tolist()
     pressed, coarse = readings.pressed.tolist(), (readings.aimed & readings.coarse).tolist()
-    delays = readings.delay_ms.tolist()
+    delays, cut_short = readings.delay_ms.tolist(), readings.cut_short.tolist()
+    clicks = readings.clicks.tolist()
     for number, (shooter, hit, row) in enumerate(zip(shooters, hits, rows, strict=True)):
         shooter.hits += 1
-        if pressed[number]:
-            row[_TRIGGER] = _trigger_points(row[_TRIGGER], shooter, hit, delays[number])
-            shooter.add_press(delays[number])
-        shooter.stray_presses = hit.stray_presses
         shooter.coarse += coarse[number]
+        shooter.cut_short += cut_short[number]
+        strays = shooter.add_strays(hit)
+        if pressed[number]:
+            row[_TRIGGER] = _trigger_points(
+                row[_TRIGGER], shooter, Clicks(*clicks[number]), delays[number], *strays
+            )
         for (name, sign), points in zip(SIGNS.items(), row, strict=True):
             if math.isnan(points):
                 continue
@@ -77,11 +84,31 @@ def score(
                 yield number, name, suspicion
 
 
-def _trigger_points(points: float, shooter: Shooter, hit: Hit, delay_ms: float) -> float:
-    """What one hit cannot show: timed clicks scatter, and the early ones miss as stray presses."""
-    if points > 0 and abs(delay_ms - shooter.delay_ms) > _SAME_DELAY_MS:
+def _trigger_points(
+    points: float,
+    shooter: Shooter,
+    clicks: Clicks,
+    delay_ms: float,
+    strays: int,
+    strays_per_s: float,
+) -> float:
+    """Adds a press to the shooter, and sets the network's points against the other presses."""
+    same_delay = abs(delay_ms - shooter.delay_ms) <= _SAME_DELAY_MS
+    shooter.add_press(delay_ms)
+    clicks_per_s = shooter.add_clicks(clicks)
+    beyond_chance = clicks.points(max(clicks_per_s, strays_per_s))
+    if clicks_per_s >= _TAPPING_PER_S or strays_per_s >= _TAPPING_STRAYS_PER_S:
+        return beyond_chance
+    if not clicks.caused:
+        points = min(points, _UNCAUSED_POINTS)
+    if points > 0 and not same_delay:  # Timed clicks scatter.
         points *= _CHANGED_DELAY_SHARE
-    return points - _STRAY_POINTS * (hit.stray_presses > shooter.stray_presses)
+    if strays:  # Each press that missed was one more chance to look like a program.
+        points -= max(math.log1p(strays), 1)
+    if shooter.answered_share >= _ALWAYS_ANSWERS:
+        # The owner's own presses hide a program from the network, but not its answers.
+        return float(np.fmax(points, beyond_chance))
+    return points
 
 
 def _example(template: str, readings: Readings, number: int) -> str:

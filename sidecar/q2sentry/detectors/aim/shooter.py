@@ -1,11 +1,14 @@
 """What is kept of one player's hits."""
 
+import math
 from dataclasses import dataclass, field
 
-from q2sentry.detectors.aim.signs import Sign
+from q2sentry.detectors.aim.clicks import Clicks
+from q2sentry.detectors.aim.signs import SIGNS, Sign
 from q2sentry.detectors.aim.traits import TRAITS
 from q2sentry.detectors.protocol import Claim
-from q2sentry.events import TICKS_PER_SECOND
+from q2sentry.events import TICKS_PER_SECOND, Hit
+from q2sentry.geometry import BEFORE_MS
 
 RECENT_HITS = 20
 _RECENT_BITS = (1 << RECENT_HITS) - 1
@@ -69,13 +72,20 @@ class Shooter:
     claims: dict[str, Claim] = field(default_factory=dict)  # By check.
     suspicions: dict[str, Suspicion] = field(default_factory=dict)  # By sign.
     last_tick: int | None = None  # Of the last hit that was read.
-    stray_presses: int = 0  # At that hit.
+    stray_presses: int = 0  # The count that the last hit brought,
+    stray_tick: int | None = None  # and that hit's tick.
+    # From the `Clicks` of recent pressed hits: two running averages, and two fading counts.
+    clicks_per_s: float = 0.0
+    withheld: float = 0.0
+    meetings: float = 0.0
+    answered: float = 0.0
     delay_ms: float = 0.0  # Of the last press.
     usual_delay_ms: float | None = None  # A running average, of early presses too.
     hits: int = 0  # With commands.
-    aimed: int = 0  # These three count the hits of which `Readings` says so.
+    aimed: int = 0  # These count the hits of which `Readings` says so.
     pressed: int = 0
     coarse: int = 0
+    cut_short: int = 0
     # Running averages over the aimed hits: the player's traits, people's on the same shots, and
     # the share of moving victims.
     traits: list[float] = field(default_factory=_no_traits)
@@ -93,6 +103,30 @@ class Shooter:
         ]
         self.chased += share * (chased - self.chased)
 
+    def add_strays(self, hit: Hit) -> tuple[int, float]:
+        """Returns the presses at nobody since the last hit, and how many that is in a second."""
+        # The count and the ticks start again when their source does.
+        strays, since = max(hit.stray_presses - self.stray_presses, 0), self.stray_tick
+        ticks = hit.tick - since if since is not None and since < hit.tick else math.inf
+        self.stray_presses, self.stray_tick = hit.stray_presses, hit.tick
+        return strays, strays * TICKS_PER_SECOND / max(ticks, TICKS_PER_SECOND)
+
+    @property
+    def answered_share(self) -> float:
+        """Of recent meetings. It starts low, so that the first few prove nothing."""
+        return self.answered / (self.meetings + 2)
+
+    def add_clicks(self, clicks: Clicks) -> float:
+        """Returns the player's own presses a second: around this hit, or around recent ones."""
+        per_second = 1000 * clicks.own / max(clicks.ms, BEFORE_MS)
+        share = 1 / min(self.pressed, RECENT_HITS)
+        self.clicks_per_s += share * (per_second - self.clicks_per_s)
+        self.withheld += share * (clicks.withheld - self.withheld)
+        kept = (1 - 1 / RECENT_HITS) ** clicks.meetings
+        self.meetings = self.meetings * kept + clicks.meetings
+        self.answered = self.answered * kept + clicks.answered
+        return max(per_second, self.clicks_per_s)
+
     def add_press(self, delay_ms: float) -> None:
         self.pressed += 1
         self.delay_ms, apart = delay_ms, abs(delay_ms)
@@ -102,3 +136,4 @@ class Shooter:
     def __post_init__(self) -> None:
         if not len(self.traits) == len(self.expected) == len(TRAITS):
             raise ValueError("it has the wrong number of traits")
+        self.suspicions = {name: each for name, each in self.suspicions.items() if name in SIGNS}

@@ -4,23 +4,22 @@ Angles are complex: yaw + pitch·i, in degrees.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.events import COMMAND, DEGREES_PER_UNIT, TICKS_PER_SECOND, Commands, Hit
+from q2sentry.geometry import HALF_WIDTH, Angles, Floats, Mask, merged, thinned, too_many
 
-Floats = NDArray[np.floating[Any]]
-Angles = NDArray[np.complexfloating[Any, Any]]
-Mask = NDArray[np.bool_]
 Columns = NDArray[np.intp]
 Values = TypeVar("Values", bound=NDArray[Any])
 
 TICK_MS = 1000 / TICKS_PER_SECOND
-HALF_WIDTH, HALF_HEIGHT = 16, 28  # Of a standing player.
 _BEFORE_MS, _AFTER_MS = 350, 250
-_MOST_BEFORE, _MOST_AFTER = 60, 40
+_MOST_BEFORE, _MOST_AFTER = 60, 40  # Commands. A plugin that cuts its own spans stops there too.
+_LEAST_BEFORE_MS = 200
 _MARGIN = 3  # Columns that are never valid, so that every command has neighbours.
 
 
@@ -100,6 +99,23 @@ class Spans:
         total, moment = np.cumsum(leaps, axis=1), np.cumsum(leaps * self.ms, axis=1)
         total, moment = total - self.ago(total, TICK_MS), moment - self.ago(moment, TICK_MS)
         return np.asarray(self.error - total + (self.ms * total - moment) * (1 / TICK_MS))
+
+
+def is_cut_short(hit: Hit) -> bool:
+    """Whether its source ran out of room for commands before they showed the aim."""
+    return hit.shot >= _MOST_BEFORE and hit.commands["msec"][: hit.shot].sum() < _LEAST_BEFORE_MS
+
+
+def at_usual_rate(hit: Hit) -> Hit:
+    """Merges very short commands, since the measures compare each command with the next."""
+    msec = hit.commands["msec"]
+    if not too_many(len(msec), sum(msec[1:].tolist())):
+        return hit
+    kept = thinned(np.cumsum(msec, dtype=np.int64), hit.shot)
+    commands = hit.commands[kept]
+    lengths, commands["flags"] = merged(msec, hit.commands["flags"], kept)
+    commands["msec"] = lengths.clip(max=255)
+    return replace(hit, commands=commands, shot=int(np.searchsorted(kept, hit.shot)))
 
 
 def turns(commands: Commands) -> Angles:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from q2sentry.detectors.aim.measures import FINEST_DEG, nearest_column
-from q2sentry.detectors.aim.spans import TICK_MS, Floats, Spans, at, highest, mean, reach, shares
+from q2sentry.detectors.aim.spans import TICK_MS, Spans, at, highest, mean, reach, shares
 from q2sentry.events import Hit
+from q2sentry.geometry import Floats
 
 # Guns that are held down and steered, in baseq2, Action and the sister games.
 _STEERED = re.compile("machinegun|chaingun|lightning|mp5|m4", re.IGNORECASE)

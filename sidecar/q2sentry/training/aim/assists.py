@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from q2sentry.detectors.aim.spans import HALF_WIDTH, Angles, Mask
+from q2sentry.geometry import HALF_WIDTH, Angles, Mask
 from q2sentry.training.aim.conditions import moved
 from q2sentry.training.aim.reshaping import Aiming, Change
 

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from q2sentry.detectors.aim.spans import TICK_MS, Angles, Floats
-from q2sentry.training.aim.reshaping import Aiming, Change
+from q2sentry.detectors.aim.spans import TICK_MS
+from q2sentry.geometry import Angles, Floats
+from q2sentry.training.aim.reshaping import Aiming, Change, in_turn
 
 
 def at_rate(aiming: Aiming, random: Generator, per_second: float) -> Aiming:
@@ -129,6 +130,16 @@ def slow_mouse(aiming: Aiming, random: Generator, period_ms: float) -> Aiming:
     return replace(aiming, view=np.interp(reported + late, aiming.ms, aiming.view))
 
 
+def taps(aiming: Aiming, random: Generator, per_second: float, down: float) -> Aiming:
+    """A finger taps blindly, and is down for that share of the time. One tap fires the shot."""
+    period = 1000 / per_second
+    starts = np.cumsum(random.normal(period, 0.15 * period, 2 + int(2 * per_second)))
+    starts -= starts[len(starts) // 2] + random.uniform(0, 5)
+    begun = np.searchsorted(starts, aiming.ms, "right")
+    since = aiming.ms - np.append(-np.inf, starts)[begun]
+    return replace(aiming, attack=(since < down * period) | (np.diff(begun, prepend=begun[0]) > 0))
+
+
 def moved(aiming: Aiming, ms: Floats, random: Generator, share: float | None = None) -> Angles:
     """The victim's own part, which is a guess, in how the direction has changed by those times."""
     times, angles = aiming.ms, aiming.drawn
@@ -188,4 +199,13 @@ CONDITIONS: dict[str, Change] = {
     "a wide flick before every shot": partial(flicks, shortest_ms=50, stands=0),
     "a trembling, sensitive mouse": partial(trembles, stands=0),
     "that mouse at 125 frames a second, on a server": trembles_fast,
+}
+# These are only measured. The detector meets them by rule, so they need not widen any limit.
+HABITS: dict[str, Change] = {
+    "3 short taps a second": partial(taps, per_second=3, down=0.1),
+    "5 taps a second": partial(taps, per_second=5, down=0.5),
+    "8 taps a second, on a server": in_turn(on_a_server, partial(taps, per_second=8, down=0.4)),
+    "12 taps a second": partial(taps, per_second=12, down=0.3),
+    "500 commands a second": partial(at_rate, per_second=500),
+    "1,000 commands a second, on a server": in_turn(partial(at_rate, per_second=1000), on_a_server),
 }

@@ -15,7 +15,7 @@ from q2sentry.events import SAMPLE, HitKind, ReportedHit, Track
 from q2sentry.scan.playthrough import Playthrough
 from q2sentry.store.models import model_loader
 from q2sentry.training.aim.assists import ASSISTS
-from q2sentry.training.aim.conditions import in_a_demo, on_a_server
+from q2sentry.training.aim.conditions import HABITS, in_a_demo, on_a_server
 from q2sentry.training.aim.fitting import AS_RECORDED, Varied
 from q2sentry.training.aim.reshaping import Change, in_turn
 from q2sentry.training.aim.streams import Stream
@@ -50,6 +50,11 @@ def measure(
     """`models` has one for each person. `whole` judges the bots, since none is ever learnt from."""
     streams = [each[AS_RECORDED] for each in varied]
     hours = sum(stream.hours for stream in streams)
+    random = np.random.default_rng(seed)
+    varied = [
+        {**each, **{name: stream.changed(habit, random) for name, habit in HABITS.items()}}
+        for each, stream in zip(varied, streams, strict=True)
+    ]
     flagged = {
         condition: sorted(
             {s.person for each in varied if findings_about(s := each[condition], models[s.person])}

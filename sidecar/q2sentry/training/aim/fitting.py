@@ -11,7 +11,7 @@ from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.terminal import progress
 from q2sentry.detectors.aim.model import AimModel, People
 from q2sentry.detectors.aim.signs import LEARNT, SIGNS
-from q2sentry.detectors.aim.spans import Floats
+from q2sentry.geometry import Floats
 from q2sentry.training.aim.conditions import CONDITIONS
 from q2sentry.training.aim.networks import Lessons, fit_networks, lessons, together
 from q2sentry.training.aim.streams import Stream

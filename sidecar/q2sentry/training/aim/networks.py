@@ -13,8 +13,8 @@ from sklearn.neural_network import MLPClassifier
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.aim.model import Networks
 from q2sentry.detectors.aim.readings import read
-from q2sentry.detectors.aim.spans import Floats
 from q2sentry.events import HitKind
+from q2sentry.geometry import Floats
 from q2sentry.training.aim import assists
 from q2sentry.training.aim.conditions import any_conditions, any_odd_hand, any_recording
 from q2sentry.training.aim.reshaping import Change, in_turn

@@ -6,16 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from q2sentry.detectors.aim.spans import (
-    HALF_HEIGHT,
-    HALF_WIDTH,
-    Angles,
-    Floats,
-    Mask,
-    errors,
-    turns,
-)
-from q2sentry.events import ATTACK, COMMAND, DEGREES_PER_UNIT, ON_EARLIER_TARGET, ON_TARGET, Hit
+from q2sentry.detectors.aim.spans import at_usual_rate, errors, turns
+from q2sentry.events import ATTACK, Hit
+from q2sentry.geometry import HALF_HEIGHT, HALF_WIDTH, Angles, Floats, Mask, aimed_commands
 
 
 @dataclass(frozen=True)
@@ -32,6 +25,7 @@ class Aiming:
 
     @classmethod
     def of(cls, hit: Hit) -> "Aiming":
+        hit = at_usual_rate(hit)
         commands = hit.commands
         ms = np.cumsum(np.maximum(commands["msec"], 1.0))
         view = np.cumsum(turns(commands), dtype=complex)
@@ -65,20 +59,18 @@ class Aiming:
         return replace(self, ms=ms, view=view, victim=victim, drawn=drawn, attack=attack)
 
     def as_hit(self) -> Hit:
-        commands = np.zeros(len(self.ms), COMMAND)
-        msec = np.diff(np.rint(self.ms))
-        commands["msec"] = np.concatenate([msec[:1], msec]).clip(1, 255) if len(msec) else 1
+        msec = np.diff(np.rint(self.ms)).astype(int)
+        msec = np.concatenate([msec[:1], msec]).clip(1) if len(msec) else np.ones(1, int)
         leaping = not np.array_equal(self.victim, self.drawn)
         before = np.interp(self.ms - 100, self.ms, self.victim) if leaping else self.victim
-        commands["flags"] = (
-            ATTACK * self.attack
-            | ON_TARGET * self.touching(self.victim)
-            | ON_EARLIER_TARGET * self.touching(before)
+        commands = aimed_commands(
+            msec,
+            ATTACK * self.attack,
+            self.view,
+            self.victim - self.view,
+            self.touching(self.victim),
+            self.touching(before),
         )
-        for suffix, angles in (("", self.view), ("_error", self.victim - self.view)):
-            units = np.rint(angles / DEGREES_PER_UNIT)
-            commands["yaw" + suffix] = units.real.astype(np.int64)
-            commands["pitch" + suffix] = units.imag.astype(np.int64)
         return replace(self.hit, commands=commands, shot=self.shot)
 
 

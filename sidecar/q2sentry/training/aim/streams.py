@@ -12,8 +12,9 @@ from q2sentry.detectors.aim.readings import Readings, read
 from q2sentry.detectors.aim.scoring import follow_traits, is_new, score
 from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter
 from q2sentry.detectors.aim.signs import SIGNS
-from q2sentry.detectors.aim.spans import Floats
+from q2sentry.detectors.aim.spans import is_cut_short
 from q2sentry.events import ATTACK, DISTURBED, TICKS_PER_SECOND, Hit, HitKind, State, Track
+from q2sentry.geometry import Floats
 from q2sentry.training.aim.reshaping import Aiming, Change
 
 _LEAST_COMMANDS = 4
@@ -52,6 +53,7 @@ class Stream:
         return [
             Aiming.of(hit)
             if len(hit.commands) >= _LEAST_COMMANDS
+            and not is_cut_short(hit)
             and not (hit.commands["flags"] & DISTURBED).any()
             else None
             for hit in self.hits

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.base.csv_files import as_text, find_header
+from q2sentry.base.csv_files import as_text, find_header, read_table
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.events import HitKind, State
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.unpacking import Content, unpack
@@ -77,6 +78,16 @@ class Fight(NamedTuple):
 def is_fight(path: Path) -> bool:
     """Two of the tables will do, so that the lack of the third is reported."""
     return sum(_file_of(path, name) is not None for name in _COLUMNS) >= 2
+
+
+def rows_are_commands(folder: Path) -> bool:
+    """Only an index beside the folder tells a client's commands from a server's samples."""
+    folder = folder.resolve()
+    try:
+        rows = read_table(folder.parent / "index.csv", ("fight", "source_kind"))
+    except Q2SentryError:
+        return False
+    return any((row["fight"], row["source_kind"]) == (folder.name, "client") for _, row in rows)
 
 
 def read_tables(folder: Path, warnings: list[str]) -> Fight:

@@ -5,6 +5,7 @@ server frame had it.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,29 +15,36 @@ from numpy.typing import NDArray
 from q2sentry.base.text import display_name, printable
 from q2sentry.events import (
     ATTACK,
-    COMMAND,
-    DEGREES_PER_UNIT,
     DISTURBED,
-    ON_EARLIER_TARGET,
-    ON_TARGET,
+    INPUT,
+    PLACED,
     SAMPLE,
     TICKS_PER_SECOND,
     Commands,
     Hit,
     HitKind,
+    Inputs,
     ReportedHit,
     State,
+    Ticks,
     Track,
 )
+from q2sentry.geometry import (
+    Bursts,
+    Mask,
+    Sightlines,
+    aimed_commands,
+    around_shot,
+    merged,
+    sixteen_bits,
+    wrapped,
+)
 from q2sentry.sources.recordings.errors import RecordingError
-from q2sentry.sources.recordings.fights.sightlines import Floats, Sightline, bodies, wrapped
-from q2sentry.sources.recordings.fights.tables import Fight, read_tables
+from q2sentry.sources.recordings.fights.bodies import bodies
+from q2sentry.sources.recordings.fights.tables import Fight, read_tables, rows_are_commands
 from q2sentry.sources.recordings.grid import rate_caveat, to_grid
 
-# As in server_plugin/hit_record.c, hits.c and history.c.
-_BEFORE_MS, _AFTER_MS = 300, 200
-_MOST_BEFORE, _MOST_AFTER = 60, 40
-_QUIET_TICKS, _HELD_QUIET_TICKS = 4, 5
+_TICK_MS = 1000 // TICKS_PER_SECOND
 _WAIT_TICKS = 2
 _CROSSING_MS = 200
 _STALL_MS = 300
@@ -45,10 +53,13 @@ _UNSEEN_MS = 50
 
 
 def read_fight(folder: Path, warnings: list[str]) -> Track:
-    return track_of(read_tables(folder, warnings), printable(folder.resolve().name), warnings)
+    name, fight = printable(folder.resolve().name), read_tables(folder, warnings)
+    return track_of(fight, name, warnings, rows_are_commands=rows_are_commands(folder))
 
 
-def track_of(fight: Fight, name: str, warnings: list[str]) -> Track:
+def track_of(
+    fight: Fight, name: str, warnings: list[str], *, rows_are_commands: bool = False
+) -> Track:
     if not len(fight.view["t"]):
         raise RecordingError("its view has no rows")
     seconds, rows = np.unique(fight.view["t"], return_index=True)
@@ -56,13 +67,18 @@ def track_of(fight: Fight, name: str, warnings: list[str]) -> Track:
     for column in ("x", "y", "z", "yaw", "pitch", "state"):
         samples[column] = fight.view[column][rows]
     ticks, samples = to_grid(seconds, samples)
+    shooter = _Shooter(fight)
     hits = [
         ReportedHit(int(np.clip(hit.tick + _WAIT_TICKS, ticks[0], ticks[-1])), hit)
-        for hit in _Shooter(fight).hits()
+        for hit in shooter.hits()
     ]
     if lost := len(fight.hits["t"]) - len(hits):
         warnings.append(f"left out {lost} hit(s) outside the view's time, or on nobody known")
-    return Track(name, 0, ticks, samples, caveat=rate_caveat(seconds), hits=hits)
+    track = Track(name, 0, ticks, samples, caveat=rate_caveat(seconds), hits=hits)
+    if not rows_are_commands:
+        return track
+    command_ticks, commands = shooter.inputs()
+    return replace(track, commands=commands, command_ticks=command_ticks.clip(ticks[0], ticks[-1]))
 
 
 class _Shooter:
@@ -76,19 +92,28 @@ class _Shooter:
         msec = np.diff(self._ms, prepend=self._ms[0] - _STALL_MS)
         attacking = view["attack"] == 1
         disturbed = (view["state"] != State.PLAYING) | (msec >= _STALL_MS)
-        self._commands = np.zeros(len(msec), COMMAND)
-        self._commands["msec"] = msec.clip(max=255)
-        self._commands["flags"] = ATTACK * attacking | DISTURBED * disturbed
-        self._commands["yaw"], self._commands["pitch"] = _units(view["yaw"]), _units(view["pitch"])
+        self._msec, self._flags = msec, ATTACK * attacking | DISTURBED * disturbed
         self._presses = np.flatnonzero(attacking & np.diff(attacking, prepend=False) & ~disturbed)
         aimed = np.zeros(len(self._presses), np.bool_)
         for who in self._bodies:
-            line = self._sightline(who, self._presses)
-            aimed |= line.known & line.on_target
+            lines, known = self._sightlines(who, self._presses)
+            aimed |= known & lines.under(self._views[self._presses])
         self._strays = self._presses[~aimed]
 
+    def inputs(self) -> tuple[Ticks, Inputs]:
+        """A fight does not record the keys for movement, so those columns stay 0."""
+        commands = np.zeros(len(self._ms), INPUT)
+        commands["number"], commands["msec"] = np.arange(len(commands)), self._msec.clip(max=255)
+        commands["buttons"], commands["flags"] = (
+            self._flags & ATTACK,
+            self._flags & DISTURBED | PLACED,
+        )
+        commands["yaw"], commands["pitch"] = map(sixteen_bits, (self._views.real, self._views.imag))
+        commands["x"], commands["y"], commands["z"] = self._eyes.T
+        return -(-self._ms // _TICK_MS), commands
+
     def hits(self) -> Iterator[Hit]:
-        last_victim, last_tick, last_presses = None, 0, 0
+        bursts = Bursts()
         numbers = {who: number for number, who in enumerate(self._bodies, 1)}
         columns = (
             self._hits[name].tolist() for name in ("t", "victim", "weapon", "kind", "damage")
@@ -98,14 +123,13 @@ class _Shooter:
             shot = int(np.searchsorted(self._ms, ms, "right")) - 1
             if victim not in numbers or shot < 0 or ms - self._ms[shot] > _STALL_MS:
                 continue
-            tick = -(-ms * TICKS_PER_SECOND // 1000)
+            tick = -(-ms // _TICK_MS)
             presses = int(np.searchsorted(self._presses, shot, "right"))
-            quiet = _HELD_QUIET_TICKS if presses == last_presses else _QUIET_TICKS
-            first, commands, measures = self._aim(victim, shot)
-            if victim == last_victim and tick - last_tick < quiet:
+            rows, commands, measures = self._aim(victim, shot)
+            if bursts.repeats(victim, tick, presses):
                 commands = commands[:0]
             elif len(commands):
-                last_victim, last_tick, last_presses = victim, tick, presses
+                bursts.carried(victim, tick, presses)
             yield Hit(
                 tick=tick,
                 attacker=0,
@@ -114,53 +138,47 @@ class _Shooter:
                 kind=HitKind(int(kind)),
                 damage=int(np.clip(damage, 0, 0xFFFF)),
                 stray_presses=int(np.searchsorted(self._strays, shot, "right")),
-                first_command=first,
-                shot=shot - first if len(commands) else 0,
+                first_command=int(rows[0]) if len(commands) else shot,
+                shot=int(np.searchsorted(rows, shot)) if len(commands) else 0,
                 commands=commands,
                 **measures,
             )
 
-    def _aim(self, victim: float, shot: int) -> tuple[int, Commands, dict[str, Any]]:
-        """The first command's number, the commands around the shot, and the hit's geometry."""
-        ms = self._ms[shot]
-        first = max(int(np.searchsorted(self._ms, ms - _BEFORE_MS)), shot - _MOST_BEFORE)
-        last = min(int(np.searchsorted(self._ms, ms + _AFTER_MS)), shot + _MOST_AFTER)
-        rows = slice(max(min(first, shot - 1), 0), last + 1)
-        line, commands, at = self._sightline(victim, rows), self._commands[rows], shot - rows.start
+    def _aim(self, victim: float, shot: int) -> tuple[NDArray[np.intp], Commands, dict[str, Any]]:
+        """The rows around the shot in which the victim is known, their commands, and measures."""
+        rows = around_shot(self._ms, shot)
+        ms, at = self._ms[shot], int(np.searchsorted(rows, shot))
         times, views = self._ms[rows], self._views[rows]
+        msec, flags = merged(self._msec, self._flags, rows)
+        lines, known = self._sightlines(victim, rows)
+        errors, on_target = lines.error(views), lines.under(views)
 
-        seen = np.flatnonzero(line.known)
-        known = line.known.copy()
+        seen = np.flatnonzero(known)
         if len(earlier := seen[seen <= at]) and ms - times[earlier[-1]] <= _UNSEEN_MS:
             known[earlier[-1] : at + 1] = True
         start = int(np.flatnonzero(~known[: at + 1]).max(initial=-1)) + 1
         end = at + int(np.flatnonzero(~known[at:]).min(initial=len(known) - at))
 
-        disturbed = np.flatnonzero(commands["flags"][: at + 1] & DISTURBED)
+        disturbed = np.flatnonzero(flags[: at + 1] & DISTURBED)
         steady = min(max(start, int(disturbed.max(initial=0))), at)
         lately = max(steady, int(np.searchsorted(times, ms - _CROSSING_MS)))
-        bearings = views + line.error
         crossed, turned = abs(
-            wrapped(np.array([bearings[at] - bearings[lately], views[at] - views[steady]]))
+            wrapped(
+                np.array([lines.bearing[at] - lines.bearing[lately], views[at] - views[steady]])
+            )
         )
-        error, outline = line.error[at], line.outline[at]
+        error, outline = errors[at], lines.outline[at]
         measures = {
             "x": float(np.clip(error.real / outline.real, -1, 1)),
             "y": float(np.clip(error.imag / outline.imag, -1, 1)),
-            "distance": min(float(line.distance[at]), 1e6),
-            "size_deg": max(float(line.size_deg[at]), 0.001),
+            "distance": min(float(lines.distance[at]), 1e6),
+            "size_deg": max(float(lines.size_deg[at]), 0.001),
             "crossing_deg_s": float(crossed * 1000 / max(ms - times[lately], 1)),
             "turn_deg": float(turned),
         }
-        commands = commands.copy()
-        commands["flags"][line.on_target] |= ON_TARGET | ON_EARLIER_TARGET
-        commands["yaw_error"] = _units(line.error.real)
-        commands["pitch_error"] = _units(line.error.imag)
-        return rows.start + start, commands[start:end], measures
+        commands = aimed_commands(msec, flags, views, errors, on_target, on_target)
+        return rows[start:end], commands[start:end], measures
 
-    def _sightline(self, who: float, rows: slice | NDArray[np.intp]) -> Sightline:
-        return self._bodies[who].seen(self._seconds[rows], self._eyes[rows], self._views[rows])
-
-
-def _units(degrees: Floats) -> NDArray[np.int16]:
-    return np.rint(degrees / DEGREES_PER_UNIT).astype(np.int64).astype(np.int16)
+    def _sightlines(self, who: float, rows: NDArray[np.intp]) -> tuple[Sightlines, Mask]:
+        centres, known = self._bodies[who].at(self._seconds[rows])
+        return Sightlines(self._eyes[rows], centres), known

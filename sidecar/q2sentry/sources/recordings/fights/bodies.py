@@ -1,0 +1,39 @@
+"""Where the other players of a fight were, between the rows that list them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from q2sentry.geometry import Floats, Mask
+from q2sentry.sources.recordings.fights.tables import Table
+
+_LONGEST_GAP_S = 0.2
+_LONGEST_STEP = 100
+
+
+class Body:
+    """One of the other players."""
+
+    def __init__(self, others: Table, rows: NDArray[np.intp]) -> None:
+        self._times = others["t"][rows]
+        self._places = np.column_stack([others[axis][rows] for axis in "xyz"])
+        steps = np.linalg.norm(np.diff(self._places, axis=0), axis=1)
+        close = np.diff(self._times) <= _LONGEST_GAP_S + 1e-6
+        self._joined = np.append(close & (steps <= _LONGEST_STEP), False)
+
+    def at(self, times: Floats) -> tuple[Floats, Mask]:
+        """Its centres, and whether each is known or only the nearest that was recorded."""
+        last = len(self._times) - 1
+        before = (np.searchsorted(self._times, times, "right") - 1).clip(0)
+        after = np.minimum(before + 1, last)
+        since, until = times - self._times[before], self._times[after] - times
+        between = self._joined[before] & (since >= 0)
+        share = np.where(between, since / np.maximum(since + until, 1e-9), abs(until) < abs(since))
+        start = self._places[before]
+        return start + share[:, None] * (self._places[after] - start), between | (since == 0)
+
+
+def bodies(others: Table) -> dict[float, Body]:
+    order = np.argsort(others["who"], kind="stable")
+    names, starts = np.unique(others["who"][order], return_index=True)
+    runs = np.split(order, starts)[1:]
+    return {who: Body(others, rows) for who, rows in zip(names.tolist(), runs, strict=True)}
