@@ -137,6 +137,18 @@ async def test_a_notice_goes_with_its_case(tmp_path, restart):
 
 
 @in_event_loop
+async def test_a_notice_goes_with_its_case_after_the_webhook_is_unset_too(tmp_path):
+    with MockDiscord() as mock:
+        async with Rig(tmp_path, discord_webhook=mock.url) as rig:
+            await open_a_case(rig, rig.plug_in(), 0)
+    async with Rig(tmp_path) as rig:
+        assert await stored_notices(rig) == [1]
+        rig.clock.seconds += 91 * 86_400
+        await rig.casework.purge()
+        assert await stored_notices(rig) == []
+
+
+@in_event_loop
 async def test_cases_from_before_the_webhook_was_set_are_not_posted(tmp_path):
     async with Rig(tmp_path) as rig:
         await open_a_case(rig, rig.plug_in(), 0)

@@ -20,9 +20,6 @@ HttpOption = Annotated[
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="F", help="A TOML settings file.")
 ]
-AimModelOption = Annotated[
-    Path | None, typer.Option("--aim-model", metavar="F", help="An aim model that you trained.")
-]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 YesOption = Annotated[
     bool, typer.Option("--yes", help="Go on without asking, even for a very wide network.")

@@ -88,7 +88,7 @@ class Blindness(Observer):
         for server in {players[hit.row].server for hit in play.hits}:
             self._game(server).kills = 0
 
-    def look(self, server: Server, *, marks_kills: bool = True) -> None:
+    def look(self, server: Server) -> None:
         game, players = self._game(server), server.players()
         game.time(server.heartbeat)
         game.seen_in_play = game.seen_in_play or any(
