@@ -38,8 +38,9 @@ class Supervisor:
         if not self.failures:
             return None
         return (
-            f"the detector {self.name!r} has failed ({self._first_failure}). It clears nobody whose "
-            "play it missed, and the other detectors go on. Please report the error in the log"
+            f"the detector {self.name!r} has failed ({self._first_failure}). It clears nobody "
+            "whose play it missed, and the other detectors go on. "
+            "Please report the error in the log"
         )
 
     def open(self, row: int) -> None:

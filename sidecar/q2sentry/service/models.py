@@ -13,7 +13,7 @@ from q2sentry.detectors.protocol import Parsed
 from q2sentry.moderation.refusals import Invalid
 from q2sentry.settings import Settings
 from q2sentry.store.audit import Audit
-from q2sentry.store.models import SHIPPED, own_file, parse_model, read_file, shipped_file  # type: ignore[attr-defined]
+from q2sentry.store.models import SHIPPED, own_file, read_file, shipped_file
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,7 @@ class _Watched:
 
 class ModelKeeper:
     def __init__(self, settings: Settings, audit: Audit) -> None:
-        self.on_swap: Callable[[Any], None] = lambda _: None
-        self.on_change: Callable[[str, Any], None] = lambda _, model: self.on_swap(model)
+        self.on_change: Callable[[str, Any], None] = lambda *_: None
         self._settings = settings
         self._audit = audit
         self._watched: dict[str, _Watched] = {}
@@ -52,7 +51,7 @@ class ModelKeeper:
 
     @property
     def model(self) -> Any:
-        return self.load(_MAIN, parse_model)
+        return self._watched[_MAIN].model
 
     @property
     def problem(self) -> str | None:
