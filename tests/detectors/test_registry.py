@@ -53,8 +53,6 @@ def recordings_of(kind):
 
 @pytest.fixture(params=DETECTORS, ids=lambda kind: kind.name)
 def recordings(request):
-    if request.param.name in ("aim", "speed") and request.param not in all_recordings():
-        pytest.skip("its recordings are on their way")
     return recordings_of(request.param)
 
 
@@ -64,7 +62,7 @@ class Game:
     def __init__(self, kind, recording):
         tracks = recording()
         self.kind, self.engine = kind, self._new_engine(kind)
-        self._to_come = list(play([tracks] if isinstance(tracks, Track) else tracks, b"192.0.2.1"))
+        self._to_come = list(play([tracks] if isinstance(tracks, Track) else tracks))
         self._present = []
         self.take(BEAT)
 
@@ -74,8 +72,10 @@ class Game:
     def play(self, until=np.inf, batch=MOST_TICKS_AT_ONCE):
         while self._to_come and self._to_come[0][0] < until:
             tick, events = self._to_come.pop(0)
-            self._present += [event for event in events if isinstance(event, Presence)]
-            self.take(*(event for event in events if not isinstance(event, Leave)))
+            # With an address, the engine knows a player again on a new connection.
+            joins = [e._replace(address=b"192.0.2.1") for e in events if isinstance(e, Presence)]
+            self._present += joins
+            self.take(*joins, *(e for e in events if not isinstance(e, Presence | Leave)))
             if tick % batch == 0:
                 self.engine.flush(now=0)
                 for rater in self.engine.detectors.raters:

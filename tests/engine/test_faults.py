@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 from dataclasses import replace
 
 import pytest
@@ -21,7 +22,7 @@ from q2sentry.store.packing import pack, unpack
 from q2sentry.web.report import render_case
 from support.detectors import scan_here
 from support.game import SPEEDING, Rig, bot_samples, in_event_loop, person_samples, speeding
-from support.sidecar import BOT_TRACKS, SidecarProcess, wait_for
+from support.sidecar import BOT_TRACKS, SidecarProcess, q2sentry, wait_for
 from support.tracks import bot, trusting_model
 
 
@@ -74,6 +75,25 @@ async def test_wherever_one_fails_the_others_findings_are_kept(tmp_path, monkeyp
         assert (case.detector, states(rig, "speeder")["speed"]) == ("speed", "found")
         assert rig.player("speeder").standing
         assert "as fast as the server" in render_case(case, await rig.casework.exhibits(case))
+
+
+def test_a_real_sidecar_shows_it_wherever_an_admin_looks(tmp_path):
+    with_a_bug = (
+        "from q2sentry.detectors.sight import SightDetector; from q2sentry.cli import main;"
+        "SightDetector.observe = lambda *_: 1 / 0; main()"
+    )
+    sidecar = SidecarProcess(tmp_path / "state", command=[sys.executable, "-c", with_a_bug])
+    try:
+        sidecar.start().cli("replay", BOT_TRACKS[0], "--speed", 0)
+        said = "has failed (ZeroDivisionError in observe)"
+        assert wait_for(lambda: sidecar.get("/v1/cases")["cases"])[0]["kind"] == "movement"
+        assert said in sidecar.read("/")[1] and said in sidecar.cli("status").stdout
+        assert sidecar.metric("q2sentry_degraded", part="detectors") == 1
+        doctor = q2sentry("doctor", "--state-dir", sidecar.state.path)
+        assert (doctor.returncode, said in " ".join(doctor.stdout.split())) == (1, True)
+        assert "failure 1 of the detector 'sight'" in sidecar.log
+    finally:
+        sidecar.stop()
 
 
 @in_event_loop

@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from q2sentry.base.errors import Q2SentryError
-from q2sentry.base.state_dir import StateDir
 from q2sentry.detectors.model_format import MAX_BYTES
 from q2sentry.detectors.movement.model_file import parse_model
 from q2sentry.store.models import load_model, model_loader, read_model, save_model, shipped_file
@@ -139,13 +138,6 @@ def test_random_damage_is_refused_or_harmless(tmp_path_factory, data):
         assert identity == load_model(TINY).identity
 
 
-def test_the_loader_prefers_a_given_model_then_the_admins_then_the_shipped_one(tmp_path, caplog):
-    state = StateDir(tmp_path)
-    assert model_loader(state)("movement", parse_model).identity == load_model().identity
-    assert model_loader(state)("paper", parse_model).name == "paper"
-    state.model_file.write_bytes(TINY.read_bytes())
-    (tmp_path / "paper.npz").write_text("no model")
-    assert model_loader(state)("movement", parse_model).name == "tiny"
-    assert model_loader(state, movement="given")("movement", parse_model) == "given"
-    assert model_loader(state)("paper", parse_model).name == "paper"
-    assert f"{tmp_path}/paper.npz" in caplog.text and "damaged" in caplog.text
+def test_the_loader_prefers_a_given_model_to_the_shipped_one():
+    assert model_loader()("movement", parse_model).identity == load_model().identity
+    assert model_loader(movement="given")("movement", parse_model) == "given"
