@@ -1,4 +1,4 @@
-"""A game kept with `--record` gives the findings that it gave live."""
+"""A game's match files give the findings that it gave live."""
 
 import json
 import random
@@ -25,8 +25,8 @@ async def play(rig):
         if second == 100:
             game = rig.reload(game)
             game.seats[3].samples = SPEEDING
-        if second % 10 == 0:
-            await rig.sidecar.recorder.flush()
+        if second == 60:
+            game.next_level()
         await rig.run(1)
     return {player.id: rig.sidecar.record_of(player) for player in rig.engine.roster}
 
@@ -44,6 +44,8 @@ async def play_at_random(rig, chance):
             game.join(slot, chance.choice(["ann", "bob"]), samples, address="203.0.113.1")
         elif action == "reload":
             game = rig.reload(game, goodbye=chance.random() < 0.7)
+        elif action == "leave":
+            game.next_level()
         elif action == "network":
             rig.network = chance.choice([list, lambda sent: chance.sample(sent, len(sent) - 1)])
         elif action == "restart":
@@ -60,19 +62,19 @@ async def play_at_random(rig, chance):
 @pytest.mark.parametrize("seed", [3, 4])
 @in_event_loop
 async def test_a_random_evening_gives_the_same_findings_in_the_same_order(tmp_path, seed):
-    async with Rig(tmp_path, record={"enabled": True}) as rig:
+    async with Rig(tmp_path) as rig:
         live = await play_at_random(rig, random.Random(seed))
     scanned = {}
     for line in q2sentry("scan", "--json", tmp_path / "recordings").stdout.splitlines():
         record = json.loads(line)
         for finding in record["findings"]:
-            scanned.setdefault(record["name"][-10:], []).append(finding)
+            scanned.setdefault(record["id"], []).append(finding)
     assert live and scanned == live
 
 
 @in_event_loop
 async def test_scan_and_replay_find_what_was_found_live(tmp_path):
-    async with Rig(tmp_path, record={"enabled": True}) as rig:
+    async with Rig(tmp_path) as rig:
         live = await play(rig)
     found = {(each["detector"], each["check"]) for p in live.values() for each in p["findings"]}
     assert {("movement", "window"), ("speed", "speed"), ("aim", "snap")} <= found
@@ -81,21 +83,30 @@ async def test_scan_and_replay_find_what_was_found_live(tmp_path):
     assert scan.returncode == 0, scan.stderr
     scanned, last = {player_id: [] for player_id in live}, {}
     for record in map(json.loads, scan.stdout.splitlines()):
-        scanned[record["name"][-10:]] += record["findings"]
-        last[record["name"][-10:]] = record
+        scanned[record["id"]] += record["findings"]
+        last[record["id"]] = record
     assert scanned == {player_id: record["findings"] for player_id, record in live.items()}
     for player_id, record in live.items():
         assert list(record["examined"]) == [detector.name for detector in DETECTORS]
         for key in ("verdict", "live_s", "score", "weapons", "aim"):
             assert last[player_id][key] == record[key]
 
-    [hits] = (tmp_path / "recordings").rglob("*v1_*.hits.jsonl.gz")
-    [speeder] = (tmp_path / "recordings").rglob("*_speeder-*v1_*.csv.gz")
+    exported = tmp_path / "exported"
+    assert q2sentry("scan", tmp_path / "recordings", "--export", exported).returncode == 0
+    folders = {each.name for each in exported.iterdir()}
+    assert folders == {f"{record['name']}_{player_id}" for player_id, record in live.items()}
+    again = {player_id: [] for player_id in live}
+    for record in map(json.loads, q2sentry("scan", "--json", exported).stdout.splitlines()):
+        again[record["name"][-10:]] += record["findings"]
+    assert again == scanned
+
+    [hits, *_] = sorted(exported.glob("aimer_*/*.hits.jsonl.gz"))
+    [speeder, *_] = sorted(exported.glob("speeder_*/*.csv.gz"))
     with SidecarProcess(tmp_path / "other") as sidecar:
         assert sidecar.cli("replay", hits, speeder, "--speed", 0).returncode == 0
         wait_for(
             lambda: {c["detector"] for c in sidecar.get("/v1/cases")["cases"]} == {"aim", "speed"}
         )
-        assert sidecar.metric("q2sentry_hits_total") == 50
+        assert sidecar.metric("q2sentry_hits_total") == 30
         [case] = [c for c in sidecar.get("/v1/cases")["cases"] if c["detector"] == "speed"]
         assert "<b>3 s</b>, above" in sidecar.get(f"/cases/{case['id']}")

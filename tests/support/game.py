@@ -115,12 +115,18 @@ class Plugin(Game):
         self.name, self.host, self.port, self.observing = name, host, port, observing
         self.sender = Sender(key)
         self.tick = 0
+        self.level = 1
         self.heard = []
         self.obeys_kicks = True
         self._greeted = False
 
+    def next_level(self):
+        """What `gamemap` does: the load and its connections go on."""
+        self.level += 1
+        self._greeted = True
+
     def heartbeat(self):
-        names = (self.name.encode(), b"box")
+        names = (self.name.encode(), b"box", self.level)
         clock_ms = 100 * self.tick
         return Heartbeat(self.tick, clock_ms, 3, 10, self.port, self.observing, False, *names)
 
@@ -218,6 +224,7 @@ class Rig:
             self.feed(self.network(sent))
             self.clock.seconds += 1
             await self.sidecar.each_second()
+            await self.sidecar.recorder.write_if_due()
             while await self.casework.file_some():
                 pass
             await self.sidecar.enforce()

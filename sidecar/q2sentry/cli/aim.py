@@ -13,7 +13,7 @@ from q2sentry.cli.options import ConfigOption, StateDirOption
 
 
 def aim(
-    paths: Annotated[list[Path], typer.Argument(help="*.hits.jsonl.gz files, or folders of them.")],
+    paths: Annotated[list[Path], typer.Argument(help="Match or hit files, or folders of them.")],
     as_json: Annotated[bool, typer.Option("--json", help="One JSON line per attacker.")] = False,
     aim_model: AimModelOption = None,
     state_dir: StateDirOption = None,

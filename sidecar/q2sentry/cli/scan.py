@@ -49,7 +49,7 @@ def scan(
     from q2sentry.base.terminal import meter
     from q2sentry.scan import display
     from q2sentry.scan.export import Export
-    from q2sentry.scan.judging import Scanner, by_visitor
+    from q2sentry.scan.judging import Scanner, in_sequences
     from q2sentry.scan.workers import in_parallel
     from q2sentry.settings import load_settings
     from q2sentry.sources.recordings.errors import RecordingError
@@ -68,7 +68,7 @@ def scan(
         # A bar would garble records that stream to the same terminal.
         bar = not (as_json and sys.stdout.isatty())
         show = stack.enter_context(meter("Scanning", in_logs=not as_json, bar=bar))
-        results = in_parallel(scanner.judge_files, by_visitor(found.files), show)
+        results = in_parallel(scanner.judge_files, in_sequences(found.files), show)
         for result in chain.from_iterable(stack.enter_context(closing(results))):
             if isinstance(result, RecordingError):
                 print(f"q2sentry: {result}", file=sys.stderr)

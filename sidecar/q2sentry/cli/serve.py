@@ -26,7 +26,7 @@ def serve(
         str | None, typer.Option(metavar="F", help="A model file, `default` or `paper`.")
     ] = None,
     record: Annotated[
-        bool | None, typer.Option(help="Keep players' tracks and hits, within a size cap.")
+        bool | None, typer.Option(help="Keep a match file of each level. On by default.")
     ] = None,
 ) -> None:
     """Run the sidecar."""

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 from typing import Annotated, Any
 
 import typer
@@ -31,6 +32,7 @@ def status(
         return
     kicking = "on" if report["automatic_kicking"] else "off"
     print(f"Model {report['model']}. Automatic kicking is {kicking}.")
+    print(_matches(report["recording"], **report["matches"]))
     for problem in report["problems"]:
         print(f"Problem: {problem}")
     print_table(("Server", "Feed", "Map", "Players", "Lost"), map(_server_row, report["servers"]))
@@ -41,6 +43,14 @@ def status(
         )
     if not players:
         print("No players.")
+
+
+def _matches(recording: bool, files: int, megabytes: float, oldest_at: float | None) -> str:
+    switch = "" if recording else "Recording is off. "
+    if oldest_at is None:
+        return f"{switch}No match is recorded{' yet' * recording}."
+    since = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(oldest_at))
+    return f"{switch}Matches reach back to {since} ({files} file(s), {megabytes:g} MB)."
 
 
 def _server_row(server: dict[str, Any]) -> list[str]:

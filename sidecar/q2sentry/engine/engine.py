@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from q2sentry.detectors.protocol import Detector, Play, SeatedHit, SeatedShot
 from q2sentry.engine.aiming import Aiming
 from q2sentry.engine.batch import Batch, PackedTable
-from q2sentry.engine.footage import Footage
 from q2sentry.engine.observer import Observer
 from q2sentry.engine.panel import Panel
 from q2sentry.engine.roster import RETURN_WITHIN_S, Arrival, Player, Roster
@@ -36,6 +35,7 @@ from q2sentry.events import (
     State,
     Ticks,
 )
+from q2sentry.evidence.clips import Source
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +60,9 @@ class Engine:
         """With `contain_faults` a detector's exception is not raised: show `detectors.problem`."""
         self.servers = Servers(max_servers)
         self.roster = Roster(max_players, self._forgotten)
-        self.footage = Footage(max_players, self.roster.by_connection)
-        self.observers: list[Observer] = [self.footage]
+        # Whoever keeps the play sets this, and exhibits then have a replay.
+        self.replay_source: Callable[[Player], Source | None] = lambda _: None
+        self.observers: list[Observer] = []
         self.used: Counter[str] = Counter()  # Of "samples", "commands" and "hits".
         # The same of unknown players, "events" of unknown games, and the "players" and "servers"
         # that there was no room for.

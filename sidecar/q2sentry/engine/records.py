@@ -1,6 +1,6 @@
 """What the engine can say of a player: their record, and an exhibit of the evidence."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,10 +8,10 @@ from typing import Any
 from q2sentry.detectors.protocol import Examination, Subject
 from q2sentry.engine.engine import Engine
 from q2sentry.engine.finding import Finding
-from q2sentry.engine.replay import Take, cut
 from q2sentry.engine.roster import Player
 from q2sentry.engine.supervisor import FAILED, Supervisor
 from q2sentry.events import TICKS_PER_SECOND, Samples, Ticks
+from q2sentry.evidence.clips import Source, cut, ticks_of
 from q2sentry.evidence.parts import Evidence
 
 Record = dict[str, Any]
@@ -77,7 +77,8 @@ class Exhibit:
     replay: bool
     finding: Finding | None
     evidence: Mapping[str, Evidence]  # By detector, the finding's own first.
-    take: Callable[[], Take] | None = None
+    as_of: tuple[int, int]  # The game, and its tick.
+    source: Source | None = None
     watched: Sequence[Finding] = ()  # Those whose moments the replay shows.
 
     @cached_property
@@ -87,13 +88,16 @@ class Exhibit:
             name: [part.as_record() for part in evidence.parts]
             for name, evidence in self.evidence.items()
         }
+        moments = list(self._moments(sections))
+        take = self.source(ticks_of(moments)) if self.source else None
         return {
             "player": self.player,
+            "as_of": self.as_of,
             "map": self.map_name,
             "replay": self.replay,
             "finding": self.finding and self.finding.as_record(),
             "sections": {name: parts for name, parts in sections.items() if parts},
-            "footage": cut(self.take(), self._moments(sections)) if self.take else None,
+            "footage": cut(take, moments) if take else None,
         }
 
     def track(self) -> tuple[Ticks, Samples] | None:
@@ -112,7 +116,7 @@ def exhibit(engine: Engine, player: Player, finding: Finding | None = None) -> E
     lead = finding.detector if finding else None
     detectors = sorted(engine.detectors, key=lambda detector: detector.name != lead)
     taken = _exhibit(engine, player, finding, {d.name: d.evidence(player.row) for d in detectors})
-    return replace(taken, take=engine.footage.take(player), watched=tuple(player.standing))
+    return replace(taken, source=engine.replay_source(player), watched=tuple(player.standing))
 
 
 def later_exhibit(engine: Engine, player: Player, finding: Finding) -> Exhibit | None:
@@ -126,7 +130,8 @@ def _exhibit(
     engine: Engine, player: Player, finding: Finding | None, evidence: Mapping[str, Evidence]
 ) -> Exhibit:
     record = player_record(engine, player)
-    return Exhibit(record, player.map_name, player.server.replay, finding, evidence)
+    server, game = player.server, player.connection[0]
+    return Exhibit(record, player.map_name, server.replay, finding, evidence, (game, server.tick))
 
 
 def _flags(findings: Iterable[Finding]) -> list[Finding]:

@@ -14,7 +14,7 @@ from q2sentry.scan.review import Review
 _STYLES = {"bot": "bold red", "found": "red", "human": "green", "undecided": "yellow"}
 _HEADINGS = ("Slot", "Name", "Verdict", "Score", "Live", "Why")
 _ACCURACY_HEADINGS = ("Slot", "Name", "Weapon", "Accuracy", "The others'")
-_MOMENT_HEADINGS = ("Slot", "Name", "Finding", "Moments to watch (in q2pro: seek m:ss)")
+_MOMENT_HEADINGS = ("Slot", "Name", "Finding")
 _NAME_WIDTH = 16
 
 
@@ -27,7 +27,11 @@ def print_players(recordings: Sequence[Judged]) -> None:
             players, title = list(group), recording.name + f", level {level}" * several
             print_table(_HEADINGS, (_player_row(record) for record, _ in players), title)
             print_table(_ACCURACY_HEADINGS, _accuracy_rows(players))
-            print_table(_MOMENT_HEADINGS, _moment_rows(players))
+            # A match file is no demo, and q2pro cannot play it.
+            seeks = (
+                "" if "id" in players[0][0] else " (in q2pro: seek m:ss)"
+            )
+            print_table((*_MOMENT_HEADINGS, f"Moments to watch{seeks}"), _moment_rows(players))
         for cause in recording.missing_maps.values():
             print(f"\nIn this recording, sight was not examined: {cause}.")
         if not recording.records:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,16 +14,17 @@ from q2sentry.base.text import printable
 from q2sentry.detectors.protocol import Play, Supplies
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine, Finding, Observer, Player
-from q2sentry.engine.records import exhibit, judgement
+from q2sentry.engine.records import Exhibit, exhibit, judgement
 from q2sentry.events import TICKS_PER_SECOND, State, Track
+from q2sentry.evidence.clips import take_of
 from q2sentry.evidence.parts import Evidence
 from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.scan.playthrough import Playthrough
-from q2sentry.scan.review import Review, on_seek_clock, review_of, take_of
+from q2sentry.scan.review import Review, on_seek_clock, review_of
 from q2sentry.scan.workers import Report
 from q2sentry.sources.maps import MapSearch, with_sight
 from q2sentry.sources.recordings.errors import RecordingError
-from q2sentry.sources.recordings.file_names import visit_of
+from q2sentry.sources.recordings.file_names import match_named, visit_of
 from q2sentry.sources.recordings.reading import Recording, read_each
 from q2sentry.store.models import Models
 
@@ -31,6 +32,8 @@ Record = dict[str, Any]
 
 # Reading a file takes about this share of the time, and cannot say how far it has come.
 _READING = 0.25
+_TABLES = ("ticks", "samples", "command_ticks", "commands", "hits", "shots")
+_VISITORS_REMEMBERED = 1024  # From one match to the next. A server holds no more at once.
 
 
 @dataclass(frozen=True)
@@ -47,30 +50,45 @@ class Judged:
     problem: str | None = None  # Names the detectors that failed.
 
 
-def by_visitor(files: Sequence[Path]) -> list[list[Path]]:
-    """A visitor's recordings go together and in order, as their evidence built up live."""
-    groups: dict[str | Path, list[Path]] = defaultdict(list)
+def in_sequences(files: Sequence[Path]) -> list[list[Path]]:
+    """A server's matches go together and in order, as their evidence built up live. So do the
+    tracks of one visitor.
+    """
+    sequences: dict[object, list[tuple[object, Path]]] = defaultdict(list)
     for file in files:
-        visit = visit_of(file.name)
-        groups[visit.visitor if visit else file].append(file)
-    return [sorted(group, key=lambda f: (visit_of(f.name), f.name)) for group in groups.values()]
+        if match := match_named(file.name):
+            sequences["server", match.server].append(((match.begun_at, match.first_tick), file))
+        else:
+            visit = visit_of(file.name)
+            sequences[visit.visitor if visit else file].append(((visit, file.name), file))
+    return [[file for _, file in sorted(sequence)] for sequence in sequences.values()]
 
 
 class Games:
-    """Gives each recording an engine of its own, but one to all the recordings of a visitor."""
+    """Gives each recording an engine of its own, but one to a whole sequence of them."""
 
     def __init__(self, models: Models) -> None:
         self._supplies = Supplies(cache(models.loader()))
-        self._by_visitor: dict[str, Playthrough] = {}
+        self._sequences: dict[object, Playthrough] = {}
+        self._reached: dict[int, int] = {}  # The last tick played, by a match's game.
 
     def game_for(self, tracks: Sequence[Track]) -> Playthrough:
-        visit = tracks[0].visit if len(tracks) == 1 else None
-        game = self._by_visitor.get(visit.visitor) if visit else None
-        game = game or Playthrough(
-            build_detectors(self._supplies), len(tracks), contain_faults=True
-        )
-        if visit:
-            self._by_visitor[visit.visitor] = game
+        key: object = None
+        if tracks and (match := tracks[0].match):
+            key, (firsts, lasts) = (
+                ("server", match.server),
+                zip(*(t.span for t in tracks), strict=True),
+            )
+            if min(firsts) < self._reached.get(match.game, 0):  # A second copy, or out of order.
+                self._sequences.pop(key, None)
+            self._reached[match.game] = max(lasts)
+        elif len(tracks) == 1 and tracks[0].visit:
+            key = tracks[0].visit.visitor
+        if not (game := self._sequences.get(key)):
+            most = max(len(tracks), _VISITORS_REMEMBERED if key and tracks[0].match else 0)
+            game = Playthrough(build_detectors(self._supplies), most, contain_faults=True)
+        if key:
+            self._sequences[key] = game
         return game
 
 
@@ -110,16 +128,26 @@ class Scanner:
             for track, player in zip(tracks, players, strict=True):
                 who = {"slot": track.slot, "name": track.name, "level": track.level or 1}
                 record: Record = {"file": judged.name, **who, "owner": track.owner}
-                record |= witness.record(track, player)
+                if track.match and track.visit:
+                    record |= {"id": track.visit.visitor, "server_bot": track.server_bot}
+                record |= witness.record(track)
                 judged.records.append(record)
                 judged.reviews.append(review_of(game.engine, player, track, record["findings"]))
                 if self.with_evidence:
-                    details = witness.details(player, track, tracks)
+                    details = witness.details(track)
                     details |= {"player": record, "warnings": warnings}
                     judged.exhibits.append(on_seek_clock(track, details))
         if self.draft_folder:
             judged.drafts.extend(write_drafts(recording, self.draft_folder))
         return replace(judged, problem=game.engine.detectors.problem)
+
+
+class _Ending(NamedTuple):
+    """How a player stood when their track ended."""
+
+    record: Record
+    exhibit: Exhibit | None
+    standing: set[str]  # The detectors.
 
 
 class _Witness(Observer):
@@ -128,27 +156,38 @@ class _Witness(Observer):
     def __init__(self, engine: Engine, with_evidence: bool) -> None:
         self._engine = engine
         self._with_evidence = with_evidence
-        self._findings: dict[Player, list[Finding]] = defaultdict(list)
-        self._evidence: dict[Player, dict[str, Evidence]] = defaultdict(dict)
+        self._tracks: Sequence[Track] = ()
+        self._findings: dict[Track, list[Finding]] = defaultdict(list)
+        self._evidence: dict[Track, dict[str, Evidence]] = defaultdict(dict)
+        self._endings: dict[Track, _Ending] = {}
 
     def watch(self, game: Playthrough, tracks: Sequence[Track], *others: Observer) -> list[Player]:
-        observers = self._engine.observers
+        observers, self._tracks = self._engine.observers, tracks
         count = len(observers)
         observers += [self, *others]
         players = game.play([_withheld(track) if track.caveat else track for track in tracks])
         del observers[count:]
+        for track, player in zip(tracks, players, strict=True):
+            if track not in self._endings:
+                self._endings[track] = self._ending(player)
         return players
 
     def found(self, player: Player, finding: Finding) -> None:
-        self._findings[player].append(finding)
+        track = self._tracks[player.slot]
+        self._findings[track].append(finding)
         if self._with_evidence:
             then = exhibit(self._engine, player).evidence[finding.detector]
-            self._evidence[player][finding.detector] = then
+            self._evidence[track][finding.detector] = then
 
-    def record(self, track: Track, player: Player) -> Record:
+    def left(self, player: Player) -> None:
+        track, later = self._tracks[player.slot], self._tracks[player.slot + 1 :]
+        if track.visit and any(t.visit and t.visit.visitor == track.visit.visitor for t in later):
+            self._endings[track] = self._ending(player)  # Before they come back.
+
+    def record(self, track: Track) -> Record:
         # A visitor's earlier recordings list their own findings, with moments on their own clocks.
-        findings = [each.as_record() for each in self._findings[player]]
-        record = judgement(self._engine, player) | {"findings": findings}
+        findings = [each.as_record() for each in self._findings[track]]
+        record = self._endings[track].record | {"findings": findings}
         if not track.caveat:
             return record
         live_s = int(np.count_nonzero(track.samples["state"] == State.PLAYING)) / TICKS_PER_SECOND
@@ -157,15 +196,24 @@ class _Witness(Observer):
         }
         return record | {"reason": track.caveat, "live_s": live_s, "examined": examined}
 
-    def details(self, player: Player, track: Track, level: Sequence[Track]) -> Record:
-        now, standing = exhibit(self._engine, player), {each.detector for each in player.standing}
+    def details(self, track: Track) -> Record:
+        _, last, standing = self._endings[track]
+        assert last
         found = {
-            name: now.evidence[name] if name in standing else then
-            for name, then in self._evidence[player].items()
+            name: last.evidence[name] if name in standing else then
+            for name, then in self._evidence[track].items()
         }
-        evidence = {**found, **now.evidence, **found}  # Those with a finding come first.
-        take = partial(take_of, track, level)
-        return replace(now, evidence=evidence, take=take, watched=self._findings[player]).details
+        return replace(
+            last,
+            evidence={**found, **last.evidence, **found},  # Those with a finding come first.
+            source=lambda _: take_of(track, self._tracks),
+            watched=self._findings[track],
+        ).details
+
+    def _ending(self, player: Player) -> _Ending:
+        shown = exhibit(self._engine, player) if self._with_evidence else None
+        standing = {finding.detector for finding in player.standing}
+        return _Ending(judgement(self._engine, player), shown, standing)
 
 
 class _Meter(Observer):
@@ -193,4 +241,5 @@ class _Meter(Observer):
 
 
 def _withheld(track: Track) -> Track:
-    return replace(track, ticks=track.ticks[:0], samples=track.samples[:0], hits=(), shots=())
+    nothing = {name: getattr(track, name)[:0] for name in _TABLES}
+    return replace(track, **nothing)

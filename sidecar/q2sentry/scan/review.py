@@ -1,14 +1,11 @@
 """What helps an admin to go through a demo: accuracy, the moments to watch, and a replay."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from q2sentry.detectors.hits import HitDetector
 from q2sentry.detectors.hits.accuracy import Accuracy
 from q2sentry.engine import Engine, Player
-from q2sentry.engine.replay import MOST_ACTORS, Actor, Fire, Take, poses_of
 from q2sentry.events import TICKS_PER_SECOND, Track
-from q2sentry.sources.recordings.playback import span
 
 
 class Review(NamedTuple):
@@ -58,34 +55,3 @@ def on_seek_clock(track: Track, details: dict[str, Any]) -> dict[str, Any]:
         for each in footage["moments"]
     ]
     return details | {"sections": sections, "footage": footage | {"moments": moments}}
-
-
-def take_of(suspect: Track, level: Sequence[Track]) -> Take:
-    """What a replay is cut from. Unlike in live play, the whole level is at hand."""
-    victims = {reported.hit.victim for reported in suspect.hits}
-    cast = sorted(level, key=lambda t: (t is not suspect, t.slot not in victims, -len(t.ticks)))
-    cast = cast[:MOST_ACTORS]
-    stays = [(track.slot, *span(track)) for track in cast]
-
-    def owner(slot: int, tick: int, attacker: int) -> int | None:
-        there = (
-            n for n, (own, first, last) in enumerate(stays) if own == slot and first <= tick <= last
-        )
-        return next((number for number in there if number != attacker), None)
-
-    fire = []
-    for number, track in enumerate(cast):
-        fire += [Fire(shot.tick, number, shot.weapon) for shot in track.shots]
-        fire += [
-            Fire(
-                hit.tick,
-                number,
-                hit.weapon,
-                True,
-                owner(hit.victim, hit.tick, number),
-                round(hit.distance),
-            )
-            for _, hit in track.hits
-        ]
-    actors = [Actor(track.name, track.ticks, poses_of(track.samples)) for track in cast]
-    return Take(actors, fire, has_misses=any(track.shots for track in cast))

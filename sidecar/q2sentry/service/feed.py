@@ -39,11 +39,6 @@ class Feed:
                 self._hear_reports(link, records)
             self._engine.take(link.load_id, link.address[0], events, now)
 
-    def reports_drops(self, server: Server) -> bool:
-        """True of every plugin since the first release's."""
-        link = self.receiver.links.get(server.game)
-        return link is not None and link in self._reported_drops
-
     def dropped(self, reason: Drop) -> int:
         refused = self._engine.dropped["servers"] if reason is Drop.TOO_MANY_SERVERS else 0
         return self.receiver.dropped[reason] + refused

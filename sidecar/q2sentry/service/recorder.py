@@ -1,128 +1,259 @@
-"""Keeps live play as track files, and its hits as JSON lines, within a size cap."""
+"""Gathers live play into matches, writes them every few seconds, and cuts replays from them."""
 
 import asyncio
-import hashlib
-import json
+import itertools
 import logging
-import re
-import time
-from collections import Counter
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from q2sentry.base.clock import Clock
 from q2sentry.detectors.protocol import Play
-from q2sentry.engine import Arrival, Observer, Player
-from q2sentry.events import ReportedHit, Rows, Samples, State, Ticks
-from q2sentry.sources.recordings.hit_lines import hit_record
-from q2sentry.sources.recordings.track_writer import TIMED_TRACK_HEADER, track_rows
-from q2sentry.store.capped_folder import CappedFolder
+from q2sentry.engine import Arrival, Engine, Observer, Player, Server
+from q2sentry.engine.roster import RETURN_WITHIN_S
+from q2sentry.events import Match, ReportedHit, State, Ticks, joined
+from q2sentry.evidence.clips import Source
+from q2sentry.service.replays import Shelf, take_from
+from q2sentry.sources.recordings.limits import MAX_BLOCK_ROWS
+from q2sentry.sources.recordings.matches import Block, Member
+from q2sentry.sources.recordings.matches.blocks import TABLES
+from q2sentry.store.matches import Holdings, MatchFolder, Place
 
 log = logging.getLogger(__name__)
 
-_TRACK, _HITS = ".csv.gz", ".hits.jsonl.gz"
-_OWN_FILE = re.compile(r"\d{8}-\d{6}_[\w-]*_[0-9a-f]{10}(\.csv|\.hits\.jsonl)\.gz")
-# When the disk cannot keep up, the recording gets a gap and memory stays flat.
-_MAX_BUFFERED_SAMPLES = 2_000_000
-_MAX_BUFFERED_HITS = 50_000
+# With the half minute for which the system may hold a write back, a crash loses under a minute.
+_WRITE_EVERY_S = 10.0
+_TIDY_EVERY_S = 60.0
+# When the disk cannot keep up, the match gets a gap and memory stays flat.
+_MOST_WAITING = {"samples": MAX_BLOCK_ROWS, "commands": MAX_BLOCK_ROWS, "hits": 50_000}
+_HITS_IN_A_BLOCK = 2000
+
+
+class _Level(NamedTuple):
+    number: int
+    match: Match
+
+
+class _Rows(NamedTuple):
+    """Of one table, from many matches."""
+
+    levels: NDArray[np.intp]
+    ticks: Ticks
+    rows: NDArray[np.void]
 
 
 @dataclass
 class _Buffer:
-    stems: dict[int, Path] = field(default_factory=dict)
-    batches: list[tuple[Rows, Ticks, Samples]] = field(default_factory=list)
-    hits: dict[Path, list[dict[str, object]]] = field(default_factory=dict)
-    samples: int = 0
-    hit_count: int = 0
+    """The play that has not been written."""
+
+    matches: dict[int, Match] = field(default_factory=dict)  # By the level's number.
+    members: dict[int, dict[int, Member]] = field(default_factory=lambda: defaultdict(dict))
+    tables: dict[str, list[_Rows]] = field(default_factory=lambda: {name: [] for name in TABLES})
+    hits: dict[int, list[ReportedHit]] = field(default_factory=lambda: defaultdict(list))
+    waiting: Counter[str] = field(default_factory=Counter)
     dropped: Counter[str] = field(default_factory=Counter)
+
+    def has_room(self, what: str, count: int) -> bool:
+        fits = self.waiting[what] + count <= _MOST_WAITING[what]
+        (self.waiting if fits else self.dropped)[what] += count
+        return fits
+
+    def copy(self, game: int) -> "_Buffer":
+        """Enough of it to give one game's blocks later, in another thread."""
+        own = {number: match for number, match in self.matches.items() if match.game == game}
+        return _Buffer(
+            own,
+            {number: dict(self.members[number]) for number in own},
+            {name: list(parts) for name, parts in self.tables.items()},
+            {number: list(self.hits.get(number, ())) for number in own},
+        )
+
+    def blocks(self) -> Iterator[list[Block]]:
+        """Those of each match that has any play, in the order in which the matches began."""
+        tables = {name: self._by_level(name) for name in TABLES}
+        for number, match in sorted(self.matches.items()):
+            members, hits = list(self.members[number].values()), self.hits.get(number, [])
+            ticks, samples = tables["samples"][number]
+            blocks = [Block(match, "samples", ticks, samples, members, hits[:_HITS_IN_A_BLOCK])]
+            blocks += [
+                Block(
+                    match, "samples", ticks[:0], samples[:0], members, hits[at:][:_HITS_IN_A_BLOCK]
+                )
+                for at in range(_HITS_IN_A_BLOCK, len(hits), _HITS_IN_A_BLOCK)
+            ]
+            blocks.append(Block(match, "commands", *tables["commands"][number]))
+            if blocks := [block for block in blocks if len(block.rows) or block.hits]:
+                yield blocks
+
+    def _by_level(self, table: str) -> dict[int, tuple[Ticks, NDArray[np.void]]]:
+        wanted = list(self.matches)
+        parts = [
+            (each, np.flatnonzero(np.isin(each.levels, wanted))) for each in self.tables[table]
+        ]
+        levels = np.concatenate([np.empty(0, np.intp), *(part.levels[at] for part, at in parts)])
+        ticks = np.concatenate([np.empty(0, np.int64), *(part.ticks[at] for part, at in parts)])
+        rows = joined([part.rows.take(at) for part, at in parts], TABLES[table])
+        order = np.argsort(levels, kind="stable")
+        firsts, ends = (np.searchsorted(levels[order], wanted, side) for side in ("left", "right"))
+        places = (order[first:end] for first, end in zip(firsts, ends, strict=True))
+        return {n: (ticks[at], rows.take(at)) for n, at in zip(wanted, places, strict=True)}
+
+
+class _Written(NamedTuple):
+    game: int
+    places: Sequence[Place]
 
 
 class Recorder(Observer):
-    """A take is one connection's recording. Rows are reused, so samples are filed by take."""
+    """With recording off, or while the disk takes nothing, recent play is kept only in memory."""
 
-    def __init__(
-        self, folder: Path, max_bytes: int, max_players: int, key: bytes, clock: Clock
-    ) -> None:
+    def __init__(self, engine: Engine, folder: MatchFolder, clock: Clock, *, enabled: bool) -> None:
+        self.enabled = enabled
         self.problem: str | None = None
-        self.dropped: Counter[str] = Counter()  # Of "samples" and "hits".
+        self.dropped: Counter[str] = Counter()  # Of "samples", "commands" and "hits".
+        self.holdings = Holdings()
+        self._engine = engine
         self._folder = folder
-        self._files = CappedFolder(folder, max_bytes, _OWN_FILE)
-        self._key = key
         self._clock = clock
-        self._take_of_row = np.zeros(max_players, np.intp)
-        self._last_take = 0
-        self._takes: dict[int, tuple[Path, Player]] = {}
-        self._buffer = _Buffer()
+        self._numbers = itertools.count(1)
+        self._levels: dict[int, _Level] = {}  # The present one of each game.
+        self._level_of_row = np.zeros(engine.roster.limit, np.intp)
+        self._buffers = deque([_Buffer()])  # The last is filling, and one before is being written.
+        self._shelf = Shelf()
         self._writing = asyncio.Lock()
+        self._write_at = self._tidy_at = 0.0
+
+    async def load(self) -> None:
+        """A level that goes on through a restart stays in one file."""
+        await self._tidy()
+        since = self._clock.wall() - RETURN_WITHIN_S
+        for match, places in await asyncio.to_thread(self._folder.resume, since):
+            self._levels[match.game] = _Level(next(self._numbers), match)
+            self._shelf.add(match.game, places, self._clock.now())
+
+    def beat(self, server: Server) -> None:
+        beat, level = server.heartbeat, self._levels.get(server.game)
+        assert beat
+        if not level or (level.match.level, level.match.map_name) != (beat.level, server.map_name):
+            name = server.name if beat.server_name else ""  # Otherwise it is an address.
+            about = (beat.level, server.map_name, beat.map_checksum, self._clock.wall())
+            self._levels[server.game] = _Level(
+                next(self._numbers), Match(name, server.game, *about)
+            )
+            for player in server.players():
+                self._seat(player, self._buffers[-1])
 
     def entered(self, player: Player, arrival: Arrival) -> None:
-        self._last_take += 1
-        self._take_of_row[player.row] = self._last_take
-        self._takes[self._last_take] = self._stem(player), player
+        self._seat(player, self._buffers[-1])
 
-    def left(self, player: Player) -> None:
-        take = int(self._take_of_row[player.row])
-        self._buffer.stems[take], _ = self._takes.pop(take)
+    def renamed(self, player: Player) -> None:
+        self._seat(player, self._buffers[-1])
 
     def played(self, play: Play) -> None:
-        buffer = self._buffer
-        if buffer.samples + len(play.rows) <= _MAX_BUFFERED_SAMPLES:
-            buffer.batches.append((self._take_of_row[play.rows], play.ticks, play.samples))
-            buffer.samples += len(play.rows)
-        else:
-            buffer.dropped["samples"] += len(play.rows)
-        room = _MAX_BUFFERED_HITS - buffer.hit_count
-        buffer.dropped["hits"] += len(play.hits[room:])
-        for row, after_tick, hit in play.hits[:room]:
-            stem, player = self._takes[int(self._take_of_row[row])]
-            who = {"server": player.server.name, "name": player.name, "load": player.connection[0]}
-            buffer.hits.setdefault(stem, []).append(hit_record(ReportedHit(after_tick, hit)) | who)
-            buffer.hit_count += 1
+        buffer = self._buffers[-1]
+        for name, (rows, ticks, table) in {
+            "samples": (play.rows, play.ticks, play.samples),
+            "commands": (play.command_rows, play.command_ticks, play.commands),
+        }.items():
+            if len(rows) and buffer.has_room(name, len(rows)):
+                buffer.tables[name].append(_Rows(self._level_of_row[rows], ticks, table))
+        for row, after_tick, hit in play.hits_as_sent:
+            if buffer.has_room("hits", 1):
+                buffer.hits[self._level_of_row.item(row)].append(ReportedHit(after_tick, hit))
+
+    def source_for(self, player: Player) -> Source:
+        """Quick. What it returns does the reading, later and in any thread."""
+        game, connection = player.connection
+        unwritten = [buffer.copy(game) for buffer in self._buffers]
+        blocks = partial(_blocks_of, unwritten)
+        return partial(
+            take_from, self._shelf.of(game), blocks, connection, player.server.level_tick
+        )
+
+    async def write_if_due(self) -> None:
+        waiting = self._buffers[-1].waiting
+        half_full = any(2 * waiting[what] > most for what, most in _MOST_WAITING.items())
+        if half_full or self._clock.now() >= self._write_at:
+            await self.flush()
 
     async def flush(self) -> None:
         async with self._writing:
-            buffer, self._buffer = self._buffer, _Buffer()
-            buffer.stems |= {take: stem for take, (stem, _) in self._takes.items()}
-            problem = None
-            if buffer.dropped.total():
-                problem = "the recorder cannot keep up, so recordings have gaps"
+            self._write_at = self._clock.now() + _WRITE_EVERY_S
+            buffer, fresh = self._buffers[0], _Buffer()
+            for server in self._engine.servers:
+                for player in server.players():
+                    self._seat(player, fresh)
+            self._buffers.append(fresh)
+            slow = "the recorder cannot keep up, so matches have gaps" if buffer.dropped else None
             try:
-                await asyncio.to_thread(self._write, buffer)
+                written, fault = await asyncio.to_thread(self._write, buffer, self._clock.wall())
+            finally:
+                self._buffers.popleft()
+            for game, places in written:
+                self._shelf.add(game, places, self._clock.now())
+            if self.enabled:
+                self.dropped += buffer.dropped
+                self._report(fault or slow)
+            self.holdings = self._folder.holdings()
+            if self._clock.now() >= self._tidy_at:
+                await self._tidy()
+
+    def _seat(self, player: Player, buffer: _Buffer) -> None:
+        game, connection = player.connection
+        if level := self._levels.get(game):
+            self._level_of_row[player.row] = level.number
+            buffer.matches[level.number] = level.match
+            who = (player.slot, player.name, player.id, player.visits, player.server_bot)
+            buffer.members[level.number][connection] = Member(connection, *who)
+
+    def _write(self, buffer: _Buffer, now: float) -> tuple[list[_Written], str | None]:
+        written, fault = [], None
+        for blocks in buffer.blocks():
+            match = blocks[0].match
+            # A level in which everybody only ever watches leaves no file.
+            if not (self._folder.has_begun(match) or any(map(_shows_play, blocks))):
+                continue
+            encoded = [block.encode() for block in blocks]
+            places = [Place.of(block) for block in encoded]
+            try:
+                if self.enabled:
+                    places = self._folder.append(encoded, now)
             except OSError as error:
-                problem = f"cannot record to {self._folder}: {error.strerror}"
-            self.dropped += buffer.dropped + Counter(samples=buffer.samples, hits=buffer.hit_count)
-            if problem and problem != self.problem:
-                log.error("%s. Detection goes on.", problem)
-            self.problem = problem
+                fault = f"cannot record to {self._folder.folder}: {error.strerror}"
+                for block in blocks:
+                    buffer.dropped.update({block.table: len(block.rows), "hits": len(block.hits)})
+            written.append(_Written(match.game, places))
+        return written, fault
 
-    def _stem(self, player: Player) -> Path:
-        """One folder per address or bot game, as `train` groups them, naming no address."""
-        if player.server_bot:
-            kind, who = "server-bots", str(player.connection[0])
-        else:
-            kind, who = "players", player.address or player.id
-        group = hashlib.blake2s(who.encode(), key=self._key, person=b"recorder").hexdigest()[:12]
-        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(self._clock.wall()))
-        name = re.sub(r"[^A-Za-z0-9]+", "-", player.name).strip("-")[:24]
-        # Unique even for a player who reconnects within the second, with ticks starting anew.
-        take = f"{self._last_take}v{player.visits}"
-        return self._folder / kind / group / f"{stamp}_{name}-{take}_{player.id}"
+    async def _tidy(self) -> None:
+        now = self._clock.now()
+        self._tidy_at = now + _TIDY_EVERY_S
+        self._shelf.forget_unused(since=now - RETURN_WITHIN_S)
+        for game in self._levels.keys() - self._engine.servers.by_game.keys() - self._shelf.games():
+            del self._levels[game]
+            self._folder.close(game)
+        try:
+            await asyncio.to_thread(self._folder.tidy, self._clock.cautious_wall())
+        except OSError as error:
+            self._report(f"cannot erase old matches in {self._folder.folder}: {error.strerror}")
+        self.holdings = self._folder.holdings()
 
-    def _write(self, buffer: _Buffer) -> None:
-        """Takes what it has written off `buffer.samples` and `buffer.hit_count`."""
-        if buffer.samples:
-            takes, ticks, samples = map(np.concatenate, zip(*buffer.batches, strict=True))
-            order = np.argsort(takes, kind="stable")
-            for part in np.split(order, np.flatnonzero(np.diff(takes[order])) + 1):
-                file = Path(f"{buffer.stems[takes[part[0]]]}{_TRACK}")
-                # Somebody who only ever watches leaves no file.
-                if file.exists() or (samples["state"][part] == State.PLAYING).any():
-                    rows = track_rows(ticks[part], samples[part], timed=True)
-                    self._files.append(file, rows, TIMED_TRACK_HEADER)
-                buffer.samples -= len(part)
-        for stem, lines in buffer.hits.items():
-            text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
-            self._files.append(Path(f"{stem}{_HITS}"), text, header="")
-            buffer.hit_count -= len(lines)
+    def _report(self, problem: str | None) -> None:
+        if problem and problem != self.problem:
+            log.error("%s. Detection goes on.", problem)
+        self.problem = problem
+
+
+def _blocks_of(buffers: Sequence[_Buffer]) -> list[Block]:
+    return [block for buffer in buffers for blocks in buffer.blocks() for block in blocks]
+
+
+def _shows_play(block: Block) -> bool:
+    return block.table == "samples" and bool(
+        block.hits or (block.rows["state"] == State.PLAYING).any()
+    )

@@ -34,7 +34,6 @@ _DATAGRAMS_AT_ONCE = 1024
 CHECKPOINT_EVERY_S = 50.0
 # A purge empties SQLite's log, which writes every window to the disk once more.
 PURGE_EVERY_S = 3600.0
-_RECORD_EVERY_S = 10.0
 _MOST_LOSSES_NAMED = 50
 
 Chore = Callable[[], Awaitable[object]]
@@ -149,12 +148,11 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
         repeat(0.5, sidecar.enforce),
         repeat(1.0, sidecar.models.reload_if_changed),
         repeat(1.0, sidecar.game_hits.refit),
+        repeat(1.0, sidecar.recorder.write_if_due),
         repeat(CHECKPOINT_EVERY_S, sidecar.save),
         repeat(PURGE_EVERY_S, sidecar.casework.purge),
         file_cases(),
     ]
-    if sidecar.recorder:
-        chores.append(repeat(_RECORD_EVERY_S, sidecar.recorder.flush))
     finishing = [asyncio.create_task(chore) for chore in chores]
     endless = [asyncio.create_task(work) for work in (listener.run(), _digest(sidecar, listener))]
     if sidecar.discord:

@@ -30,12 +30,14 @@ from q2sentry.service.models import ModelKeeper
 from q2sentry.service.plugin_bans import PluginBans
 from q2sentry.service.raters import RaterKeeper
 from q2sentry.service.recorder import Recorder
+from q2sentry.service.viewing import Viewing
 from q2sentry.settings import Settings
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.receiver import Receiver, Send
 from q2sentry.store.audit import Audit
 from q2sentry.store.checkpoints import Checkpoints
 from q2sentry.store.database import Database
+from q2sentry.store.matches import MatchFolder
 
 log = logging.getLogger(__name__)
 
@@ -93,11 +95,13 @@ class Sidecar:
             self.discord = Discord(webhook.get_secret_value(), database, clock)
             self.casework.on_opened.append(self.discord.case_opened)
             self.comebacks.on_comeback = self.discord.came_back
-        self.recorder = None
-        if (record := settings.record).enabled:
-            folder, cap = record.directory or state.recordings, int(record.max_megabytes * 1e6)
-            self.recorder = Recorder(folder, cap, limits.players, key, clock)
-            engine.observers.append(self.recorder)
+        record = settings.record
+        folder = record.directory or state.recordings
+        matches = MatchFolder(folder, int(record.max_megabytes * 1e6), record.days)
+        self.recorder = Recorder(engine, matches, clock, enabled=record.enabled)
+        engine.observers.append(self.recorder)
+        engine.replay_source = self.recorder.source_for
+        self.viewing = Viewing(engine, casework, clock)
         self._seconds = 0
         self._game_hits_due_at = 0.0
 
@@ -107,6 +111,7 @@ class Sidecar:
             await self.database.load(part.load)
         if self.discord:
             await self.database.load(self.discord.load)
+        await self.recorder.load()
         self.casework.take_over_findings()
 
     async def each_second(self) -> None:
@@ -148,8 +153,7 @@ class Sidecar:
         await self.save(everything=True)
         while await self.casework.file_some():
             pass
-        if self.recorder:
-            await self.recorder.flush()
+        await self.recorder.flush()
         if self.discord:
             await self.discord.save()
         self.database.close()
@@ -185,7 +189,8 @@ class Sidecar:
             "actions": self.policy.rules.actions,
             "kick_ban_minutes": self.settings.kick.ban_minutes,
             "halted_servers": sorted(self.policy.halted),
-            "recording": self.recorder is not None,
+            "recording": self.recorder.enabled,
+            "matches": self.recorder.holdings._asdict(),
             "problems": self.problems(),
             "datagrams_dropped": {reason.value: self.feed.dropped(reason) for reason in Drop},
             "dropped": self.dropped(),
@@ -197,13 +202,14 @@ class Sidecar:
 
     def dropped(self) -> dict[str, int]:
         """Everything short of a whole datagram that was let go."""
-        recorder = self.recorder
         return {
             "wire_records": self.feed.receiver.records_dropped,
             "events_before_heartbeat": self.engine.dropped["events"],
             "hits_of_unknown_players": self.engine.dropped["hits"],
-            "recorder_samples": recorder.dropped["samples"] if recorder else 0,
-            "recorder_hits": recorder.dropped["hits"] if recorder else 0,
+            "commands_of_unknown_players": self.engine.dropped["commands"],
+            "recorder_samples": self.recorder.dropped["samples"],
+            "recorder_commands": self.recorder.dropped["commands"],
+            "recorder_hits": self.recorder.dropped["hits"],
             "database_writes": self.database.writes_dropped,
             "visits": self.history.visits_dropped,
             "evidence": self.casework.exhibits_dropped,
@@ -218,7 +224,7 @@ class Sidecar:
             "database": self.database.problem,
             "model": self.models.problem,
             "detectors": self.engine.detectors.problem,
-            "recorder": self.recorder.problem if self.recorder else None,
+            "recorder": self.recorder.problem,
             "cases": self.casework.problem(),
             "bans": self.plugin_bans.problem(),
             "webhook": self.discord.problem if self.discord else None,

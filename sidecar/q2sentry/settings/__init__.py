@@ -98,9 +98,10 @@ class KickSettings(_Section):
 
 
 class RecordSettings(_Section):
-    enabled: bool = False
+    enabled: bool = True
     directory: UserPath | None = None
-    max_megabytes: float = Field(1000, gt=0)
+    days: float = Field(14, gt=0)
+    max_megabytes: float = Field(5000, gt=0)
     q2pro_demo_s: int = Field(0, ge=0, le=3600)
 
 

@@ -9,18 +9,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from q2sentry.events import Match
 from q2sentry.sources.recordings import limits
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.file_names import MATCH_ENDING, match_named, name_for_match
-from q2sentry.sources.recordings.matches.blocks import Heading, Stored, split
+from q2sentry.sources.recordings.matches.blocks import Block, Stored, split
 
 _DAY_S = 86_400
 # Recording leaves this much free, or a tenth of a smaller disk, for the game and the database.
 _RESERVE_BYTES = 2_000_000_000
 # A level that goes on and on continues in a new file, long before a reader would refuse it.
+_LONGEST_FILE_S = _DAY_S / 4  # A file expires as a whole, by its last write.
 _FULL = {
     "samples": limits.MAX_SAMPLES // 4,
     "commands": limits.MAX_COMMANDS // 2,
@@ -31,24 +32,34 @@ _FULL = {
 
 
 class Place(NamedTuple):
-    """Where a block of samples can be read again."""
+    """Where a block can be read again."""
 
+    table: str
     first_tick: int
     last_tick: int
-    file: Path
-    offset: int
     size: int
+    source: Path | bytes
+    offset: int = 0
 
-    def read(self) -> bytes:
-        with self.file.open("rb") as stream:
+    @classmethod
+    def of(cls, block: Stored, file: Path | None = None, offset: int = 0) -> Self:
+        """Without a file, it holds the block in memory."""
+        heading, data = block.heading, block.data
+        ticks = heading.first_tick, heading.last_tick
+        return cls(heading.table, *ticks, len(data), file or data, offset)
+
+    def read(self) -> Block:
+        if isinstance(self.source, bytes):
+            return Stored.parse(self.source).decode()
+        with self.source.open("rb") as stream:
             stream.seek(self.offset)
-            return stream.read(self.size)
+            return Stored.parse(stream.read(self.size)).decode()
 
 
 class Holdings(NamedTuple):
     files: int = 0
     megabytes: float = 0.0
-    oldest_at: float | None = None  # When the oldest was last written.
+    oldest_at: float | None = None  # When the oldest began.
 
 
 @dataclass
@@ -60,11 +71,10 @@ class _OpenFile:
     connections: set[int] = field(default_factory=set)
     places: list[Place] = field(default_factory=list)
 
-    def add(self, heading: Heading, size: int) -> None:
-        if heading.table == "samples":
-            ticks = heading.first_tick, heading.last_tick
-            self.places.append(Place(*ticks, self.path, self.size, size))
-        self.size += size
+    def add(self, block: Stored) -> None:
+        heading = block.heading
+        self.places.append(Place.of(block, self.path, self.size))
+        self.size += len(block.data)
         self.connections.update(member.connection for member in heading.members)
         self.counts.update({heading.table: heading.rows, "hits": len(heading.hits), "blocks": 1})
         self.counts["connections"] = len(self.connections)
@@ -82,8 +92,10 @@ class MatchFolder:
         self._open: dict[int, _OpenFile] = {}  # By game.
 
     def holdings(self) -> Holdings:
-        oldest = min((at for at, _ in self._files.values()), default=None)
-        return Holdings(len(self._files), round(self._total() / 1e6, 1), oldest)
+        oldest = min(self._files, default=None)  # A name begins with the time.
+        return Holdings(
+            len(self._files), round(self._total() / 1e6, 1), oldest and _begun_at(oldest)
+        )
 
     def tidy(self, now: float) -> None:
         """Applies the limits. It looks afresh, since the admin may have moved files."""
@@ -99,14 +111,15 @@ class MatchFolder:
                 self._erase(path)
         self._make_room(0)
 
-    def resume(self, game: int) -> tuple[Match | None, list[Place]]:
-        """After a restart: the match that this game was last in, and where all its play is."""
-        named = [(name, path) for path in self._files if (name := match_named(path.name))]
-        own = sorted((name.first_tick, path) for name, path in named if name.game == game)
-        files = [file for _, path in own if (file := _survey(path))]
-        if files:
-            self._open[game] = files[-1]
-        return files[-1].match if files else None, [place for f in files for place in f.places]
+    def resume(self, since: float) -> list[tuple[Match, list[Place]]]:
+        """After a restart, takes up the last file of each game that was written since then."""
+        latest = {
+            name.game: path
+            for path, (written_at, _) in self._files.items()
+            if written_at >= since and (name := match_named(path.name))
+        }
+        self._open = {game: file for game, path in latest.items() if (file := _survey(path))}
+        return [(file.match, list(file.places)) for file in self._open.values()]
 
     def has_begun(self, match: Match) -> bool:
         return match.game in self._open and self._open[match.game].match == match
@@ -123,7 +136,7 @@ class MatchFolder:
         if disk.free - len(data) < min(_RESERVE_BYTES, disk.total // 10):
             raise OSError(errno.ENOSPC, "the disk is nearly full; recording waits for free space")
         file = self._open.get(heading.match.game)
-        if not (file and self._takes_more(file, heading.match)):
+        if not (file and self._takes_more(file, heading.match, now)):
             name = name_for_match(heading.match, now, heading.first_tick)
             file = _OpenFile(self.folder / name, heading.match)
         with open(file.path, "ab", 0, opener=partial(os.open, mode=0o600)) as stream:
@@ -137,16 +150,17 @@ class MatchFolder:
         os.utime(file.path, (now, now))
         earlier = len(file.places)
         for block in blocks:
-            file.add(block.heading, len(block.data))
+            file.add(block)
         self._open[heading.match.game] = file
         self._files.pop(file.path, None)
         self._files[file.path] = now, file.size
         return file.places[earlier:]
 
-    def _takes_more(self, file: _OpenFile, match: Match) -> bool:
+    def _takes_more(self, file: _OpenFile, match: Match, now: float) -> bool:
         full = any(file.counts[what] >= most for what, most in _FULL.items())
         # Small beside the cap, so that making room never costs much of what is kept.
         full = full or file.size > self._max_bytes // 10
+        full = full or now - _begun_at(file.path) > _LONGEST_FILE_S
         whole = file.path.is_file() and file.path.stat().st_size >= file.size
         return file.match == match and whole and not full
 
@@ -170,15 +184,21 @@ class MatchFolder:
         del self._files[path]
 
 
+def _begun_at(path: Path) -> float:
+    name = match_named(path.name)
+    assert name
+    return name.begun_at
+
+
 def _survey(path: Path) -> _OpenFile | None:
     """None for a damaged file, which is not taken up again, so that nothing in it is cut off."""
     file = None
     try:
         with path.open("rb") as stream, contextlib.suppress(EOFError):
             for data in split(stream):
-                heading = Stored.parse(data).heading
-                file = file or _OpenFile(path, heading.match)
-                file.add(heading, len(data))
+                block = Stored.parse(data)
+                file = file or _OpenFile(path, block.heading.match)
+                file.add(block)
     except (OSError, RecordingError):
         return None
     return file

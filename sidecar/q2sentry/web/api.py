@@ -13,7 +13,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from q2sentry.base.errors import explain
 from q2sentry.base.text import printable
 from q2sentry.engine import Player
-from q2sentry.engine.records import exhibit
 from q2sentry.moderation.bans import LONGEST_REASON, MOST_MINUTES
 from q2sentry.moderation.book import accused
 from q2sentry.moderation.case import Case, Status
@@ -149,8 +148,9 @@ class Api:
 
     async def player(self, request: web.Request) -> web.Response:
         player = player_in(self._sidecar, request)
-        record = self._sidecar.record_of(player, with_address=request[VISITOR].admin)
-        evidence = exhibit(self._sidecar.engine, player).details
+        admin = request[VISITOR].admin
+        record = self._sidecar.record_of(player, with_address=admin)
+        evidence = await self._sidecar.viewing.player(player, admin=admin)
         return web.json_response(record | {"evidence": evidence})
 
     async def kick_player(self, request: web.Request) -> web.Response:
@@ -188,13 +188,13 @@ class Api:
 
     async def case(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)
-        exhibits = await self._sidecar.casework.exhibits(case)
+        exhibits = await self._sidecar.viewing.case(case, admin=request[VISITOR].admin)
         record = case.as_record(with_address=request[VISITOR].admin)
         return web.json_response(record | {"evidence": {"exhibits": exhibits}})
 
     async def case_track(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)
-        track = await self._sidecar.casework.track(case)
+        track = await self._sidecar.viewing.track(case, admin=request[VISITOR].admin)
         body = await asyncio.to_thread(
             lambda: gzip.compress((TRACK_HEADER + track_rows(*track)).encode())
         )

@@ -5,7 +5,6 @@ import heapq
 
 from aiohttp import web
 
-from q2sentry.engine.records import exhibit
 from q2sentry.engine.roster import Player
 from q2sentry.moderation.book import accused
 from q2sentry.moderation.case import Case
@@ -56,15 +55,15 @@ class Pages:
             sidecar.record_of(player, with_address=admin),
             sidecar.kicker.objection(player),
         )
-        taken = None if is_refresh(request) else exhibit(sidecar.engine, player)
+        shown = None if is_refresh(request) else await sidecar.viewing.player(player, admin=admin)
         return await page(
             request,
             "player.html",
             record=record,
             no_kick=no_kick,
             bans=sidecar.bans.records_on(player.address),
-            found=taken and await sidecar.history.around(player, with_address=admin),
-            evidence=taken and await asyncio.to_thread(lambda: taken.details),
+            found=shown and await sidecar.history.around(player, with_address=admin),
+            evidence=shown,
         )
 
     async def cases(self, request: web.Request) -> web.Response:
@@ -85,7 +84,7 @@ class Pages:
     async def case(self, request: web.Request) -> web.Response:
         sidecar, admin = self._sidecar, request[VISITOR].admin
         case, whole = case_in(sidecar, request), not is_refresh(request)
-        exhibits = await sidecar.casework.exhibits(case) if whole else []
+        exhibits = await sidecar.viewing.case(case, admin=admin) if whole else []
         found = await sidecar.history.around(case, with_address=admin) if whole else None
         audit = await sidecar.audit.latest(_MOST_ROWS, case.id)
         now, no_kick = self._accused(case)
@@ -106,7 +105,7 @@ class Pages:
 
     async def case_report(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)
-        exhibits = await self._sidecar.casework.exhibits(case)
+        exhibits = await self._sidecar.viewing.case(case, admin=request[VISITOR].admin)
         return web.Response(
             text=await asyncio.to_thread(render_case, case, exhibits, self._accused(case)[0]),
             content_type="text/html",

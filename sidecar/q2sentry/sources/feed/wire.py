@@ -42,7 +42,7 @@ PLUGIN_DROP_REASONS = (
     "command_flood",
 )
 
-# q2pro gives IPv6 players addresses here, which strangers share. Older plugins pass them on.
+# q2pro gives IPv6 players addresses here, which strangers share, so they identify nobody.
 _MADE_UP_NETWORK = b"198.51.100."
 
 _RECORD = struct.Struct("<BH")

@@ -1,4 +1,4 @@
-"""Reads and writes the file of input commands that lies beside a track."""
+"""Reads the file of input commands that lies beside a track."""
 
 import io
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2sentry.base.csv_files import Header, as_text, find_header
-from q2sentry.events import INPUT, TICKS_PER_SECOND, Inputs, Ticks, Track
+from q2sentry.events import INPUT, TICKS_PER_SECOND, Inputs, Ticks
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.grid import Seconds
 from q2sentry.sources.recordings.limits import MAX_USELESS_LINES, Budget
@@ -74,12 +74,6 @@ def read_commands(
     if "number" not in columns:
         commands["number"] = np.arange(len(commands))
     return ticks, commands
-
-
-def command_columns(track: Track) -> dict[str, np.ndarray]:
-    """What `read_commands` reads back as the same table."""
-    columns = {name: track.commands[name] for name in COLUMNS[1:]}
-    return {"t": track.command_ticks / TICKS_PER_SECOND, **columns}
 
 
 def _commands(table: Table) -> Inputs:

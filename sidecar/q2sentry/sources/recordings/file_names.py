@@ -1,11 +1,12 @@
 """What a file's name says. It names players and exports, and never decides the format."""
 
+import calendar
 import re
 import time
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from q2sentry.events import Match, Visit
+from q2sentry.events import Match, Track, Visit
 
 MATCH_ENDING = ".q2match"
 _DEMOS = (".dm2", ".mvd2", ".mvd")
@@ -30,10 +31,12 @@ _ENDINGS: dict[Part, tuple[str, str]] = {
     "hits": (".hits.jsonl.gz", ".hits.jsonl"),
 }
 _RECORDED = re.compile(r"\d{8}-\d{6}_[\w-]*-\d+v(\d{1,9})_([0-9a-f]{10})")
-_MATCH = re.compile(r"\d{8}-\d{6}_([A-Za-z0-9-]*)_[A-Za-z0-9-]*_([0-9a-f]{16})-(\d{1,10})")
+_STAMP = "%Y%m%d-%H%M%S"
+_MATCH = re.compile(r"(\d{8}-\d{6})_([A-Za-z0-9-]*)_[A-Za-z0-9-]*_([0-9a-f]{16})-(\d{1,10})")
 
 
 class MatchName(NamedTuple):
+    begun_at: float
     server: str
     game: int
     first_tick: int
@@ -45,7 +48,7 @@ def slug(text: str) -> str:
 
 
 def name_for_match(match: Match, at: float, first_tick: int) -> str:
-    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(at))
+    stamp = time.strftime(_STAMP, time.gmtime(at))
     where = f"{slug(match.server)}_{slug(match.map_name)}"
     return f"{stamp}_{where}_{match.game:016x}-{first_tick}{MATCH_ENDING}"
 
@@ -53,7 +56,13 @@ def name_for_match(match: Match, at: float, first_tick: int) -> str:
 def match_named(name: str) -> MatchName | None:
     """From the name that a sidecar gives a match file."""
     found = _MATCH.fullmatch(less_extensions(name)) if named_like_match(name) else None
-    return MatchName(found[1], int(found[2], 16), int(found[3])) if found else None
+    if not found:
+        return None
+    try:
+        begun_at = calendar.timegm(time.strptime(found[1], _STAMP))
+    except ValueError:
+        return None
+    return MatchName(begun_at, found[2], int(found[3], 16), int(found[4]))
 
 
 def named_like_match(name: str) -> bool:
@@ -70,8 +79,17 @@ def less_extensions(name: str) -> str:
     return path.name
 
 
+def name_for_visit(track: Track) -> str:
+    """For a track out of a match. `visit_of` reads it, and such names sort in the order of play."""
+    assert track.match and track.visit
+    stamp = time.strftime(_STAMP, time.gmtime(track.match.started_at))
+    return (
+        f"{stamp}_{slug(track.name)}-{track.span[0]:010}v{track.visit.number}_{track.visit.visitor}"
+    )
+
+
 def visit_of(name: str) -> Visit | None:
-    """From the name that releases 0.1 and 0.2 gave a recorded track or its hits."""
+    """From the name of one visitor's exported or recorded track, commands or hits."""
     match = _RECORDED.fullmatch(less_extensions(name))
     return Visit(match[2], int(match[1])) if match else None
 

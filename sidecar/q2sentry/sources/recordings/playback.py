@@ -60,10 +60,6 @@ def play(
         yield tick, [*before.get(tick, ()), *frames, Frame(tick, sampled), *after.get(tick, ())]
 
 
-def span(track: Track) -> tuple[int, int]:
-    return track.span
-
-
 def _address_of(visitor: str) -> bytes:
     """A made-up one, in a network of their own, from the range that is kept for examples."""
     return f"3fff:{visitor[:2]}:{visitor[2:6]}:{visitor[6:]}::1".encode()

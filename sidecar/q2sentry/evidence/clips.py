@@ -1,13 +1,13 @@
 """Cuts a replay out of the play around a suspect: a scene for each moment to watch."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.events import TICKS_PER_SECOND, Samples, State, Ticks
+from q2sentry.events import TICKS_PER_SECOND, Samples, State, Ticks, Track, victims_among
 
 MOST_ACTORS = 16
 MOST_MOMENTS = 24
@@ -26,7 +26,7 @@ Poses = NDArray[np.int16]
 
 class Actor(NamedTuple):
     name: str
-    ticks: Ticks  # Rising, and up to a second apart where play is unbroken.
+    ticks: Ticks  # Rising.
     poses: Poses
 
 
@@ -48,8 +48,47 @@ class Take:
     actors: Sequence[Actor]
     fire: Sequence[Fire]
     has_misses: bool = False
-    whole_from: int = 0  # Before this tick there is only about a pose a second.
     level_from: int = 0  # Before this tick the map was another.
+
+    def until(self, last_tick: int) -> "Take":
+        actors = [
+            Actor(name, ticks[ticks <= last_tick], poses[ticks <= last_tick])
+            for name, ticks, poses in self.actors
+        ]
+        fire = [each for each in self.fire if each.tick <= last_tick]
+        return replace(self, actors=actors, fire=fire)
+
+
+# Takes the ticks that are worth watching. None where nothing of the suspect's play is kept.
+Source = Callable[[Collection[int]], Take | None]
+
+
+def take_of(suspect: Track, game: Sequence[Track], level_from: int = 0) -> Take:
+    """On a crowded server the cast is the suspect, their victims, and then whoever was nearest."""
+    victim_of = victims_among(game)
+    victims = {victim_of(suspect, hit) for _, hit in suspect.hits}
+    ranks = [
+        (track is not suspect, place not in victims, _usual_distance(suspect, track))
+        for place, track in enumerate(game)
+    ]
+    cast = sorted(range(len(game)), key=ranks.__getitem__)[:MOST_ACTORS]
+    numbers: dict[int | None, int] = {place: number for number, place in enumerate(cast)}
+    actors, fire = [], []
+    for number, track in enumerate(game[place] for place in cast):
+        actors.append(Actor(track.name, track.ticks, poses_of(track.samples)))
+        fire += [Fire(shot.tick, number, shot.weapon) for shot in track.shots]
+        for _, hit in track.hits:
+            victim = numbers.get(victim_of(track, hit))
+            fire.append(Fire(hit.tick, number, hit.weapon, True, victim, round(hit.distance)))
+    return Take(actors, fire, any(game[place].shots for place in cast), level_from)
+
+
+def _usual_distance(first: Track, second: Track) -> float:
+    _, own, other = np.intersect1d(first.ticks, second.ticks, True, return_indices=True)
+    both = first.samples.take(own), second.samples.take(other)
+    playing = (both[0]["state"] == State.PLAYING) & (both[1]["state"] == State.PLAYING)
+    x, y = (both[0][axis][playing].astype(float) - both[1][axis][playing] for axis in "xy")
+    return float(np.hypot(x, y).mean()) if playing.any() else np.inf
 
 
 def poses_of(samples: Samples) -> Poses:
@@ -61,6 +100,21 @@ def poses_of(samples: Samples) -> Poses:
     alive = np.where(np.isfinite(yaw), ALIVE, VIEW_UNKNOWN)
     poses[:, KIND] = np.where(state == State.PLAYING, alive, DEAD * (state == State.DEAD))
     return poses
+
+
+def ticks_of(moments: Iterable[tuple[float, str]]) -> set[int]:
+    return {round(seconds * TICKS_PER_SECOND) for seconds, _ in moments}
+
+
+def shortened(clip: dict[str, Any], last_tick: int) -> dict[str, Any]:
+    """The clip cut again, with nothing in it of what came after that tick."""
+    actors = []
+    for actor in clip["actors"]:
+        table = np.cumsum(actor["steps"], axis=1, dtype=np.int64).T
+        actors.append(Actor(actor["name"], table[:, 0], table[:, 1:].astype(np.int16)))
+    fire = [Fire(*each) for each in clip["fire"]]
+    take = Take(actors, fire, clip["has_misses"], clip["level_from"]).until(last_tick)
+    return cut(take, [(each["tick"] / TICKS_PER_SECOND, each["text"]) for each in clip["moments"]])
 
 
 def cut(take: Take, moments: Iterable[tuple[float, str]]) -> dict[str, Any]:
@@ -93,7 +147,6 @@ def cut(take: Take, moments: Iterable[tuple[float, str]]) -> dict[str, Any]:
         "floor": _floor(take),
         "floor_cell": FLOOR_CELL,
         "has_misses": take.has_misses,
-        "whole_from": take.whole_from,
         "level_from": take.level_from,
     }
 
@@ -103,8 +156,6 @@ def _scenes(take: Take, own: Ticks, moments: Sequence[int]) -> list[list[int]]:
     end = max(moments) + _AFTER if moments else _liveliest_end(take, own)
     end = min(max(end, int(own[0]) + _LONG_SCENE), int(own[-1]))
     wanted = [(end - _LONG_SCENE, end), *((tick - _BEFORE, tick + _AFTER) for tick in moments)]
-    if end < take.whole_from:
-        wanted[0] = (int(own[-1]) - _LONG_SCENE, int(own[-1]))
     scenes: list[list[int]] = []
     for start, stop in sorted(wanted):
         inside = own[(own >= start) & (own <= stop)].tolist()
@@ -118,7 +169,6 @@ def _scenes(take: Take, own: Ticks, moments: Sequence[int]) -> list[list[int]]:
 def _liveliest_end(take: Take, own: Ticks) -> int:
     """Where the suspect's busiest fight ends, or else their play."""
     hits = np.sort([each.tick for each in take.fire if each.hit and each.attacker == 0])
-    hits = hits[hits >= take.whole_from]
     if not len(hits):
         return int(own[-1])
     before = np.arange(len(hits)) - np.searchsorted(hits, hits - _LONG_SCENE)

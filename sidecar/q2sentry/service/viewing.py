@@ -1,0 +1,83 @@
+"""What somebody may see of the evidence. Recent play would tell a player where the enemy is."""
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import replace
+
+from q2sentry.base.clock import Clock
+from q2sentry.engine import Engine, Player
+from q2sentry.engine.records import Record, exhibit
+from q2sentry.events import TICKS_PER_SECOND, Samples, Ticks
+from q2sentry.evidence.clips import Take, shortened
+from q2sentry.moderation.case import Case
+from q2sentry.service.casework import Casework
+
+_WITHHELD_TICKS = 60 * TICKS_PER_SECOND
+
+
+class Viewing:
+    """Only an admin sees play from the last minute of a level that is still running."""
+
+    def __init__(self, engine: Engine, casework: Casework, clock: Clock) -> None:
+        self._engine = engine
+        self._casework = casework
+        self._clock = clock
+
+    async def player(self, player: Player, *, admin: bool) -> Record:
+        taken = exhibit(self._engine, player)
+        last_tick = None if admin else self._last_shown(*taken.as_of, self._clock.wall())
+        if last_tick is not None and (source := taken.source):
+
+            def earlier(moments: Collection[int]) -> Take | None:
+                take = source(moments)
+                return take and take.until(last_tick)
+
+            taken = replace(taken, source=earlier)
+        return await asyncio.to_thread(lambda: _withholding(taken.details, last_tick))
+
+    async def case(self, case: Case, *, admin: bool) -> list[Record]:
+        exhibits = await self._casework.exhibits(case)
+        return exhibits if admin else [_withholding(e, self._last_shown_of(e)) for e in exhibits]
+
+    async def track(self, case: Case, *, admin: bool) -> tuple[Ticks, Samples]:
+        ticks, samples = await self._casework.track(case)
+        # A case's track has a clock of its own, but none of its samples is later than its exhibit.
+        too_recent = [
+            each["as_of"][1] - last_tick
+            for each in ([] if admin else await self._casework.exhibits(case))
+            if (last_tick := self._last_shown_of(each)) is not None
+        ]
+        end = max(0, len(ticks) - max(too_recent, default=0))
+        return ticks[:end], samples[:end]
+
+    def _last_shown_of(self, details: Record) -> int | None:
+        as_of = details.get("as_of")  # Earlier releases did not note it.
+        return self._last_shown(as_of[0], as_of[1], details["taken_at"]) if as_of else None
+
+    def _last_shown(self, game: int, tick: int, taken_at: float) -> int | None:
+        """The last tick that a reader may see, or None if that is all up to `tick`."""
+        server = self._engine.servers.by_game.get(game)
+        if server and server.heartbeat:
+            if not server.running:
+                return None
+            now, silent_s = server.tick, self._clock.now() - server.heard_at
+            level_tick = server.level_tick
+        elif all(each.displaced_game != game for each in self._engine.servers):
+            # The sidecar has restarted, and the game may be heard again at any moment.
+            now, silent_s, level_tick = tick, self._clock.wall() - taken_at, 0
+        else:
+            return None
+        last = max(now + int(silent_s * TICKS_PER_SECOND) - _WITHHELD_TICKS, level_tick - 1)
+        return last if last < tick else None
+
+
+def _withholding(details: Record, last_tick: int | None) -> Record:
+    if last_tick is None:
+        return details
+    # A path has no times, so it cannot be cut.
+    sections = {
+        name: [part for part in parts if part["part"] != "path"]
+        for name, parts in details["sections"].items()
+    }
+    footage = details["footage"] and shortened(details["footage"], last_tick)
+    return details | {"sections": sections, "footage": footage, "withheld_after": last_tick}
