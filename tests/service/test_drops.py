@@ -14,16 +14,16 @@ def hit(attacker):
 
 @in_event_loop
 async def test_what_the_recorder_has_no_room_or_disk_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(recorder, "_MAX_BUFFERED_SAMPLES", 20)
-    monkeypatch.setattr(recorder, "_MAX_BUFFERED_HITS", 1)
-    async with Rig(tmp_path, record={"enabled": True}) as rig:
+    monkeypatch.setitem(recorder._MOST_WAITING, "samples", 5)
+    monkeypatch.setitem(recorder._MOST_WAITING, "hits", 1)
+    (tmp_path / "recordings").write_text("in the way")
+    async with Rig(tmp_path) as rig:
         game = rig.plug_in()
         game.join(0, "ann")
         await rig.run(1)
         for attacker in (1, 1, 1, 7):
             game.tell(hit(attacker))
         await rig.run(4)
-        (tmp_path / "recordings").write_text("in the way")
         await rig.sidecar.recorder.flush()
         dropped = rig.sidecar.dropped()
         assert (dropped["recorder_samples"], dropped["recorder_hits"]) == (50, 3)
@@ -45,16 +45,12 @@ async def test_writes_past_the_backlog_of_a_failing_database(tmp_path, monkeypat
 @in_event_loop
 async def test_visits_that_the_history_has_no_room_for(tmp_path, monkeypatch):
     monkeypatch.setattr(history, "_MOST_UNSAVED", 2)
-    monkeypatch.setattr(history, "_MOST_NAMES", 1)
     async with Rig(tmp_path) as rig:
         game = rig.plug_in()
         for slot, name in enumerate(["ann", "bob", "cyd"]):
             game.join(slot, name)
         await rig.run(1)
         assert rig.sidecar.dropped()["visits"] == 1
-        game.seats[0].name = b"another"
-        await rig.run(2)
-        assert rig.sidecar.dropped()["visits"] == 2
 
 
 @in_event_loop

@@ -84,6 +84,7 @@ async def test_a_crash_loses_seconds_and_the_level_goes_on_in_the_same_file(tmp_
         [file] = files_in(tmp_path)
         with file.open("ab") as stream:
             stream.write(file.read_bytes()[:200])  # Half a block.
+        os.utime(file, (0, rig.clock.wall()))
         assert len(read_recording(file).tracks[0].ticks) >= 280
         await rig.restart(crash=True)
         await rig.run(20)
@@ -107,13 +108,13 @@ async def test_the_cap_and_the_days_erase_the_oldest_matches_and_nothing_else(tm
     def own():
         return [file for file in files_in(tmp_path) if file not in theirs]
 
-    async with Rig(tmp_path, record={"max_megabytes": 0.03}) as rig:
+    async with Rig(tmp_path, record={"max_megabytes": 0.012}) as rig:
         game, began_at = rig.plug_in(), rig.clock.wall()
         for number in range(8):
             game.next_level()
             game.join(0, f"player{number}", bot_samples())
             await rig.run(40)
-            assert sum(file.stat().st_size for file in own()) <= 30_000
+            assert sum(file.stat().st_size for file in own()) <= 12_000
             if number == 4:
                 await rig.restart()
         names = {track.name for file in own() for track in read_recording(file).tracks}
@@ -153,7 +154,7 @@ async def test_a_level_without_end_goes_on_in_further_files(tmp_path, monkeypatc
     if why == "rows":
         monkeypatch.setitem(matches._FULL, "samples", 150)
     else:
-        monkeypatch.setattr(matches, "_LONGEST_FILE_S", 15)
+        monkeypatch.setattr(matches, "_LONGEST_FILE_S", 25)
     async with Rig(tmp_path) as rig:
         rig.plug_in().join(0, "ann", bot_samples())
         await rig.run(60)

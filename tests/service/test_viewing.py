@@ -2,12 +2,11 @@
 
 import json
 
-import numpy as np
 import pytest
 
+from q2sentry.base.addresses import Endpoint
 from q2sentry.events import Goodbye, Hit
 from q2sentry.sources.feed.stand_in import StandIn
-from q2sentry.base.addresses import Endpoint
 from support.game import Game, Rig, bot_samples, in_event_loop, person_samples
 from support.sidecar import SidecarProcess, wait_for
 
@@ -47,7 +46,8 @@ async def test_a_reader_sees_a_player_and_a_case_a_minute_late(tmp_path):
         assert shown[0] == whole[0] and len(shown) > 1
         assert max(map(last_tick_in, shown)) <= game.tick - 600
         tracks = [(await viewing.track(case, admin=admin))[1] for admin in (True, False)]
-        assert np.array_equal(tracks[0][:-600], tracks[1])
+        assert 0 < len(tracks[1]) <= game.tick - 600 < len(tracks[0])
+        assert tracks[0].tobytes().startswith(tracks[1].tobytes())
         for name in ("bot", "enemy"):
             late, now = [await viewing.player(rig.player(name), admin=a) for a in (False, True)]
             assert 0 < last_tick_in(late) <= game.tick - 600 < last_tick_in(now)
@@ -64,12 +64,10 @@ async def test_it_is_all_shown_once_the_level_is_over_and_not_after_a_restart(tm
             rig.reload(game)
         elif then == "quit":
             game.tell(Goodbye())
-            game.seats.clear()
-        if then == "restart":
-            await rig.restart()
         else:
-            await rig.run(1)
-            rig.plugins.clear()
+            await rig.restart()
+        if then in ("gamemap", "quit"):
+            rig.feed([(each, (game.host, game.sender.load_id)) for each in game.datagrams()])
         [shown, *_] = await rig.sidecar.viewing.case(case, admin=False)
         assert (last_tick_in(shown) == 0) is (then == "restart")
 

@@ -70,6 +70,7 @@ class Server:
     def beat(self, host: str, beat: Heartbeat) -> None:
         last = self.heartbeat
         if last is None:
+            self.frame_tick = max(beat.tick - 1, 0)  # Not that of an earlier game, or of none.
             log.info("server %r is feeding from %s", self.name, host)
             if not beat.observing:
                 log.warning(

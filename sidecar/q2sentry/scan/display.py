@@ -28,9 +28,7 @@ def print_players(recordings: Sequence[Judged]) -> None:
             print_table(_HEADINGS, (_player_row(record) for record, _ in players), title)
             print_table(_ACCURACY_HEADINGS, _accuracy_rows(players))
             # A match file is no demo, and q2pro cannot play it.
-            seeks = (
-                "" if "id" in players[0][0] else " (in q2pro: seek m:ss)"
-            )
+            seeks = "" if "id" in players[0][0] else " (in q2pro: seek m:ss)"
             print_table((*_MOMENT_HEADINGS, f"Moments to watch{seeks}"), _moment_rows(players))
         for cause in recording.missing_maps.values():
             print(f"\nIn this recording, sight was not examined: {cause}.")

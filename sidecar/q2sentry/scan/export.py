@@ -30,7 +30,7 @@ class Draft(NamedTuple):
 def write_drafts(recording: Recording, folder: Path) -> list[Draft]:
     """A track with a caveat is left out: its file could not carry that, and would be judged."""
     stem = printable(recording.stem).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
-    drafts = []
+    drafts: list[Draft] = []
     for _, level in groupby(recording.tracks, lambda track: track.level):
         for track in standing_alone(list(level)):
             if not track.caveat and len(track.ticks):

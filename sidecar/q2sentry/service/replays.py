@@ -28,8 +28,8 @@ class Shelf:
     def of(self, game: int) -> list[Place]:
         return list(self._games.get(game, ()))
 
-    def games(self) -> Collection[int]:
-        return self._games.keys()
+    def games(self) -> set[int]:
+        return set(self._games)
 
     def add(self, game: int, blocks: Sequence[Place], now: float) -> None:
         self._games.setdefault(game, deque(maxlen=_MOST_BLOCKS_OF_A_GAME)).extend(blocks)

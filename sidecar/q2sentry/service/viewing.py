@@ -7,6 +7,7 @@ from dataclasses import replace
 from q2sentry.base.clock import Clock
 from q2sentry.engine import Engine, Player
 from q2sentry.engine.records import Record, exhibit
+from q2sentry.engine.servers import SILENT_AFTER_S
 from q2sentry.events import TICKS_PER_SECOND, Samples, Ticks
 from q2sentry.evidence.clips import Take, shortened
 from q2sentry.moderation.case import Case
@@ -60,8 +61,8 @@ class Viewing:
         if server and server.heartbeat:
             if not server.running:
                 return None
-            now, silent_s = server.tick, self._clock.now() - server.heard_at
-            level_tick = server.level_tick
+            now, level_tick = server.tick, server.level_tick
+            silent_s = max(0, self._clock.now() - server.heard_at - SILENT_AFTER_S)
         elif all(each.displaced_game != game for each in self._engine.servers):
             # The sidecar has restarted, and the game may be heard again at any moment.
             now, silent_s, level_tick = tick, self._clock.wall() - taken_at, 0

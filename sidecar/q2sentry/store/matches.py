@@ -21,6 +21,7 @@ _DAY_S = 86_400
 # Recording leaves this much free, or a tenth of a smaller disk, for the game and the database.
 _RESERVE_BYTES = 2_000_000_000
 # A level that goes on and on continues in a new file, long before a reader would refuse it.
+_LONGEST_WAIT_S = 11  # For play to be written.
 _LONGEST_FILE_S = _DAY_S / 4  # A file expires as a whole, by its last write.
 _FULL = {
     "samples": limits.MAX_SAMPLES // 4,
@@ -94,7 +95,7 @@ class MatchFolder:
     def holdings(self) -> Holdings:
         oldest = min(self._files, default=None)  # A name begins with the time.
         return Holdings(
-            len(self._files), round(self._total() / 1e6, 1), oldest and _begun_at(oldest)
+            len(self._files), round(self._total() / 1e6, 1), _begun_at(oldest) if oldest else None
         )
 
     def tidy(self, now: float) -> None:
@@ -137,7 +138,9 @@ class MatchFolder:
             raise OSError(errno.ENOSPC, "the disk is nearly full; recording waits for free space")
         file = self._open.get(heading.match.game)
         if not (file and self._takes_more(file, heading.match, now)):
-            name = name_for_match(heading.match, now, heading.first_tick)
+            # Not just `now`: two levels that are written together must sort in their order.
+            begun_at = max(heading.match.started_at, now - _LONGEST_WAIT_S)
+            name = name_for_match(heading.match, begun_at, heading.first_tick)
             file = _OpenFile(self.folder / name, heading.match)
         with open(file.path, "ab", 0, opener=partial(os.open, mode=0o600)) as stream:
             stream.truncate(file.size)  # Half a block, as a crash leaves, would hide all after it.
