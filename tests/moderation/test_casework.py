@@ -326,13 +326,17 @@ async def test_a_bot_has_one_case_and_one_dismissal_silences_every_movement_chec
         assert not rig.record("bot")["alerting"]
 
 
-@pytest.mark.parametrize("every_s", [4, 20])
+@pytest.mark.parametrize(
+    ("every_s", "address"), [(4, "192.0.2.1"), (20, "192.0.2.1"), (3, "2001:db8::{}")]
+)
 @in_event_loop
-async def test_a_cheat_who_keeps_reconnecting_under_new_names_has_one_case(tmp_path, every_s):
+async def test_a_cheat_who_keeps_reconnecting_under_new_names_has_one_case(
+    tmp_path, every_s, address
+):
     async with Rig(tmp_path) as rig:
         game = rig.plug_in()
         for number in range(30):
-            game.join(0, f"name{number}", SPEEDING)
+            game.join(0, f"name{number}", SPEEDING, address.format(number))
             await rig.run(every_s)
         [case] = rig.cases()
         assert (len(case.findings), rig.record("name29")["case"]) == (30, 1)

@@ -144,15 +144,15 @@ class Roster:
             self._may_return.setdefault(_identity(player), []).append(player)
             self._last_gone[_identity(player)[:2]] = player
 
-    def predecessors(self, player: Player) -> list[Player]:
-        """Those from their address who had left their server before they came, latest first."""
-        if player.came_at is None or not player.address:
-            return []
+    def flagged_before(self, player: Player) -> list[Player]:
+        """Those with a finding who had left this player's server before they came, latest first."""
         return [
             earlier
             for earlier in reversed(self._departed)
-            if (earlier.address, earlier.server) == (player.address, player.server)
+            if earlier.findings
+            and earlier.server is player.server
             and earlier.left_at is not None
+            and player.came_at is not None
             and earlier.left_at <= player.came_at
         ]
 

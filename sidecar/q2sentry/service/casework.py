@@ -19,6 +19,7 @@ from q2sentry.engine.roster import LONGEST_BRIEF_PLAY_S
 from q2sentry.events import Samples, Ticks
 from q2sentry.moderation.book import CaseBook, Suspect
 from q2sentry.moderation.case import Case, Status
+from q2sentry.moderation.networks import holds, household
 from q2sentry.moderation.policy import Policy
 from q2sentry.moderation.refusals import NotFound
 from q2sentry.settings import Settings
@@ -249,13 +250,19 @@ class Casework(Observer):
             return
         shown = finding in player.standing and len(self._to_file) < _MOST_WAITING_EXHIBITS
         taken = exhibit(self._engine, player, finding) if shown else None
-        brief = [
-            earlier.id
-            for earlier in self._engine.roster.predecessors(player)
-            if self._engine.live_s(earlier) - earlier.live_s_on_arrival <= LONGEST_BRIEF_PLAY_S
-        ]
-        self._to_file.append(_Filing(finding, Suspect.of(player), self._clock.wall(), taken, brief))
+        about = (Suspect.of(player), self._clock.wall(), taken, self._predecessors(player))
+        self._to_file.append(_Filing(finding, *about))
         self.work_waiting.set()
+
+    def _predecessors(self, player: Player) -> list[str]:
+        """The brief visitors from their household who may be this one under earlier names."""
+        engine = self._engine
+        return [
+            earlier.id
+            for earlier in (engine.roster.flagged_before(player) if player.address else ())
+            if holds(household(player.address), earlier.address)
+            and engine.live_s(earlier) - earlier.live_s_on_arrival <= LONGEST_BRIEF_PLAY_S
+        ]
 
     def _schedule_refresh(self, player: Player) -> None:
         self._to_refresh[player] = None
