@@ -18,6 +18,7 @@ typedef struct {
     int announcements_due;
     struct {
         uint32_t commands, claimed_ms; /* Since the last sample. */
+        uint64_t unclaimed_ms;         /* By how much the last tick overran their claim. */
         int silent_ticks;
         bool jumped, was_teleporting;
         vec3_t origin;

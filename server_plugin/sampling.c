@@ -52,10 +52,18 @@ static bool moved_too_far(const player_t *player, const vec3_t origin) {
     return squared > reach * reach;
 }
 
-/* While a busy server falls behind, honest clients claim more than a tick's time per tick. */
-static uint16_t claim_per_tick(uint64_t claimed_ms, uint64_t wall_ms) {
-    if (wall_ms > TICK_MS)
-        claimed_ms = (claimed_ms * TICK_MS + wall_ms / 2) / wall_ms;
+/* While a busy server falls behind, honest clients claim more than a tick's time per tick. The
+ * commands that queued during a hang may come a tick after it, so unclaimed time lasts that long. */
+static uint16_t claim_per_tick(player_t *player, uint64_t wall_ms) {
+    uint64_t claimed_ms = player->sampling.claimed_ms, passed_ms = wall_ms;
+    if (claimed_ms > wall_ms)
+        passed_ms += player->sampling.unclaimed_ms;
+    if (passed_ms > claimed_ms && passed_ms > wall_ms)
+        passed_ms = claimed_ms;
+    uint64_t used_ms = claimed_ms > TICK_MS ? claimed_ms : TICK_MS;
+    player->sampling.unclaimed_ms = wall_ms > used_ms ? wall_ms - used_ms : 0;
+    if (passed_ms > TICK_MS)
+        claimed_ms = (claimed_ms * TICK_MS + passed_ms / 2) / passed_ms;
     return clamp_u16((int64_t)claimed_ms);
 }
 
@@ -103,7 +111,7 @@ static void write_sample(uint8_t *at, player_t *player, uint64_t wall_ms, int sc
     at = put_f32(put_f32(at, view.angles[YAW]), view.angles[PITCH]);
     at = put_u8(put_u8(at, (uint8_t)view.state), flags | (jumped ? SAMPLE_JUMPED : 0));
     at = put_u16(at, clamp_u16(player->sampling.commands));
-    at = put_u16(at, claim_per_tick(player->sampling.claimed_ms, wall_ms));
+    at = put_u16(at, claim_per_tick(player, wall_ms));
     put_u16(at, clamp_u16(view.ping_ms));
 
     memcpy(player->sampling.origin, view.origin, sizeof view.origin);

@@ -111,6 +111,10 @@ def test_time_claimed_while_the_server_stalls_is_not_held_against_the_client(sta
     time.sleep(0.25)
     frames(game, sidecar, "think 0 250")
     assert sidecar.samples("honest")[-1]["claimed_ms"] <= 100
+    time.sleep(0.25)
+    frames(game, sidecar)
+    frames(game, sidecar, "think 0 250")  # A tick after the stall.
+    assert sidecar.samples("honest")[-1]["claimed_ms"] <= 100
 
 
 def test_bots_inside_the_mod_are_found_named_and_not_kicked(start):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from q2sentry.events import BASIC_SAMPLE, INPUT, SAMPLE, with_columns
+from q2sentry.events import BASIC_SAMPLE, INPUT, SAMPLE, ReportedHit, with_columns
 from q2sentry.scan.playthrough import standing_alone
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
 from q2sentry.sources.recordings.hit_lines import hit_record
@@ -176,3 +176,19 @@ def test_hits_get_their_commands_from_the_tables_and_lose_them_with_the_victims_
     gappy = replace(runner, ticks=runner.ticks[kept], samples=runner.samples[kept])
     flags = [hit.commands["flags"] for _, hit in standing_alone([snapper, gappy])[0].hits]
     assert [bool((each & 4).any()) for each in flags[:3]] == [False, True, False]
+
+
+def test_a_hit_covers_the_same_time_at_a_thousand_commands_a_second():
+    snapper, runner = DUEL
+    commands = snapper.commands.repeat(20)
+    commands["msec"], commands["number"] = 1, np.arange(len(commands))
+    hits = [(at, replace(hit, first_command=20 * hit.first_command)) for at, hit in snapper.hits]
+    quick = replace(
+        snapper,
+        commands=commands,
+        command_ticks=snapper.command_ticks.repeat(20),
+        hits=[ReportedHit(*each) for each in hits],
+    )
+    for _, hit in standing_alone([quick, runner])[0].hits:
+        assert len(hit.commands) <= 101 and hit.commands["flags"][hit.shot] & 3 == 3
+        assert 290 <= hit.commands["msec"][1 : hit.shot + 1].sum() <= 310

@@ -29,7 +29,16 @@ from q2sentry.events import (
     Ticks,
     joined,
 )
-from q2sentry.geometry import Angles, Bursts, Floats, Mask, Sightlines, aimed_commands, around_shot
+from q2sentry.geometry import (
+    Angles,
+    Bursts,
+    Floats,
+    Mask,
+    Sightlines,
+    aimed_commands,
+    around_shot,
+    merged,
+)
 
 # A hit whose projectile flew for longer gets no commands.
 _KEPT_TICKS = 4 * TICKS_PER_SECOND
@@ -89,7 +98,7 @@ class Aiming:
         if len(play.commands):
             self._keep(play, players)
         hits = self._with_commands(play.hits, players)
-        for row in np.unique(play.command_rows).tolist():
+        for row in np.flatnonzero(np.bincount(play.command_rows)).tolist():
             recent = self._attackers[row].recent
             while recent[0].ticks[-1] < recent[-1].ticks[-1] - _KEPT_TICKS:
                 recent.popleft()
@@ -226,13 +235,15 @@ class Aiming:
         commands = joined(parts, INPUT)
         rows, victims = np.repeat([(s.row, s.victim_row) for s in spans], sizes, axis=0).T
 
+        lengths, flags = zip(*map(_merged, spans, picks), strict=True)
+
         gaze = self._gaze(rows, ticks, commands)
         newer, older = (self._poses.bodies(victims, gaze.shown - back) for back in (0, 1))
         line = Sightlines(gaze.eyes, *newer.box)
         known = gaze.known & newer.known & older.known
         aimed = aimed_commands(
-            commands["msec"],
-            commands["buttons"] & ATTACK | commands["flags"] & DISTURBED,
+            np.concatenate(lengths),
+            np.concatenate(flags),
             (commands["yaw"] + 1j * commands["pitch"]) * DEGREES_PER_UNIT,
             line.error(gaze.views),
             line.under(gaze.views) & newer.alive,
@@ -249,6 +260,11 @@ class Aiming:
             own["flags"][blind[blind <= shot]] |= DISTURBED
             measured.append((int(commands["number"][start]), shot, own))
         return measured
+
+
+def _merged(span: _Span, kept: NDArray[np.intp]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    sent = span.sent.commands
+    return merged(sent["msec"], sent["buttons"] & ATTACK | sent["flags"] & DISTURBED, kept)
 
 
 def _run_with(attacker: _Attacker, number: int, after_tick: int) -> tuple[_Sent, int] | None:
