@@ -7,12 +7,11 @@ import csv
 import sys
 from pathlib import Path
 
-from q2sentry.cli.training_options import SEED
-
+from q2sentry.cli.offline_options import SEED
 from q2sentry.sources.recordings.fights.track import track_of
-from q2sentry.training.aim import fitting
-from q2sentry.training.aim.evaluation import LEAST_INSTANT_HITS, findings_about
-from q2sentry.training.aim.streams import Stream
+from q2sentry.training.data.hit_series import HitSeries
+from q2sentry.training.evaluate.aim import LEAST_INSTANT_HITS, findings_about
+from q2sentry.training.fit import aim as fitting
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.fights import ASSISTS, CONDITIONS, FIGHTS, HABITS, Overlay, real_fight
@@ -22,15 +21,15 @@ def main() -> None:
     with (FIGHTS / "index.csv").open() as file:
         people = {r["fight"]: r["group"] for r in csv.DictReader(file) if r["label"] == "human"}
     streams = {
-        name: Stream.of(person, track_of(real_fight(name), name, []))
+        name: HitSeries.of(person, track_of(real_fight(name), name, []))
         for name, person in people.items()
     }
     report(streams, fitting.fit(fitting.vary(list(streams.values()), SEED), SEED))
 
 
-def report(streams: dict[str, Stream], fitted: fitting.Fitted) -> None:
+def report(streams: dict[str, HitSeries], fitted: fitting.FittedAim) -> None:
     def found(name: str, fight) -> bool:
-        stream = Stream.of(streams[name].person, track_of(fight, name, []))
+        stream = HitSeries.of(streams[name].person, track_of(fight, name, []))
         return bool(findings_about(stream, fitted.without[stream.person]))
 
     for title, change in (CONDITIONS | HABITS).items():

@@ -13,9 +13,9 @@ from q2sentry.cli import app
 from q2sentry.detectors.aim.model_file import encode_aim_model, parse_aim_model
 from q2sentry.sources.recordings.fights.track import track_of
 from q2sentry.store.models import model_loader, read_file, shipped_file
-from q2sentry.training.aim import fitting
-from q2sentry.training.aim.evaluation import findings_about
-from q2sentry.training.aim.streams import Stream
+from q2sentry.training.data.hit_series import HitSeries
+from q2sentry.training.evaluate.aim import findings_about
+from q2sentry.training.fit import aim as fitting
 from support.fights import Overlay, real_fight, write_fight
 
 SHIPPED = read_file(shipped_file("aim"), parse_aim_model)
@@ -26,7 +26,7 @@ def run(*arguments):
 
 
 def stream(person, fight):
-    return Stream.of(person, track_of(fight, "", []))
+    return HitSeries.of(person, track_of(fight, "", []))
 
 
 def test_no_person_is_judged_by_a_model_that_learnt_from_them(monkeypatch):
@@ -41,7 +41,7 @@ def test_no_person_is_judged_by_a_model_that_learnt_from_them(monkeypatch):
 
     monkeypatch.setattr(fitting, "lessons", lambda each, luck: (each.person, lessons(each, luck)))
     monkeypatch.setattr(fitting, "fit_networks", spy)
-    fitted = fitting.fit([{fitting.AS_RECORDED: part} for part in parts], 1)
+    fitted = fitting.fit([{"as recorded": part} for part in parts], 1)
     assert len(fitted.without) == 5
     for person, model in fitted.without.items():
         [teachers] = [people for people, networks in taught if networks is model.aim]

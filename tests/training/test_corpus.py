@@ -4,8 +4,8 @@ import pytest
 
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.sources.recordings.track_writer import write_track
-from q2sentry.training.corpus import list_folder, list_index, read_corpus
-from q2sentry.training.sources import list_sources
+from q2sentry.training.data.corpus import read_corpus
+from q2sentry.training.data.listing import list_folder, list_index, list_sources
 from support.demo_writer import Dm2Writer, Pose, duel
 from support.tracks import standing
 

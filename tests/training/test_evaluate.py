@@ -10,13 +10,14 @@ from scipy.stats import entropy
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.movement import Verdict
 from q2sentry.sources.recordings.track_writer import write_track
-from q2sentry.training.corpus import LabelledTrack
+from q2sentry.training import AS_RECORDED
+from q2sentry.training.data.corpus import LabelledTrack
 from q2sentry.training.evaluate import report
 from q2sentry.training.evaluate.perturbations import PERTURBATIONS
 from q2sentry.training.evaluate.streaming import Showing, stream
-from q2sentry.training.evaluate.trials import AS_RECORDED, Trial, plan_folds
+from q2sentry.training.evaluate.tally import rate_upper_bound, share_upper_bound, tally
+from q2sentry.training.evaluate.trials import Trial, plan_folds
 from q2sentry.training.papers import manifold
-from q2sentry.training.tally import rate_upper_bound, share_upper_bound, tally
 from support.fights import Overlay, real_fight, write_fight
 from support.tracks import DATA, bot, part, shipped, simulated_person, standing, verdict_on
 from support.walls import ROOM, demo, following

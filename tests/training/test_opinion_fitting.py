@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from q2sentry.detectors.movement.model_file import encode_model, parse_model
-from q2sentry.training.corpus import LabelledTrack
+from q2sentry.training.data.corpus import LabelledTrack
 from q2sentry.training.evaluate import disguises as unseen_disguises
 from q2sentry.training.evaluate.streaming import stream
 from q2sentry.training.fit import second_opinion
+from q2sentry.training.fit.movement import StartingPoint, gather
 from q2sentry.training.fit.recipes import DEFAULT
-from q2sentry.training.fit.training_set import StartingPoint, gather
 from q2sentry.training.simulate import disguises, variations
 from support.tracks import bot, part, simulated_person
 

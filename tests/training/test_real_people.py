@@ -6,12 +6,12 @@ import pytest
 from q2sentry.cli.offline_options import SEED
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import cut_track
-from q2sentry.training.corpus import list_index, read_corpus
+from q2sentry.training.data.corpus import read_corpus
+from q2sentry.training.data.listing import list_index
 from q2sentry.training.evaluate.perturbations import PERTURBATIONS
 from q2sentry.training.evaluate.streaming import stream
-from q2sentry.training.fit.movement import fit_model
+from q2sentry.training.fit.movement import fit_model, start_from
 from q2sentry.training.fit.recipes import DEFAULT
-from q2sentry.training.fit.training_set import start_from
 from support.tracks import part, simulated_person, standing
 
 

@@ -10,7 +10,7 @@ from q2sentry.base.state_dir import StateDir
 from q2sentry.sources.recordings.track_writer import write_track
 from q2sentry.store.models import load_model, read_model
 from q2sentry.training import pipeline
-from q2sentry.training.corpus import LabelledTrack
+from q2sentry.training.data.corpus import LabelledTrack
 from q2sentry.training.fit.examples import draw_examples
 from q2sentry.training.fit.movement import fit_model
 from q2sentry.training.fit.recipes import DEFAULT
@@ -120,7 +120,9 @@ def test_a_groups_examples_do_not_depend_on_the_others():
 
 
 def test_it_says_what_to_give(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("q2sentry.training.sources.bundled", lambda name: tmp_path / "a" / name)
+    monkeypatch.setattr(
+        "q2sentry.training.data.listing.bundled", lambda name: tmp_path / "a" / name
+    )
     with pytest.raises(Q2SentryError, match="--human DIR and --bot DIR"):
         run("train")
     with pytest.raises(Q2SentryError, match="holds no demo or track"):

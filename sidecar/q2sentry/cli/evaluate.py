@@ -57,7 +57,9 @@ def evaluate(
     from q2sentry.scan.judging import Scanner
     from q2sentry.settings import load_settings
     from q2sentry.store.models import choose_models
-    from q2sentry.training import pipeline, sources
+    from q2sentry.training import pipeline
+    from q2sentry.training.data import listing
+    from q2sentry.training.data.corpus import read_tracks
     from q2sentry.training.evaluate import report
 
     settings = load_settings(config, state_dir=state_dir)
@@ -65,16 +67,16 @@ def evaluate(
     scanner = Scanner(choose_models(settings, None, None), search_maps(maps))
     given = source or human or bot
     listed = (
-        sources.list_sources(source, human or [], bot or [])
+        listing.list_sources(source, human or [], bot or [])
         if given
-        else sources.list_shared("corpus")
+        else listing.list_shared("corpus")
     )
-    adding = bool(given) and sources.index_of(source) is None if add is None else add
+    adding = bool(given) and listing.index_of(source) is None if add is None else add
     report.prepare(out)
     with threadpool_limits(1):
         aim_only = any(item.for_aim_only for item in listed)
         pipeline.evaluate(
-            pipeline.Job(sources.read_tracks(listed), seed, adding, aim_only),
+            pipeline.Job(read_tracks(listed), seed, adding, aim_only),
             scanner,
             out,
             [each.value for each in ([recipe] if recipe else RecipeName)],

@@ -13,7 +13,7 @@ def four_players(
     import numpy as np
 
     from q2sentry.base.terminal import print_table
-    from q2sentry.training import four_players as experiment
+    from q2sentry.training.papers import four_players as experiment
 
     random = np.random.default_rng(2008)
     rows = [

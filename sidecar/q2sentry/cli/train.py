@@ -49,15 +49,17 @@ def train(
     from q2sentry.base.terminal import say
     from q2sentry.settings import load_settings
     from q2sentry.store.models import own_file
-    from q2sentry.training import pipeline, sources
+    from q2sentry.training import pipeline
+    from q2sentry.training.data import listing
+    from q2sentry.training.data.corpus import read_tracks
 
     if out is not None and out.is_dir():
         raise Q2SentryError(f"--out needs a file name, and {out} is a folder")
     settings = load_settings(config, state_dir=state_dir)
     state = StateDir(settings.state_dir)
-    listed = sources.list_sources(source, human or [], bot or [])
+    listed = listing.list_sources(source, human or [], bot or [])
     if not (aim_only := any(item.for_aim_only for item in listed)):
-        listed += sources.list_cases(state)
+        listed += listing.list_cases(state)
     if not listed and state_dir is not None and out is None:
         raise Q2SentryError(
             f"{state.path} holds no confirmed or dismissed case. "
@@ -73,8 +75,8 @@ def train(
     with threadpool_limits(1):
         if not listed:
             return _rebuild(recipe.value, out, seed)
-        adding = sources.index_of(source) is None if add is None else add
-        job = pipeline.Job(sources.read_tracks(listed), seed, adding, aim_only)
+        adding = listing.index_of(source) is None if add is None else add
+        job = pipeline.Job(read_tracks(listed), seed, adding, aim_only)
         pipeline.train(job, recipe.value, file, aim_file, live=live, force=force)
     if not aim_only and live and settings.model and Path(settings.model).resolve() != own.resolve():
         say(f"warning: the setting `model` names {settings.model}. Remove it to use the new model.")
@@ -84,13 +86,15 @@ def train(
 def _rebuild(recipe: str, out: Path | None, seed: int) -> None:
     """Every shipped model, or with `out` the movement model of that recipe."""
     from q2sentry.store.models import SHIPPED, shipped_file
-    from q2sentry.training import pipeline, sources
+    from q2sentry.training import pipeline
+    from q2sentry.training.data import listing
+    from q2sentry.training.data.corpus import read_tracks
 
-    job = pipeline.Job(sources.read_tracks(sources.list_shared("corpus")), seed)
+    job = pipeline.Job(read_tracks(listing.list_shared("corpus")), seed)
     files = {recipe: out} if out else {name: shipped_file(name) for name in SHIPPED}
     candidates = {file: pipeline.fit_movement(job, name) for name, file in files.items()}
     if not out:
-        job = pipeline.Job(sources.read_tracks(sources.list_shared("fights")), seed, aim_only=True)
+        job = pipeline.Job(read_tracks(listing.list_shared("fights")), seed, aim_only=True)
         if aim := pipeline.fit_aim(job):
             candidates[shipped_file("aim")] = aim
     pipeline.install(candidates)

@@ -150,10 +150,6 @@ def checked(data: bytes, parse: Callable[[bytes], object]) -> bytes:
     return data
 
 
-def write_file(path: Path, data: bytes, parse: Callable[[bytes], object]) -> None:
-    write_files({path: checked(data, parse)})
-
-
 def write_files(files: Mapping[Path, bytes], *, keep_previous: bool = False) -> list[Path]:
     """Replaces none until all are whole on the disk. Returns the copies that it kept."""
     copies = {}

@@ -12,14 +12,15 @@ from q2sentry.detectors.movement import Model
 from q2sentry.detectors.movement.model_file import encode_model, parse_model
 from q2sentry.scan.judging import Scanner
 from q2sentry.store.models import checked, load_aim_model, write_files
-from q2sentry.training.aim import evaluation as aim_evaluation
-from q2sentry.training.aim import fitting as aim_fitting
-from q2sentry.training.aim.streams import Stream
-from q2sentry.training.corpus import LabelledTrack, some_of
+from q2sentry.training import AS_RECORDED, Figures
+from q2sentry.training.data.corpus import LabelledTrack, some_of
+from q2sentry.training.data.hit_series import HitSeries
+from q2sentry.training.evaluate import aim as aim_evaluation
 from q2sentry.training.evaluate import movement, report, running, targets
 from q2sentry.training.evaluate.comparison import compare
+from q2sentry.training.fit import aim as aim_fitting
+from q2sentry.training.fit.movement import StartingPoint, gather, start_from
 from q2sentry.training.fit.recipes import RECIPES
-from q2sentry.training.fit.training_set import StartingPoint, gather, start_from
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ class Job:
     def starting_point(self, recipe: str) -> StartingPoint:
         return start_from(recipe) if self.adding else StartingPoint(RECIPES[recipe])
 
-    def streams(self, *, bots: bool) -> list[Stream]:
-        streams = (Stream.of(e.group, e.track) for e in self.entries if e.is_bot == bots)
-        return [stream for stream in streams if stream.hits]
+    def hit_series(self, *, bots: bool) -> list[HitSeries]:
+        all_series = (HitSeries.of(e.group, e.track) for e in self.entries if e.is_bot == bots)
+        return [series for series in all_series if series.hits]
 
 
 @dataclass(frozen=True)
@@ -94,20 +95,20 @@ def fit_movement(job: Job, recipe: str, *, vetted: bool = False) -> Candidate:
 
 def fit_aim(job: Job, *, force: bool = False) -> Candidate | None:
     """None where the recordings hold no hits by people."""
-    streams, shipped = job.streams(bots=False), load_aim_model() if job.adding_aim else None
+    all_series, shipped = job.hit_series(bots=False), load_aim_model() if job.adding_aim else None
     if shipped and not force:
         # One cheat among the people would raise every limit until the detector is blind.
-        suspects = {s.person for s in streams if aim_evaluation.findings_about(s, shipped)}
-        streams = [stream for stream in streams if stream.person not in suspects]
+        suspects = {s.person for s in all_series if aim_evaluation.findings_about(s, shipped)}
+        all_series = [series for series in all_series if series.person not in suspects]
         for name in sorted(suspects):
             say(
                 f"warning: {name} has an aim finding, and was left out of the aim model. "
                 "If you trust them, use --force."
             )
-    if not streams:
+    if not all_series:
         say("The aim model is unchanged, since there are no people's hits to learn from.")
         return None
-    model = _fit_aim(aim_fitting.vary(streams, job.seed), shipped, job.seed).model
+    model = aim_fitting.fit(aim_fitting.vary(all_series, job.seed), job.seed, shipped).model
     both = {"shipped": shipped, "new": model} if shipped else {"new": model}
     rows = [(sign, *(f"{each.limits[sign]:g}" for each in both.values())) for sign in model.limits]
     print_table(("Limit of aim evidence", *both), rows)
@@ -149,7 +150,7 @@ def evaluate(
     if aim := _evaluate_aim(job, aim_model):
         aim_evaluation.show(aim)
         report.save_json(out / "aim.json", aim | {"running": as_it_runs})
-        if flagged := aim["flagged_people"][aim_fitting.AS_RECORDED]:
+        if flagged := aim["flagged_people"][AS_RECORDED]:
             which = aim_model.identity if aim_model else "The refitted aim model"
             conclusions.append(f"{which} flags the aim of {some_of(flagged)}.")
     else:
@@ -161,19 +162,13 @@ def evaluate(
         say(line)
 
 
-def _evaluate_aim(job: Job, model: AimModel | None) -> report.Figures | None:
-    if not (streams := job.streams(bots=False)):
+def _evaluate_aim(job: Job, model: AimModel | None) -> Figures | None:
+    if not (all_series := job.hit_series(bots=False)):
         return None
-    varied = aim_fitting.vary(streams, job.seed)
+    varied = aim_fitting.vary(all_series, job.seed)
     if model:
-        fitted = aim_fitting.Fitted(model, {stream.person: model for stream in streams})
+        fitted = aim_fitting.FittedAim(model, {series.person: model for series in all_series})
     else:
-        fitted = _fit_aim(varied, load_aim_model() if job.adding_aim else None, job.seed)
-    bots = job.streams(bots=True)
+        fitted = aim_fitting.fit(varied, job.seed, load_aim_model() if job.adding_aim else None)
+    bots = job.hit_series(bots=True)
     return aim_evaluation.measure(varied, fitted.without, bots, fitted.model, job.seed)
-
-
-def _fit_aim(
-    varied: Sequence[aim_fitting.Varied], base: AimModel | None, seed: int
-) -> aim_fitting.Fitted:
-    return aim_fitting.adapt(base, varied, seed) if base else aim_fitting.fit(varied, seed)

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.terminal import print_table, progress, say
 from q2sentry.detectors.movement import Model, MovementDetector
-from q2sentry.training.corpus import LabelledTrack, some_of
+from q2sentry.training.data.corpus import LabelledTrack, deal, some_of
 from q2sentry.training.evaluate.streaming import Showing, stream
 from q2sentry.training.fit.examples import Examples
-from q2sentry.training.fit.movement import deal
+from q2sentry.training.fit.movement import TrainingSet, start_from
 from q2sentry.training.fit.second_opinion import FEWEST_GROUPS
-from q2sentry.training.fit.training_set import TrainingSet, start_from
 
 _FOLDS = 5
 # Two fits of the same recordings differ by less than this share of the shipped bot windows.

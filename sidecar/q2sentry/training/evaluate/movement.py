@@ -1,22 +1,20 @@
 """Measures movement models, and returns what `evaluate` writes to results.json."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from q2sentry import __version__
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.terminal import progress
 from q2sentry.detectors.movement import Model
-from q2sentry.training.corpus import LabelledTrack
+from q2sentry.training import Figures
+from q2sentry.training.data.corpus import LabelledTrack
+from q2sentry.training.evaluate.tally import tally
 from q2sentry.training.evaluate.trials import Fold, bots_split_by, plan_folds, run_fold
+from q2sentry.training.fit.movement import StartingPoint, gather
 from q2sentry.training.fit.recipes import PAPER
-from q2sentry.training.fit.training_set import StartingPoint, gather
 from q2sentry.training.papers import manifold
-from q2sentry.training.tally import tally
 
 _REPEATS = 10
-
-Figures = dict[str, Any]
 
 
 def evaluate_recipes(

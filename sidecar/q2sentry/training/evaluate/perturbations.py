@@ -52,5 +52,5 @@ PERTURBATIONS: dict[str, Variation] = {
     "no height": lambda track, _: vary.without(track, "z", 0),
     "practising one jump": lambda track, rng: practising(track, rng, 240),
 }
-# Nor should these hide a bot.
+# Bots are streamed under these too, and must still be flagged.
 BOT_PERTURBATIONS = ("30% loss", "sampled at 62.5 Hz", "steered on a flat floor")

@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
@@ -14,10 +13,9 @@ from q2sentry.base.errors import Q2SentryError, attempting
 from q2sentry.base.files import replacing
 from q2sentry.base.terminal import print_table, say
 from q2sentry.base.text import printable
+from q2sentry.training import Figures
+from q2sentry.training.evaluate.tally import TIMES_S
 from q2sentry.training.evaluate.targets import Target, targets, title_of
-from q2sentry.training.tally import TIMES_S
-
-Figures = dict[str, Any]
 
 
 def prepare(out: Path) -> None:

@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from q2sentry.base.terminal import progress
 from q2sentry.evidence.summary import in_words
 from q2sentry.scan.judging import Games, Record, Scanner
-from q2sentry.training.corpus import LabelledTrack, some_of
+from q2sentry.training import Figures
+from q2sentry.training.data.corpus import LabelledTrack, some_of
 from q2sentry.training.evaluate.comparison import results_of
-
-Figures = dict[str, Any]
 
 
 def measure(entries: Sequence[LabelledTrack], scanner: Scanner) -> Figures:

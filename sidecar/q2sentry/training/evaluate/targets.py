@@ -1,12 +1,11 @@
 """Holds an evaluation's figures against the targets, and says what follows from them."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from q2sentry.training.corpus import some_of
+from q2sentry.training import Figures
+from q2sentry.training.data.corpus import some_of
 from q2sentry.training.evaluate.disguises import SINGLE
-
-Figures = dict[str, Any]
 
 
 class Target(NamedTuple):
@@ -63,7 +62,7 @@ def conclusions(results: Figures) -> Iterator[str]:
             + "."
         )
         if flagged := figures["people"]["all"]["flagged_groups"]:
-            yield f"It flags the movement of {some_of(flagged)}."
+            yield f"That model flags the movement of {some_of(flagged)}."
     if results["folds"]:
         yield "Refitted models are made for this test only. `serve` does not use them."
 

@@ -1,7 +1,6 @@
 """Streams held-out people and bots past models that never saw them."""
 
 import itertools
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -12,18 +11,17 @@ from numpy.random import Generator
 from q2sentry.detectors.movement import Model, features
 from q2sentry.detectors.movement.blocks import cut_track
 from q2sentry.events import Track
-from q2sentry.training.corpus import LabelledTrack, by_group
+from q2sentry.training import AS_RECORDED
+from q2sentry.training.data.corpus import LabelledTrack, by_group, deal, random_for
 from q2sentry.training.evaluate import disguises
 from q2sentry.training.evaluate.perturbations import BOT_PERTURBATIONS, PERTURBATIONS
 from q2sentry.training.evaluate.streaming import Showing, stream
-from q2sentry.training.fit.movement import deal
 from q2sentry.training.simulate import splicing
 from q2sentry.training.simulate import variations as vary
 from q2sentry.training.simulate.mixtures import Variation
 
 # `known` bots are of families that the model was trained on; `unknown` bots are not.
 Kind = Literal["people", "known", "unknown", "disguised", "part_time", "loop"]
-AS_RECORDED = "as recorded"
 FOLDS = 5
 DISGUISED_S, PART_TIME_S = 300, 120
 _BEFORE_THE_BOT_S, _LEAST_BEFORE_S, _LAP_S = 480, 240, 60
@@ -89,7 +87,7 @@ def bots_split_by(entries: Sequence[LabelledTrack]) -> str:
 
 
 def _several(names: set[str]) -> list[str]:
-    """Nothing, unless every bot has one and there are two or more."""
+    """The maps or families to split by. None where a bot lacks one, or all share one."""
     return sorted(names) if len(names) > 1 and "" not in names else []
 
 
@@ -104,7 +102,9 @@ def run_fold(fold: Fold, model: Model, seed: int) -> list[Trial]:
         entries = sorted(entries, key=lambda entry: len(entry.track.ticks))
         cases = list(itertools.product(entries, conditions))
         tracks = (
-            conditions[name](splicing.live_part(e.track, 0, first_s), _rng(e, name, seed))
+            conditions[name](
+                splicing.live_part(e.track, 0, first_s), random_for(f"{e.track.name} {name}", seed)
+            )
             for e, name in cases
         )
         for (entry, condition), showing in zip(cases, stream(model, tracks), strict=True):
@@ -127,11 +127,6 @@ def run_fold(fold: Fold, model: Model, seed: int) -> list[Trial]:
         *trials("loop", long_enough, _LOOPS),
         *_part_time(people, free, model),
     ]
-
-
-def _rng(entry: LabelledTrack, condition: str, seed: int) -> Generator:
-    label = f"{entry.track.name} {condition}".encode(errors="replace")
-    return np.random.default_rng([seed, zlib.crc32(label)])
 
 
 def _wholes(people: Sequence[LabelledTrack]) -> list[tuple[LabelledTrack, Track]]:

@@ -1,8 +1,7 @@
 """Draws the windows that a model learns from: real ones, and real ones under variations."""
 
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, cut_track
 from q2sentry.detectors.movement.features import Counts
 from q2sentry.detectors.movement.model import Model
 from q2sentry.events import State, Track
-from q2sentry.training.corpus import LabelledTrack, by_group
+from q2sentry.training.data.corpus import LabelledTrack, by_group, random_for
 from q2sentry.training.fit.recipes import Recipe
 from q2sentry.training.simulate.mixtures import BOT_VARIATIONS, HUMAN_VARIATIONS, Variation
 
@@ -24,8 +23,20 @@ _TRIES = 4
 _KNOWN = "known:"
 
 
+class Grouped:
+    """For a dataclass of arrays with a row for each example."""
+
+    group: NDArray[np.str_]
+
+    def __getitem__(self, chosen: NDArray[np.bool] | NDArray[np.intp]) -> Self:
+        return type(self)(*(column[chosen] for column in vars(self).values()))
+
+    def without(self, groups: Iterable[str]) -> Self:
+        return self[~np.isin(self.group, list(groups))]
+
+
 @dataclass(frozen=True)
-class Examples:
+class Examples(Grouped):
     counts: Counts
     is_bot: NDArray[np.bool]
     is_varied: NDArray[np.bool]
@@ -34,15 +45,9 @@ class Examples:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def __getitem__(self, chosen: NDArray[np.bool] | NDArray[np.intp]) -> Self:
-        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
-
     def __add__(self, other: Self) -> Self:
-        pairs = ((getattr(self, field.name), getattr(other, field.name)) for field in fields(self))
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return type(self)(*map(np.concatenate, pairs))
-
-    def without(self, groups: Iterable[str]) -> Self:
-        return self[~np.isin(self.group, list(groups))]
 
     def to_arrays(self, model: Model) -> Arrays:
         """For the model file, where groups are numbers: no name leaves the machine with it."""
@@ -74,7 +79,7 @@ def draw_examples(
     """A group's examples depend on nothing outside it, so folds can share them."""
     rows = []
     for group, members in by_group([entry for entry in entries if not entry.stuck]).items():
-        rng = np.random.default_rng([seed, zlib.crc32(group.encode(errors="replace"))])
+        rng = random_for(group, seed)
         is_bot = members[0].is_bot
         drawn = _draw_group(members, recipe, rng)
         rows += [(counts, is_bot, is_varied, group) for counts, is_varied in drawn]

@@ -1,7 +1,7 @@
-"""Fits a model to examples, and sets its threshold on people whom it has not seen."""
+"""Fits a movement model to tracks, and sets its threshold on people whom it has not seen."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +10,19 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.terminal import progress
 from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.detectors.movement.model import RADIUS, Model, feature_vectors, project
 from q2sentry.movement import SSVM, LandmarkIsomap
-from q2sentry.training.fit.examples import Examples
-from q2sentry.training.fit.recipes import Recipe
+from q2sentry.store.models import read_model
+from q2sentry.training.data.corpus import LabelledTrack, by_group, deal
+from q2sentry.training.fit.examples import Examples, draw_examples
+from q2sentry.training.fit.recipes import RECIPES, Recipe
+from q2sentry.training.fit.second_opinion import Clips, draw_clips, enough_for_opinion, fit_opinion
 
+# Keeps a fit within a minute or so, and the file within what `load_model` takes.
+_MOST_NEW_EXAMPLES = 60_000
 _CALIBRATION_FOLDS = 4
 _FREAK_SHARE = 0.001
 _FEWEST_EXAMPLES = 5
@@ -28,6 +34,59 @@ class FittedModel:
     model: Model
     # The held-out person who scored highest, where that raised the threshold.
     raised_by: str | None = None
+
+
+@dataclass(frozen=True)
+class StartingPoint:
+    """A recipe, and the shipped model with its examples if training is to add to those."""
+
+    recipe: Recipe
+    model: Model | None = None
+    examples: Examples | None = None
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    start: StartingPoint
+    examples: Examples
+    clips: Clips | None  # Where a second opinion is to be fitted too.
+
+    def fit(self, seed: int, without: Iterable[str] = ()) -> FittedModel:
+        without, recipe = list(without), self.start.recipe
+        if shipped := self.start.model:
+            # Its threshold was set on many people, so one odd newcomer must not raise it.
+            recipe = replace(recipe, rules=shipped.rules, clearance=None)
+        fitted = fit_model(self.examples.without(without), recipe, seed)
+        opinion = shipped.opinion if shipped else None
+        if self.clips:
+            opinion = fit_opinion(self.clips.without(without), seed)
+        return replace(fitted, model=replace(fitted.model, opinion=opinion))
+
+
+def start_from(name: str) -> StartingPoint:
+    """The shipped model of that recipe."""
+    model, arrays = read_model(name)
+    return StartingPoint(RECIPES[name], model, Examples.from_arrays(model, arrays))
+
+
+def gather(entries: Sequence[LabelledTrack], start: StartingPoint, seed: int) -> TrainingSet:
+    recipe, groups = start.recipe, by_group(entry for entry in entries if not entry.stuck)
+    with progress(f"Drawing examples for {recipe.name}", len(groups)) as step:
+        examples = draw_examples(entries, recipe, seed, step)
+    if not len(examples):
+        raise Q2SentryError(
+            "these recordings hold too little play to learn from: a track needs at least "
+            f"{recipe.rules.least_s:.0f} s of movement, with view angles"
+        )
+    if len(examples) > _MOST_NEW_EXAMPLES:
+        chosen = np.random.default_rng(seed).permutation(len(examples))[:_MOST_NEW_EXAMPLES]
+        examples = examples[np.sort(chosen)]
+    if start.examples is not None:
+        return TrainingSet(start, start.examples + examples, None)
+    if not (recipe.second_opinion and enough_for_opinion(examples)):
+        return TrainingSet(start, examples, None)
+    with progress("Drawing clips for the second opinion", len(groups)) as step:
+        return TrainingSet(start, examples, draw_clips(entries, seed, step))
 
 
 def fit_model(examples: Examples, recipe: Recipe, seed: int) -> FittedModel:
@@ -47,21 +106,15 @@ def fit_model(examples: Examples, recipe: Recipe, seed: int) -> FittedModel:
     return FittedModel(replace(model, rules=rules), person)
 
 
-def deal(groups: Sequence[str], folds: int, seed: int) -> list[list[str]]:
-    """The groups, shuffled into at most that many folds."""
-    shuffled = np.random.default_rng(seed).permutation(sorted(set(groups))).tolist()
-    return [shuffled[fold::folds] for fold in range(min(folds, len(shuffled)))]
-
-
 def _highest_held_out(examples: Examples, recipe: Recipe, seed: int) -> tuple[float, str]:
-    """Takes no credit for the gate or for confirmations, which stay in hand as margin."""
+    """The highest raw score, and whose it is. The gate and confirmations are extra margin."""
     scores = np.full(len(examples), -np.inf)
     for people in deal(examples.group[~examples.is_bot].tolist(), _CALIBRATION_FOLDS, seed):
         held = np.isin(examples.group, people)
         if (~held & ~examples.is_bot).sum() >= _FEWEST_EXAMPLES:
             model = _fit(examples[~held], recipe, seed)
             scores[held] = np.fmax(model.assess(examples.counts[held]).score, -np.inf)
-    # Every real window counts. The worst few variations are freaks of stacked extremes.
+    # Every real window counts. The worst few variations stack extremes that no person has.
     varied = np.flatnonzero(examples.is_varied & ~examples.is_bot)
     freaks = varied[np.argsort(-scores[varied])[: int(_FREAK_SHARE * len(varied))]]
     scores[freaks] = -np.inf

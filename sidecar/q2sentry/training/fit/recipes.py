@@ -1,4 +1,4 @@
-"""The settings of the two kinds of model. docs/detectors.md gives the reasons."""
+"""The settings of the two kinds of movement model. docs/detectors.md gives the reasons."""
 
 from dataclasses import dataclass
 

@@ -1,9 +1,7 @@
 """Fits the second opinion's nets, and sets its thresholds on people whom they have not seen."""
 
-import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -17,9 +15,8 @@ from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.detectors.movement.habits import Habits
 from q2sentry.detectors.movement.opinion import BOT, PERSON, WALKER, Opinion, OpinionRules
 from q2sentry.events import Track
-from q2sentry.training.corpus import LabelledTrack, by_group
-from q2sentry.training.fit.examples import Examples, Excerpts
-from q2sentry.training.fit.movement import deal
+from q2sentry.training.data.corpus import LabelledTrack, by_group, deal, random_for
+from q2sentry.training.fit.examples import Examples, Excerpts, Grouped
 from q2sentry.training.simulate import mixtures
 from q2sentry.training.simulate.disguises import random_walker
 
@@ -29,14 +26,14 @@ FEWEST_GROUPS = 20
 _CLIP_BLOCKS = 8
 _CLIPS = {PERSON: 300, BOT: 140}  # From a group with five minutes of play.
 _MOST_CLIPS = 60_000
-_REAL_SHARE = {PERSON: 0.12, BOT: 0.6}  # Bots as they are must be flagged soonest.
+_REAL_SHARE = {PERSON: 0.12, BOT: 0.6}  # Undisguised bots must be flagged soonest.
 _WALKER_SHARE = 0.035
 _NETS, _UNITS, _PASSES = 4, 32, 28
 _CLIPS_AT_ONCE = 8000
 _WINDOW_BLOCKS = (1, 2, 3, 4, 4)  # A connection's first windows are short.
 _LEAST_S = 1.0
 _DROPPED_SHARE = 0.2  # Of the inputs, so that no few bins can accuse somebody unusual.
-_LOWEST_FLAG_AT = 15.0  # More than two blocks can add.
+_LOWEST_FLAG_AT = 15.0  # So that two blocks alone cannot reach it.
 _CLEARANCE = 6.0
 _FREAK_SHARE = 0.005
 _UNCLEARED_SHARE = 0.01
@@ -44,19 +41,13 @@ _LOWEST_HUMAN_AT = 3.0
 
 
 @dataclass(frozen=True)
-class Clips:
+class Clips(Grouped):
     """Stretches of 40 s, each counted block by block."""
 
     counts: Habits
     label: NDArray[np.intp]
     is_varied: NDArray[np.bool]
     group: NDArray[np.str_]
-
-    def __getitem__(self, chosen: NDArray[np.bool]) -> Self:
-        return type(self)(*(column[chosen] for column in vars(self).values()))
-
-    def without(self, groups: Iterable[str]) -> Self:
-        return self[~np.isin(self.group, list(groups))]
 
 
 def enough_for_opinion(examples: Examples) -> bool:
@@ -69,7 +60,7 @@ def draw_clips(entries: Sequence[LabelledTrack], seed: int, step: Callable[[], N
     thinning = min(1, _MOST_CLIPS / (len(groups) * _CLIPS[PERSON]))
     rows = []
     for group, members in groups.items():
-        rng = np.random.default_rng([seed, zlib.crc32(group.encode(errors="replace"))])
+        rng = random_for(group, seed)
         label = BOT if members[0].is_bot else PERSON
         vary = mixtures.mixed_for_bot if label == BOT else mixtures.mixed_for_person
         excerpts = Excerpts(members)
@@ -94,7 +85,7 @@ def _counted(track: Track) -> Habits:
 def fit_opinion(clips: Clips, seed: int) -> Opinion:
     """Each net is fitted without a quarter of the people, who then set the thresholds.
 
-    The model is the nets' mean, which is steadier than any one of them. That stays as margin.
+    The model is the nets' mean, which is steadier than any one of them, so it has extra margin.
     """
     folds = deal(clips.group[clips.label == PERSON].tolist(), _NETS, seed)
     held_out = [np.isin(clips.group, people) for people in folds]
@@ -108,7 +99,7 @@ def fit_opinion(clips: Clips, seed: int) -> Opinion:
 
     people_clips = clips.label == PERSON
     real = people_clips & ~clips.is_varied
-    # Every real clip counts. The worst few variations are freaks of stacked extremes.
+    # Every real clip counts. The worst few variations stack extremes that no person has.
     highest = max(peaks[real].max(), np.quantile(peaks[people_clips], 1 - _FREAK_SHARE))
     active = real & (opinion.seconds(clips.counts).sum(axis=1) >= 10)
     rules = OpinionRules(

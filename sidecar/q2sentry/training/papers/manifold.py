@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +14,8 @@ from q2sentry.detectors.movement import features
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, cut_track
 from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.movement import SSVM, LandmarkIsomap
-from q2sentry.training.corpus import LabelledTrack
+from q2sentry.training import Figures
+from q2sentry.training.data.corpus import LabelledTrack
 from q2sentry.training.fit.recipes import PAPER
 
 # Their Table 2: false positive, false negative and error rates in percent, on 1,000 s traces.
@@ -35,7 +35,6 @@ _NEIGHBOURS, _NEIGHBOURS_REDUCED = 5, 13
 _FEWEST_TRACES = 20
 _KL_FLOOR = 1e-4  # An empty bin would make the divergence infinite.
 
-Figures = dict[str, Any]
 Labels = NDArray[np.bool]
 
 

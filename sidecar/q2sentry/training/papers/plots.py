@@ -1,14 +1,13 @@
 """The paper's three figures, as SVG. Needs the `plots` extra."""
 
 import io
-from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-Figures = dict[str, Any]
+from q2sentry.training import Figures
 
 _MARKERS = "x+^sDv*P"
 _HUMAN_COLOUR = "#009e73"

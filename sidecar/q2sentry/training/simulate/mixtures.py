@@ -154,7 +154,7 @@ def _unskilled_on_course(track: Track, rng: Generator) -> Track:
     return _view_on_course(unskilled, rng)
 
 
-# Held-out people score highest under these, so they need more of the prototypes.
+# Held-out people score highest under these, so they are listed again to get more examples.
 _NEAREST_TO_BOTS: tuple[Variation, ...] = (
     *[lambda track, rng: vary.view_on_course(track, ahead=1), _unskilled_on_course] * 2,
     *[_novice] * 3,
@@ -193,7 +193,7 @@ def mixed_for_bot(track: Track, rng: Generator) -> Track:
 
 
 def _recorded(track: Track, rng: Generator, blurred: float) -> Track:
-    """By a source that may blur positions or lack height. Bots' disguises blur some more."""
+    """As a source that may blur positions or lack height would record it."""
     if rng.random() < blurred:
         track = vary.blurred(track, rng, rng.uniform(0.2, 2.5), rng.choice([0, rng.uniform(0, 2)]))
     return vary.without(track, "z", 0) if rng.random() < 0.2 else track

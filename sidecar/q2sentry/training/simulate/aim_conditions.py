@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from q2sentry.detectors.aim.spans import TICK_MS
 from q2sentry.geometry import Angles, Floats
-from q2sentry.training.aim.reshaping import Aiming, Change, in_turn
+from q2sentry.training.simulate.aiming import Aiming, Change, in_turn
 
 
 def at_rate(aiming: Aiming, random: Generator, per_second: float) -> Aiming:
@@ -112,7 +112,7 @@ def trembles_fast(aiming: Aiming, random: Generator) -> Aiming:
 
 
 def no_better_for_it(aiming: Aiming, random: Generator) -> Aiming:
-    """Keeps the person's errors, on a victim who leaps. Without a gain there is no case."""
+    """Follows a victim who leaps, with the person's own errors: odd aim, but no better aim."""
     leaping = on_a_server(replace(aiming, drawn=aiming.ms * random.normal(0, 0.04) + 0j), random)
     return replace(leaping, view=leaping.victim - (aiming.drawn - aiming.view))
 
@@ -141,7 +141,7 @@ def taps(aiming: Aiming, random: Generator, per_second: float, down: float) -> A
 
 
 def moved(aiming: Aiming, ms: Floats, random: Generator, share: float | None = None) -> Angles:
-    """The victim's own part, which is a guess, in how the direction has changed by those times."""
+    """How far the victim's direction has moved by those times. Their share of it is a guess."""
     times, angles = aiming.ms, aiming.drawn
     pace = (angles[-1] - angles[0]) / max(times[-1] - times[0], 1)
     change = np.interp(ms, times, angles) + pace * (ms - ms.clip(times[0], times[-1])) - angles
@@ -149,7 +149,7 @@ def moved(aiming: Aiming, ms: Floats, random: Generator, share: float | None = N
 
 
 def any_conditions(aiming: Aiming, random: Generator) -> Aiming:
-    """All that happens before an assist would see the play."""
+    """The line, frame rate, victim and mouse: what comes before an assist."""
     if random.random() < 0.4:
         aiming = with_ping(aiming, random, random.uniform(-100, 100))
     if random.random() < 0.4:
@@ -177,7 +177,7 @@ def any_odd_hand(aiming: Aiming, random: Generator) -> Aiming:
 
 
 def any_recording(aiming: Aiming, random: Generator) -> Aiming:
-    """All that happens after it."""
+    """A demo's sampling, or loss: what comes after an assist."""
     luck = random.random()
     if luck < 0.2:
         return in_a_demo(replace(aiming, victim=aiming.drawn), random)

@@ -15,13 +15,13 @@ from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.aim.spans import is_cut_short
 from q2sentry.events import ATTACK, DISTURBED, TICKS_PER_SECOND, Hit, HitKind, State, Track
 from q2sentry.geometry import Floats
-from q2sentry.training.aim.reshaping import Aiming, Change
+from q2sentry.training.simulate.aiming import Aiming, Change
 
 _LEAST_COMMANDS = 4
 
 
 @dataclass(frozen=True)
-class Stream:
+class HitSeries:
     """One person in one recording. It holds only the hits that the detector would read."""
 
     person: str
@@ -30,7 +30,7 @@ class Stream:
     hours: float
 
     @classmethod
-    def of(cls, person: str, track: Track) -> "Stream":
+    def of(cls, person: str, track: Track) -> "HitSeries":
         shooter, hits = Shooter(), [each.hit for each in track.hits]
         return cls(
             person,
@@ -61,7 +61,7 @@ class Stream:
 
     def changed(
         self, change: Change, random: Generator, kinds: Iterable[int] = HitKind
-    ) -> "Stream":
+    ) -> "HitSeries":
         hits = [
             change(aiming, random).as_hit() if aiming and hit.kind in kinds else hit
             for hit, aiming in zip(self.hits, self.aimings, strict=True)

@@ -12,13 +12,13 @@ from q2sentry.base.terminal import progress
 from q2sentry.detectors.aim.model import AimModel, People
 from q2sentry.detectors.aim.signs import LEARNT, SIGNS
 from q2sentry.geometry import Floats
-from q2sentry.training.aim.conditions import CONDITIONS
-from q2sentry.training.aim.networks import Lessons, fit_networks, lessons, together
-from q2sentry.training.aim.streams import Stream
+from q2sentry.training import AS_RECORDED
+from q2sentry.training.data.hit_series import HitSeries
+from q2sentry.training.fit.aim_networks import Lessons, fit_networks, lessons, together
+from q2sentry.training.simulate.aim_conditions import CONDITIONS
 
 FOLDS = 5
-AS_RECORDED = "as recorded"
-# Five hits, however telling. A lock is nearest to what the best people do, and gets more room.
+# No fewer than five hits can reach these. A lock is most like skilled aim, so it needs more.
 _LEAST_LIMITS = dict.fromkeys(LEARNT, 16.0) | {"lock": 20.0}
 _LIMIT_MARGIN = 1.5
 _BOUNDARY_MARGIN = 1.3
@@ -26,12 +26,12 @@ _GAMMA, _NU = 0.05, 0.03
 _MOST_LEADS = 4000
 
 Item = TypeVar("Item")
-Varied = Mapping[str, Stream]  # One recording, by condition.
+Varied = Mapping[str, HitSeries]  # One recording, by condition.
 
 
 @dataclass(frozen=True)
 class Extremes:
-    """The furthest that some people went."""
+    """The highest values in one recording of a person. Limits are set above them."""
 
     levels: dict[str, float]
     shares: dict[str, float]
@@ -39,25 +39,29 @@ class Extremes:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedAim:
     model: AimModel
     # For each person, a model that has neither learnt from them nor taken a limit from them.
     without: dict[str, AimModel]
 
 
-def vary(streams: Sequence[Stream], seed: int) -> list[Varied]:
+def vary(all_series: Sequence[HitSeries], seed: int) -> list[Varied]:
     random = np.random.default_rng(seed)
     varied: list[Varied] = []
-    with progress("Varying people's aim", len(streams)) as step:
-        for stream in streams:
-            changed = {name: stream.changed(change, random) for name, change in CONDITIONS.items()}
-            varied.append({AS_RECORDED: stream, **changed})
+    with progress("Varying people's aim", len(all_series)) as step:
+        for series in all_series:
+            changed = {name: series.changed(change, random) for name, change in CONDITIONS.items()}
+            varied.append({AS_RECORDED: series, **changed})
             step()
     return varied
 
 
-def fit(varied: Sequence[Varied], seed: int) -> Fitted:
-    """The model is the folds' networks together, so its limits were measured on its own parts."""
+def fit(varied: Sequence[Varied], seed: int, base: AimModel | None = None) -> FittedAim:
+    return _adapt(base, varied, seed) if base else _fit_anew(varied, seed)
+
+
+def _fit_anew(varied: Sequence[Varied], seed: int) -> FittedAim:
+    """The model joins the folds' networks, each of which set limits on people it had not seen."""
     folds = _folds(varied, seed)
     if len(folds) < FOLDS:
         raise Q2SentryError(f"learning aim from scratch needs the hits of {FOLDS} people or more")
@@ -73,14 +77,14 @@ def fit(varied: Sequence[Varied], seed: int) -> Fitted:
     with progress("Fitting the aim model", FOLDS) as step:
         for number in range(FOLDS):
             aim, trigger = fit_networks(_others(taught, number), seed + number)
-            people = _fit_people(_streams(_others(folds, number)))
+            people = _fit_people(_series_in(_others(folds, number)))
             models.append(AimModel("aim", aim, trigger, people, {}, {}))
             step()
     whole = AimModel(
         "aim",
         together([model.aim for model in models]),
         together([model.trigger for model in models]),
-        _fit_people(_streams(varied)),
+        _fit_people(_series_in(varied)),
         _LEAST_LIMITS,
         dict.fromkeys(SIGNS, 0.0),
     )
@@ -88,32 +92,32 @@ def fit(varied: Sequence[Varied], seed: int) -> Fitted:
     return _limited(whole, models, folds)
 
 
-def adapt(base: AimModel, varied: Sequence[Varied], seed: int) -> Fitted:
+def _adapt(base: AimModel, varied: Sequence[Varied], seed: int) -> FittedAim:
     """Keeps the networks, and widens the limits and people's range until these people fit."""
     folds = _folds(varied, seed)
     models = [
-        replace(base, people=_fit_people(_streams(_others(folds, number)), base.people))
+        replace(base, people=_fit_people(_series_in(_others(folds, number)), base.people))
         for number in range(len(folds))
     ]
-    whole = replace(base, name="own", people=_fit_people(_streams(varied), base.people))
+    whole = replace(base, name="own", people=_fit_people(_series_in(varied), base.people))
     return _limited(whole, models, folds)
 
 
-def _limited(whole: AimModel, models: list[AimModel], folds: list[list[Varied]]) -> Fitted:
+def _limited(whole: AimModel, models: list[AimModel], folds: list[list[Varied]]) -> FittedAim:
     seen = [
-        [_extremes(model, stream) for stream in _streams(fold)]
+        [_extremes(model, series) for series in _series_in(fold)]
         for model, fold in zip(models, folds, strict=True)
     ]
     without: dict[str, AimModel] = {}
     for number, (model, fold) in enumerate(zip(models, folds, strict=True)):
         limited = _widened(model, _others(seen, number))
         without |= {each[AS_RECORDED].person: limited for each in fold}
-    return Fitted(_widened(whole, _others(seen, None)), without)
+    return FittedAim(_widened(whole, _others(seen, None)), without)
 
 
-def _extremes(model: AimModel, stream: Stream) -> Extremes:
-    levels, shares = stream.peaks(model)
-    strangeness = model.people.strangeness(stream.leads(model.people.expectation))
+def _extremes(model: AimModel, series: HitSeries) -> Extremes:
+    levels, shares = series.peaks(model)
+    strangeness = model.people.strangeness(series.leads(model.people.expectation))
     return Extremes(levels, shares | {"outlier": 0.0}, float(strangeness.max(initial=0)))
 
 
@@ -131,10 +135,10 @@ def _widened(model: AimModel, seen: Sequence[Extremes]) -> AimModel:
     return replace(model, limits=limits, shares=shares, people=people)
 
 
-def _fit_people(streams: Sequence[Stream], base: People | None = None) -> People:
-    expectation = base.expectation if base else _fit_expectation(streams)
+def _fit_people(all_series: Sequence[HitSeries], base: People | None = None) -> People:
+    expectation = base.expectation if base else _fit_expectation(all_series)
     leads = np.concatenate(
-        [*([base.leads] if base else []), *(s.leads(expectation) for s in streams)]
+        [*([base.leads] if base else []), *(s.leads(expectation) for s in all_series)]
     )
     if not len(leads):
         raise Q2SentryError("nobody has enough instant hits on moving victims to learn aim from")
@@ -144,8 +148,8 @@ def _fit_people(streams: Sequence[Stream], base: People | None = None) -> People
     return replace(people, support=machine.support_vectors_, weights=machine.dual_coef_[0])
 
 
-def _fit_expectation(streams: Sequence[Stream]) -> Floats:
-    readings = [stream.readings for stream in streams]
+def _fit_expectation(all_series: Sequence[HitSeries]) -> Floats:
+    readings = [series.readings for series in all_series]
     difficulty = np.concatenate([each.difficulty[each.chased] for each in readings])
     traits = np.concatenate([each.traits[each.chased] for each in readings])
     return np.asarray(np.linalg.lstsq(difficulty, traits)[0])
@@ -166,5 +170,5 @@ def _others(folds: Sequence[Sequence[Item]], number: int | None) -> list[Item]:
     return [each for other, fold in enumerate(folds) if other != number for each in fold]
 
 
-def _streams(varied: Iterable[Varied]) -> list[Stream]:
-    return [stream for each in varied for stream in each.values()]
+def _series_in(varied: Iterable[Varied]) -> list[HitSeries]:
+    return [series for each in varied for series in each.values()]

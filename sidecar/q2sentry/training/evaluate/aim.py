@@ -1,8 +1,8 @@
 """Measures the aim detector on people whom its model has not seen, with and without assists."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from statistics import median
-from typing import Any
 
 import numpy as np
 
@@ -14,17 +14,27 @@ from q2sentry.engine import Finding
 from q2sentry.events import SAMPLE, HitKind, ReportedHit, Track
 from q2sentry.scan.playthrough import Playthrough
 from q2sentry.store.models import model_loader
-from q2sentry.training.aim.assists import ASSISTS
-from q2sentry.training.aim.conditions import HABITS, in_a_demo, on_a_server
-from q2sentry.training.aim.fitting import AS_RECORDED, Varied
-from q2sentry.training.aim.reshaping import Change, in_turn
-from q2sentry.training.aim.streams import Stream
-from q2sentry.training.tally import rate_upper_bound
-
-Figures = dict[str, Any]
+from q2sentry.training import AS_RECORDED, Figures
+from q2sentry.training.data.hit_series import HitSeries
+from q2sentry.training.evaluate.tally import rate_upper_bound
+from q2sentry.training.fit.aim import Varied
+from q2sentry.training.simulate.aim_assists import pull, silent, snap, trigger
+from q2sentry.training.simulate.aim_conditions import HABITS, in_a_demo, on_a_server
+from q2sentry.training.simulate.aiming import Change, in_turn
 
 LEAST_INSTANT_HITS = 60
-# What comes before the assist, and what after it.
+_ASSISTS: dict[str, Change] = {
+    "snap": partial(snap, early_ms=30),
+    "snap over 3 commands": partial(snap, commands=3, early_ms=30),
+    "silent aim": silent,
+    "pull of 80 ms": partial(pull, ms=80),
+    "pull of 250 ms": partial(pull, ms=250),
+    "pull of 600 ms": partial(pull, ms=600),
+    "instant trigger": trigger,
+    "trigger after 60 ms": partial(trigger, delay_ms=60),
+    "trigger after 150 ms": partial(trigger, delay_ms=150),
+}
+# By source, the changes that are made before the assist, and those after it.
 _SOURCES: dict[str, tuple[tuple[Change, ...], tuple[Change, ...]]] = {
     AS_RECORDED: ((), ()),
     "on a 10 Hz server": ((on_a_server,), ()),
@@ -32,10 +42,10 @@ _SOURCES: dict[str, tuple[tuple[Change, ...], tuple[Change, ...]]] = {
 }
 
 
-def findings_about(stream: Stream, model: AimModel) -> Sequence[Finding]:
+def findings_about(series: HitSeries, model: AimModel) -> Sequence[Finding]:
     """The hits all follow one frame, so the engine judges them as one batch."""
     game = Playthrough([AimDetector(Supplies(model_loader(aim=model)))], 1)
-    hits = [ReportedHit(0, hit) for hit in stream.hits]
+    hits = [ReportedHit(0, hit) for hit in series.hits]
     [player] = game.play([Track("", 0, np.empty(0, np.int64), np.empty(0, SAMPLE), hits=hits)])
     return player.findings
 
@@ -43,17 +53,17 @@ def findings_about(stream: Stream, model: AimModel) -> Sequence[Finding]:
 def measure(
     varied: Sequence[Varied],
     models: Mapping[str, AimModel],
-    bots: Sequence[Stream],
+    bots: Sequence[HitSeries],
     whole: AimModel,
     seed: int,
 ) -> Figures:
-    """`models` has one for each person. `whole` judges the bots, since none is ever learnt from."""
-    streams = [each[AS_RECORDED] for each in varied]
-    hours = sum(stream.hours for stream in streams)
+    """Each person meets their own of `models`. Bots meet `whole`, which never saw a bot."""
+    all_series = [each[AS_RECORDED] for each in varied]
+    hours = sum(series.hours for series in all_series)
     random = np.random.default_rng(seed)
     varied = [
-        {**each, **{name: stream.changed(habit, random) for name, habit in HABITS.items()}}
-        for each, stream in zip(varied, streams, strict=True)
+        {**each, **{name: series.changed(habit, random) for name, habit in HABITS.items()}}
+        for each, series in zip(varied, all_series, strict=True)
     ]
     flagged = {
         condition: sorted(
@@ -63,13 +73,13 @@ def measure(
     }
     assists: Figures = {}
     random = np.random.default_rng(seed)
-    with progress("Trying assists on people's aim", len(ASSISTS)) as step:
-        for name, assist in ASSISTS.items():
+    with progress("Trying assists on people's aim", len(_ASSISTS)) as step:
+        for name, assist in _ASSISTS.items():
             hosts = [
-                stream
-                for stream in streams
-                if stream.instant_hits >= LEAST_INSTANT_HITS
-                and (stream.shows_trigger or "trigger" not in name)
+                series
+                for series in all_series
+                if series.instant_hits >= LEAST_INSTANT_HITS
+                and (series.shows_trigger or "trigger" not in name)
             ]
             assists[name] = {}
             for source, (before, after) in _SOURCES.items():
@@ -78,23 +88,23 @@ def measure(
                 assists[name][source] = _found([(s, models[s.person]) for s in assisted])
             step()
     return {
-        "people": len({stream.person for stream in streams}),
+        "people": len({series.person for series in all_series}),
         "hours": round(hours, 2),
-        "instant_hits": sum(stream.instant_hits for stream in streams),
+        "instant_hits": sum(series.instant_hits for series in all_series),
         "flagged_people": flagged,
         "findings_per_hour_at_most": rate_upper_bound(len(flagged[AS_RECORDED]), hours),
         "assists": assists,
-        "bots": _found([(stream, whole) for stream in bots]),
+        "bots": _found([(series, whole) for series in bots]),
         "limits": dict(whole.limits),
     }
 
 
-def _found(trials: Sequence[tuple[Stream, AimModel]]) -> Figures:
+def _found(trials: Sequence[tuple[HitSeries, AimModel]]) -> Figures:
     needed = []
-    for stream, model in trials:
-        if findings := findings_about(stream, model):
+    for series, model in trials:
+        if findings := findings_about(series, model):
             tick = min(finding.moments[-1] for finding in findings)
-            needed.append(sum(h.tick <= tick and h.kind is HitKind.INSTANT for h in stream.hits))
+            needed.append(sum(h.tick <= tick and h.kind is HitKind.INSTANT for h in series.hits))
     hits = median(needed) if needed else None
     return {"of": len(trials), "found": len(needed), "median_hits": hits}
 

@@ -1,4 +1,4 @@
-"""Teaches the networks people's hits from the same hits with an assist laid over them."""
+"""Fits networks to tell people's hits from the same hits with an assist laid over them."""
 
 import warnings
 from collections.abc import Sequence
@@ -15,14 +15,14 @@ from q2sentry.detectors.aim.model import Networks
 from q2sentry.detectors.aim.readings import read
 from q2sentry.events import HitKind
 from q2sentry.geometry import Floats
-from q2sentry.training.aim import assists
-from q2sentry.training.aim.conditions import any_conditions, any_odd_hand, any_recording
-from q2sentry.training.aim.reshaping import Change, in_turn
-from q2sentry.training.aim.streams import Stream
+from q2sentry.training.data.hit_series import HitSeries
+from q2sentry.training.simulate import aim_assists as assists
+from q2sentry.training.simulate.aim_conditions import any_conditions, any_odd_hand, any_recording
+from q2sentry.training.simulate.aiming import Change, in_turn
 
 _TRIGGER = 4
-# How examples are made of a hit, how many, and their class: people, then each learnt sign.
-_RECIPES: tuple[tuple[Change, int, int], ...] = (
+# The change to a hit, how many examples it makes, and their class: 0 for people, else a sign.
+_MIXTURE: tuple[tuple[Change, int, int], ...] = (
     (in_turn(any_conditions, any_recording), 11, 0),
     (any_odd_hand, 5, 0),
     (in_turn(any_conditions, assists.any_snap, any_recording), 5, 1),
@@ -33,38 +33,37 @@ _RECIPES: tuple[tuple[Change, int, int], ...] = (
 _LEAST_EXAMPLES = 200
 
 
-class Examples(NamedTuple):
+class Rows(NamedTuple):
     measures: Floats
     classes: NDArray[np.int64]
 
 
 class Lessons(NamedTuple):
-    aim: Examples
-    trigger: Examples
+    aim: Rows
+    trigger: Rows
 
 
-def lessons(stream: Stream, random: Generator) -> Lessons:
-    hits, labels = list(stream.hits), [0] * len(stream.hits)
-    for aiming in stream.aimings:
+def lessons(series: HitSeries, random: Generator) -> Lessons:
+    hits, labels = list(series.hits), [0] * len(series.hits)
+    for aiming in series.aimings:
         if aiming is None or aiming.hit.kind is not HitKind.INSTANT:
             continue
-        for change, count, label in _RECIPES:
-            for _ in range(count if stream.shows_trigger or label != _TRIGGER else 0):
+        for change, count, label in _MIXTURE:
+            for _ in range(count if series.shows_trigger or label != _TRIGGER else 0):
                 hits.append(change(aiming, random).as_hit())
                 labels.append(label)
     readings, classes = read(hits), np.array(labels)
     aimed = readings.aimed & (classes != _TRIGGER)
     pressed = readings.pressed & (classes % _TRIGGER == 0)
     return Lessons(
-        Examples(readings.aim[aimed], classes[aimed]),
-        Examples(readings.trigger[pressed].astype(np.float32), classes[pressed] // _TRIGGER),
+        Rows(readings.aim[aimed], classes[aimed]),
+        Rows(readings.trigger[pressed].astype(np.float32), classes[pressed] // _TRIGGER),
     )
 
 
 def fit_networks(taught: Sequence[Lessons], seed: int) -> tuple[Networks, Networks]:
     aim, trigger = (
-        Examples(*map(np.concatenate, zip(*each, strict=True)))
-        for each in zip(*taught, strict=True)
+        Rows(*map(np.concatenate, zip(*each, strict=True))) for each in zip(*taught, strict=True)
     )
     return (
         _fit(aim, _TRIGGER, seed, units=64, decay=0.01, epochs=20),
@@ -80,7 +79,7 @@ def together(networks: Sequence[Networks]) -> Networks:
 
 
 def _fit(
-    examples: Examples, classes: int, seed: int, *, units: int, decay: float, epochs: int
+    examples: Rows, classes: int, seed: int, *, units: int, decay: float, epochs: int
 ) -> Networks:
     counts = np.bincount(examples.classes, minlength=classes)
     if counts.min() < _LEAST_EXAMPLES:

@@ -25,7 +25,7 @@ _STYLES = {
     Grade.OUTSTANDING.value: ("#cc3377", "^"),
 }
 
-Player = Callable[[np.random.Generator, int], Floats]
+Shooter = Callable[[np.random.Generator, int], Floats]
 
 
 def _steady(random: np.random.Generator, count: int) -> Floats:
@@ -46,7 +46,7 @@ def _all_over(random: np.random.Generator, count: int) -> Floats:
     return np.column_stack((random.uniform(40, 215, (count, 2)), 50 + random.gamma(4, 12, count)))
 
 
-PLAYERS: dict[str, Player] = {
+PLAYERS: dict[str, Shooter] = {
     "steady": _steady,
     "low, left and soft": _low_left_and_soft,
     "harder to the right": _harder_to_the_right,

@@ -1,37 +1,20 @@
-"""Reads labelled recordings, from an index or from folders, and groups them by who played."""
+"""Reads listed files into labelled tracks, and groups those by who played."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from q2sentry.base.csv_files import NoHeaderError, read_table
+import numpy as np
+
 from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.terminal import progress, warn
 from q2sentry.events import Track
-from q2sentry.sources.recordings.folders import find_recordings
 from q2sentry.sources.recordings.reading import Recording, read_each
+from q2sentry.training.data.listing import LabelledFile
 
-INDEX_NAME = "index.csv"
-_LABELS = ("human", "bot")
-_RECORDED_BOTS = "server-bots"
 _NAMES_SHOWN = 10
-
-
-@dataclass(frozen=True)
-class LabelledFile:
-    """A file to read, and what is known about it."""
-
-    path: Path
-    label: str
-    group: str = ""  # Empty where the content must decide.
-    family: str = ""
-    game: str = ""
-    map: str = ""
-    note: str = ""
-    slot: int | None = None  # None for everybody in a demo.
-    row: str = ""  # The index and line that list it.
-    required: bool = False  # It was named, and not only found in a folder.
-    for_aim_only: bool = False
+_WARNINGS_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +51,17 @@ def by_group(entries: Iterable[LabelledTrack]) -> dict[str, list[LabelledTrack]]
     return groups
 
 
+def deal(groups: Sequence[str], folds: int, seed: int) -> list[list[str]]:
+    """The groups, shuffled into at most that many folds."""
+    shuffled = np.random.default_rng(seed).permutation(sorted(set(groups))).tolist()
+    return [shuffled[fold::folds] for fold in range(min(folds, len(shuffled)))]
+
+
+def random_for(label: str, seed: int) -> np.random.Generator:
+    """Numbers that depend on nothing else in the corpus, so that adding to it changes none."""
+    return np.random.default_rng([seed, zlib.crc32(label.encode(errors="replace"))])
+
+
 def some_of(names: Iterable[str]) -> str:
     """For a message: the first few different names, and how many more there are."""
     different = list(dict.fromkeys(names))
@@ -75,58 +69,17 @@ def some_of(names: Iterable[str]) -> str:
     return ", ".join(different[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-def list_index(index: Path) -> list[LabelledFile]:
-    """An index with a `fight` column in place of `file` lists fight folders."""
-    try:
-        column, rows = "fight", read_table(index, ("fight", "label"))
-    except NoHeaderError:
-        column, rows = "file", read_table(index, ("file", "label"))
-    listed = []
-    for line, row in rows:
-        where = f"{index}, line {line}"
-        if (label := row["label"].lower()) not in _LABELS:
-            raise Q2SentryError(f"{where}: the label must be human or bot")
-        if not row[column] or "\0" in row[column]:
-            raise Q2SentryError(f"{where}: the {column}'s name is missing or unusable")
-        listed.append(
-            LabelledFile(
-                index.parent / row[column].replace("\\", "/"),
-                label,
-                **{name: row.get(name, "") for name in ("group", "family", "map", "note")},
-                game=row.get("game", "").lower(),
-                slot=_slot(row["slot"], where) if row.get("slot") else None,
-                row=where,
-                required=True,
-                for_aim_only=column == "fight",
-            )
-        )
-    return listed
-
-
-def _slot(cell: str, where: str) -> int:
-    """A spreadsheet may save 2 as 2.0 or 2,00."""
-    with suppress(ValueError):
-        if (number := float(cell.replace(",", "."))).is_integer():
-            return int(number)
-    raise Q2SentryError(f"{where}: the slot must be a whole number, not {cell!r}")
-
-
-def list_folder(root: Path, label: str) -> list[LabelledFile]:
-    """A first-level subfolder is one group. `root` may also be a single file."""
-    if not root.exists():
-        raise Q2SentryError(f"{root} does not exist")
-    if label == "human" and _RECORDED_BOTS in (root.name, *(p.name for p in root.glob("*"))):
-        raise Q2SentryError(
-            f"{root} holds the server's own bots. Give recordings/players as --human, "
-            f"and recordings/{_RECORDED_BOTS} as --bot."
-        )
-    listed = []
-    for path in find_recordings([root]).files:
-        parts = path.relative_to(root).parts
-        listed.append(
-            LabelledFile(path, label, parts[0] if len(parts) > 1 else "", required=not parts)
-        )
-    return listed
+def read_tracks(listed: Sequence[LabelledFile]) -> list[LabelledTrack]:
+    """`read_corpus` for a command: it shows the progress and the warnings."""
+    with progress("Reading recordings", len(listed)) as step:
+        corpus = read_corpus(listed, step)
+    for warning in corpus.warnings[:_WARNINGS_SHOWN]:
+        warn(warning)
+    if len(corpus.warnings) > _WARNINGS_SHOWN:
+        warn(f"and {len(corpus.warnings) - _WARNINGS_SHOWN} more")
+    if not corpus.entries:
+        raise Q2SentryError("none of these files holds a player who can be judged")
+    return corpus.entries
 
 
 def read_corpus(listed: Sequence[LabelledFile], step: Callable[[], None] = lambda: None) -> Corpus:

@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from q2sentry.detectors.movement import Model, MovementDetector
+from q2sentry.training import AS_RECORDED, Figures
 from q2sentry.training.evaluate.disguises import SINGLE
-from q2sentry.training.evaluate.trials import AS_RECORDED, Kind, Trial
+from q2sentry.training.evaluate.trials import Kind, Trial
 
 ACTIVE_S = 300
 TIMES_S = (30, 60, 120, 300, 700)
 _CONFIDENCE = 0.95
-
-Figures = dict[str, Any]
 
 
 def tally(trials: Sequence[Trial], models: Sequence[Model]) -> Figures:

@@ -1,14 +1,13 @@
-"""Simulated aim assists, laid over people's hits."""
+"""Simulated aim assists, laid over people's hits. The networks learn from the `any_` ones."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from q2sentry.geometry import HALF_WIDTH, Angles, Mask
-from q2sentry.training.aim.conditions import moved
-from q2sentry.training.aim.reshaping import Aiming, Change
+from q2sentry.training.simulate.aim_conditions import moved
+from q2sentry.training.simulate.aiming import Aiming
 
 
 def snap(
@@ -196,17 +195,3 @@ def _any_goal(aiming: Aiming, random: Generator) -> Angles:
     if random.random() < 0.25:
         goal = goal + moved(aiming, aiming.ms + random.normal(0, 70), random)
     return np.asarray(goal)
-
-
-# What `evaluate` reports on.
-ASSISTS: dict[str, Change] = {
-    "snap": partial(snap, early_ms=30),
-    "snap over 3 commands": partial(snap, commands=3, early_ms=30),
-    "silent aim": silent,
-    "pull of 80 ms": partial(pull, ms=80),
-    "pull of 250 ms": partial(pull, ms=250),
-    "pull of 600 ms": partial(pull, ms=600),
-    "instant trigger": trigger,
-    "trigger after 60 ms": partial(trigger, delay_ms=60),
-    "trigger after 150 ms": partial(trigger, delay_ms=150),
-}

@@ -1,1 +1,0 @@
-"""Learns and measures the aim model. models/aim.md describes both."""
