@@ -11,6 +11,7 @@ import numpy as np
 from q2sentry.cli import app
 from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Detector, Play, SeatedHit, Supplies
 from q2sentry.detectors.registry import build_detectors
+from q2sentry.detectors.state import Upkeep
 from q2sentry.events import SAMPLE, Track
 from q2sentry.store.models import model_loader
 
@@ -35,14 +36,15 @@ def make(kind, rows=1, **supplies):
     *bases, detector = build_detectors(Supplies(model_loader(), **supplies), [kind])
     _BASES[detector] = bases
     for each in (*bases, detector):
+        upkeep = Upkeep(each)
         for row in range(rows):
-            each.open(row)
+            upkeep.open(row)
     return detector
 
 
 def reconnect(detector, row=0):
     for each in (*_BASES[detector], detector):
-        each.resume(row)
+        Upkeep(each).resume(row)
 
 
 def show(detector, rows=(), ticks=(), samples=None, hits=()):

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.detectors.state import Chunk, Upkeep
 from q2sentry.events import AIM, Hit, Inputs, Rows, Samples, Shot, Ticks, no_inputs, no_ticks
 from q2sentry.evidence.parts import Evidence
 from q2sentry.ratings import Rater
@@ -161,32 +160,3 @@ class Detector(ABC):
     def swap_model(self, model: Any) -> None:
         """The model's file has changed."""
         self.model = model
-
-    # The rest goes once every detector declares its state.
-
-    def open(self, row: int) -> None:
-        Upkeep(self).open(row)
-
-    def resume(self, row: int) -> None:
-        if type(self).open is Detector.open:
-            Upkeep(self).resume(row)
-        else:
-            self.open(row)
-
-    def save(self, row: int) -> Any:
-        return Upkeep(self).save(row)
-
-    def save_history(self, row: int, since: int) -> Chunk | None:
-        return Upkeep(self).save_history(row, since)
-
-    def restore(self, row: int, saved: Any, history: Sequence[bytes]) -> None:
-        Upkeep(self).restore(row, saved, history)
-
-    def save_server(self, server: str) -> Any:
-        return Upkeep(self).save_server(server)
-
-    def restore_server(self, server: str, saved: Any) -> None:
-        Upkeep(self).restore_server(server, saved)
-
-    def forget_server(self, server: str) -> None:
-        Upkeep(self).forget_server(server)

@@ -1,4 +1,4 @@
-"""Helps detectors to keep their state as rows of shared arrays."""
+"""Helps detectors to work on arrays that have a row for each player."""
 
 from typing import Any
 

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from math import isnan
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -118,7 +118,7 @@ class History(PlayerState):
         """Takes the `data` of the chunks that are still needed, oldest first."""
 
 
-class ByServer(dict[str, Kept], Generic[Kept]):
+class ByServer(dict[str, Kept]):
     """Like `Objects`, for what a server's players share. The key is the server's name."""
 
     def __init__(self, kind: type[Kept]) -> None:

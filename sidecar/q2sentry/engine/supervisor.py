@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play
-from q2sentry.detectors.state import Chunk
+from q2sentry.detectors.state import Chunk, Upkeep
 from q2sentry.events import SAMPLE, Samples, Ticks, no_ticks
 from q2sentry.evidence.parts import Evidence, Part, Sentence
 
@@ -31,7 +31,7 @@ class Supervisor:
         self.failures = 0
         self._first_failure = ""
         self._contain_faults = contain_faults
-        self._upkeep = detector
+        self._upkeep = Upkeep(detector)
 
     @property
     def problem(self) -> str | None:

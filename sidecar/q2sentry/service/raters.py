@@ -74,7 +74,7 @@ class RaterKeeper:
             self._unsaved = {}
 
     async def _load_the_solver(self) -> None:
-        """Skips no step: another keeper may be halfway through it, and must not be overtaken."""
+        """Imports every module, also one that is in `sys.modules`: it may be only half loaded."""
         while self._to_import:
             async with self._backlog.giving_way():
                 await asyncio.to_thread(importlib.import_module, self._to_import[0])
