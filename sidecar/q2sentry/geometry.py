@@ -51,8 +51,9 @@ class Sightlines:
         half_width: Floats | float = HALF_WIDTH,
         half_height: Floats | float = HALF_HEIGHT,
     ) -> None:
-        x, y, z = np.moveaxis(np.subtract(centres, eyes, dtype=np.float64), -1, 0)
-        level = np.maximum(np.hypot(x, y), 1)
+        self._eyes = eyes
+        self._offset = x, y, z = _offset(eyes, centres)
+        self._level = level = np.maximum(np.hypot(x, y), 1)
         self.distance: Floats = np.hypot(level, z)
         self.bearing: Angles = np.degrees(np.arctan2(y, x)) - 1j * np.degrees(np.arctan2(z, level))
         # A box is wider across its corners, and from above its top adds to its height.
@@ -80,6 +81,19 @@ class Sightlines:
         """Whether the crosshair is on the box, whatever walls there are."""
         error, outline = self.error(views), self.outline
         return np.asarray((abs(error.real) <= outline.real) & (abs(error.imag) <= outline.imag))
+
+    def place_of(self, points: Floats) -> tuple[Floats, Floats]:
+        """How far right and up on the outline the eye sees them, from -1 to 1."""
+        (x, y, z), (to_x, to_y, to_z) = _offset(self._eyes, points), self._offset
+        right, ahead = (x * to_y - y * to_x) / self._level, (x * to_x + y * to_y) / self._level
+        up = (z * self._level - ahead * to_z) / self.distance
+        scale = self.distance / np.maximum((ahead * self._level + z * to_z) / self.distance, 1)
+        return (right * scale / self._width).clip(-1, 1), (up * scale / self._height).clip(-1, 1)
+
+
+def _offset(starts: Floats, ends: Floats) -> Floats:
+    """With x, y and z on the first axis."""
+    return np.moveaxis(np.subtract(ends, starts, dtype=np.float64), -1, 0)
 
 
 def aimed_commands(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from q2sentry.sources.recordings.demos.combat.fighter import Fighter
-from q2sentry.sources.recordings.demos.combat.geometry import (
+from q2sentry.sources.recordings.demos.combat.rays import (
     View,
     angle_off_sweep,
     distance_off_line,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.events import TELEPORTED, Samples, State
-from q2sentry.sources.recordings.demos.combat.geometry import Box, View
+from q2sentry.sources.recordings.demos.combat.rays import Box, View
 from q2sentry.sources.recordings.demos.effects import Point
 from q2sentry.sources.recordings.demos.level import Occupant
 

@@ -7,15 +7,10 @@ from itertools import compress
 
 import numpy as np
 
-from q2sentry.events import TICKS_PER_SECOND, ReportedHit, Shot
+from q2sentry.events import TICKS_PER_SECOND, Hit, ReportedHit, Shot
 from q2sentry.sources.recordings.demos.combat.causes import Causes, Firing
 from q2sentry.sources.recordings.demos.combat.fighter import Fighter
-from q2sentry.sources.recordings.demos.combat.measures import (
-    TICKS_AFTER,
-    TICKS_BEFORE,
-    commands_around,
-    measure,
-)
+from q2sentry.sources.recordings.demos.combat.measures import SPAN, commands_around, measure
 from q2sentry.sources.recordings.demos.combat.victims import Victims, Wound
 from q2sentry.sources.recordings.demos.combat.weapons import Armoury
 from q2sentry.sources.recordings.demos.effects import Mark
@@ -54,19 +49,26 @@ def tally_level(
         taken = Counter(wound.victim for wound in found)
         wounds += [(frame, taken[wound.victim], wound) for wound in found]
 
-    for frame, shared_by, wound in wounds:
+    if not wounds:
+        return tallies
+    found = [wound for *_, wound in wounds]
+    measured = zip(measure(found, stride), commands_around(found, fired_in, stride), strict=True)
+    for (frame, shared_by, wound), (geometry, commands) in zip(wounds, measured, strict=True):
         attacker = wound.firing.fighter
-        damage = min((wound.victim.loss_at(frame) or 0) // shared_by, 0xFFFF)
-        hit = measure(wound, tick_of(frame), damage, stride)
+        hit = Hit(
+            tick=tick_of(frame),
+            attacker=attacker.slot,
+            victim=wound.victim.slot,
+            weapon=wound.firing.weapon.name,
+            kind=wound.kind,
+            damage=min((wound.victim.loss_at(frame) or 0) // shared_by, 0xFFFF),
+            **geometry,
+        )
         if not attacker.by_body:
-            hit = replace(
-                hit,
-                commands=commands_around(wound, fired_in[attacker], stride),
-                shot=TICKS_BEFORE,
-                first_command=tick_of(wound.firing.frame),
-            )
+            first = tick_of(wound.firing.frame)
+            hit = replace(hit, commands=commands, shot=SPAN.index(0), first_command=first)
         last_tick = max(hit.tick, tick_of(attacker.last))
-        tallies[attacker].hits.append(ReportedHit(min(hit.tick + TICKS_AFTER, last_tick), hit))
+        tallies[attacker].hits.append(ReportedHit(min(hit.tick + SPAN[-1], last_tick), hit))
         tallies[attacker].victims[wound.victim] += 1
     return tallies
 

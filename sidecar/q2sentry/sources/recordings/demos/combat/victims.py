@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from q2sentry.events import HitKind
+from q2sentry.geometry import HALF_WIDTH
 from q2sentry.sources.recordings.demos.combat.causes import Firing
 from q2sentry.sources.recordings.demos.combat.fighter import Fighter
-from q2sentry.sources.recordings.demos.combat.geometry import HALF_WIDTH, Box
+from q2sentry.sources.recordings.demos.combat.rays import Box
 from q2sentry.sources.recordings.demos.effects import Mark, Point, Sign
 
 # How many units a wound may lie off a box, by whether its owner lost health: yes, no, unknown.
