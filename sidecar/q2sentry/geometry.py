@@ -26,10 +26,10 @@ Mask = NDArray[np.bool_]
 
 HALF_WIDTH, HALF_HEIGHT = 16, 28  # Of a standing player's box.
 BEFORE_MS, AFTER_MS = 300, 200  # The commands that a hit carries, around its shot.
-# Commands that average less than the first are merged into ones of at least the second, which is
-# about what the recorded people sent. That also keeps a hit within one datagram.
+# A very short command turns by little but the mouse's grain, which says nothing of the hand's pace.
+# Where there is one, commands are merged to about the length that the recorded people sent.
 _SHORTEST_MS, _MERGED_MS = 7, 13
-_MOST_COMMANDS = 101
+_MOST_COMMANDS = 101  # That fit a datagram.
 _QUIET_TICKS, _HELD_QUIET_TICKS = 4, 5
 
 
@@ -124,15 +124,15 @@ def around_shot(ms: NDArray[np.int64], shot: int) -> NDArray[np.intp]:
     return first + thinned(ms[first : last + 1], shot - first)
 
 
-def too_many(commands: int, ms: int) -> bool:
-    """`ms` is the time from the end of the first to the end of the last."""
-    return commands > _MOST_COMMANDS or ms < _SHORTEST_MS * (commands - 1)
+def need_merging(msec: list[int]) -> bool:
+    """`msec` has the lengths of all commands but the first, which may have begun earlier."""
+    return len(msec) >= _MOST_COMMANDS or min(msec, default=_SHORTEST_MS) < _SHORTEST_MS
 
 
 def thinned(ms: NDArray[np.int64], shot: int) -> NDArray[np.intp]:
     """All of the commands, or those at whose ends a slower client would have sent its own."""
     times = ms.tolist()
-    if not too_many(len(times), times[-1] - times[0]):
+    if not need_merging(np.diff(ms).tolist()):
         return np.arange(len(times))
     kept = [shot]
     while (earlier := bisect_right(times, times[kept[0]] - _MERGED_MS) - 1) >= 0:

@@ -90,6 +90,36 @@ def test_it_clears_only_what_it_saw(hits, state, reason):
     assert detector.examine(0).state == state and reason in detector.examine(0).reason
 
 
+def at_1000_a_second(errors, before, after):
+    whole = hit(0, np.repeat([errors[0], *errors], 16), shot=13 * 16)
+    whole.commands["msec"] = 1
+    commands = whole.commands[whole.shot - before : whole.shot + after + 1]
+    return [replace(whole, tick=20 * n, commands=commands, shot=before) for n in range(30)]
+
+
+@pytest.mark.parametrize("errors", [[60] * 11 + [0] * 9, BY_HAND])
+def test_hits_that_an_older_plugin_cut_short_neither_accuse_nor_clear(errors):
+    detector = make(AimDetector)
+    assert raised(at_1000_a_second(errors, 60, 40), detector) == []
+    state, reason = detector.examine(0)
+    assert state == "undecided" and "too little of the aim" in reason
+
+
+def test_very_short_commands_hide_no_snap():
+    assert raised(at_1000_a_second(SNAP, 208, 100)) == ["snap"]
+
+
+def test_a_tapper_who_sweeps_past_the_victim_hits_only_with_lucky_presses():
+    sweep = 4.1 * np.arange(12, -8, -1)
+    assert raised(repeated(sweep, count=100, firing=[4, 5, 12, 13, 19])) == []
+
+
+def test_a_count_of_stray_presses_that_starts_again_is_no_tapping():
+    sweep = np.arange(13, -7, -1) + 0.9
+    hits = [replace(each, stray_presses=900 * (each.tick < 40)) for each in repeated(sweep)]
+    assert raised(hits) == ["trigger"]
+
+
 def test_any_commands_give_finite_evidence():
     luck, detector = np.random.default_rng(0), make(AimDetector)
     for tick in range(0, 1500, 10):

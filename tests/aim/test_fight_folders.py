@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from q2sentry.cli import app
-from q2sentry.events import ATTACK, DEGREES_PER_UNIT, DISTURBED, ON_TARGET
+from q2sentry.events import ATTACK, DEGREES_PER_UNIT, DISTURBED, ON_TARGET, PLACED
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.hit_lines import hit_record
 from q2sentry.sources.recordings.reading import Recording, read_each, read_recording
@@ -73,6 +73,16 @@ def test_scan_takes_each_folder_for_one_player(folder, tmp_path):
         assert (record["file"], record["name"]) == (str(folder), "duel")
         assert record["weapons"] == {"railgun": {"shots": None, "hits": 2}}
         assert record["examined"]["aim"]["state"] == "undecided"
+
+
+@pytest.mark.parametrize(("kind", "count"), [("client", 500), ("server", 0), (None, 0)])
+def test_rows_are_commands_where_the_index_says_so(folder, kind, count):
+    if kind:
+        (folder.parent / "index.csv").write_text(f"fight,label,source_kind\nduel,human,{kind}\n")
+    [track] = read_recording(folder).tracks
+    assert track.commands["number"].tolist() == list(range(count))
+    assert track.commands[["msec", "flags"]][1:].tolist() == [(20, PLACED)] * (count - 1)
+    assert track.command_ticks[:7].tolist() == [0, 1, 1, 1, 1, 1, 2][:count]
 
 
 def test_tables_from_a_spreadsheet_give_the_same_track(folder):

@@ -13,7 +13,17 @@ from q2sentry.detectors.state import Upkeep
 from q2sentry.evidence.parts import Comparison, Moments, Sentence
 from q2sentry.sources.recordings.reading import read_recording
 from support.detectors import make, parts_of, show
-from support.fights import ASSISTS, CONDITIONS, Overlay, hits_of, real_fight, write_fight
+from support.fights import (
+    ASSISTS,
+    CONDITIONS,
+    HABITS,
+    Overlay,
+    at_rate,
+    hits_of,
+    real_fight,
+    tapping,
+    write_fight,
+)
 from support.needs import SHARED, missing
 
 # A client's own commands with the shotgun, and a server's samples with the lightning gun.
@@ -50,6 +60,34 @@ def test_people_are_clear(name, condition):
 def test_the_same_people_with_an_assist_are_found(name, assist):
     check, lay = ASSISTS[assist]
     assert check in checks(hits_of(lay(Overlay(real_fight(name)))))
+
+
+@pytest.mark.parametrize("habit", HABITS)
+@pytest.mark.parametrize("name", PEOPLE)
+def test_tapping_and_high_command_rates_accuse_nobody(name, habit):
+    hits = hits_of(HABITS[habit](real_fight(name)))
+    assert len(hits) > 50 and not checks(hits)
+
+
+@pytest.mark.parametrize(
+    "assist", ["snap", "silent aim", "pull of 80 ms, at the chest", "instant trigger"]
+)
+def test_an_assist_is_found_at_a_thousand_commands_a_second(assist):
+    check, lay = ASSISTS[assist]
+    assert check in checks(hits_of(lay(Overlay(at_rate(real_fight("f013"), 1000)))))
+
+
+def test_tapping_does_not_hide_a_triggerbot():
+    assert "trigger" in checks(
+        hits_of(Overlay(tapping(real_fight("f013"), 6)).trigger(clicks=True))
+    )
+
+
+@pytest.mark.parametrize("radius", [None, 17])
+@pytest.mark.parametrize("name", PEOPLE)
+def test_a_triggerbot_whose_owner_also_clicks_is_not_cleared(name, radius):
+    detector = judged(hits_of(Overlay(real_fight(name)).trigger(radius=radius, clicks=True)))
+    assert detector.claims(0) or detector.examine(0).state == "undecided"
 
 
 def test_a_real_bot_that_no_model_saw_is_an_outlier():

@@ -56,7 +56,7 @@ def test_every_variant_gives_shots_and_hits(read, variant):
         (26, 24, 1, "rocket_launcher", HitKind.SPLASH),
     ]
     assert {hit.damage for _, hit in alpha.hits} == {10 if "mvd2" in variant else 0}
-    assert {len(hit.commands) for _, hit in alpha.hits} == {0 if "server" in variant else 11}
+    assert {len(hit.commands) for _, hit in alpha.hits} == {0 if "server" in variant else 6}
     assert (beta.shots, beta.hits, beta.map_name, beta.map_checksum) == ([], [], "arena", -12345)
 
 
@@ -67,13 +67,13 @@ def test_a_hit_is_measured_as_the_plugin_would(read):
     assert (slug.turn_deg, slug.crossing_deg_s) == (pytest.approx(40, 0.01), 0)
     assert (slug.x, slug.y, bullets.x) == pytest.approx((0, 0.33, -0.26), abs=0.02)
     commands = slug.commands
-    assert (slug.shot, bullets.first_command - slug.first_command) == (8, 2)
+    assert (slug.shot, bullets.first_command - slug.first_command) == (3, 2)
     assert set(commands["msec"]) == {100}
-    assert commands["yaw"] * DEGREES_PER_UNIT == pytest.approx([40] * 7 + [0] * 4, abs=0.01)
+    assert commands["yaw"] * DEGREES_PER_UNIT == pytest.approx([40] * 2 + [0] * 4, abs=0.01)
     assert (commands["yaw_error"] == -commands["yaw"]).all()
     assert commands["pitch_error"] * DEGREES_PER_UNIT == pytest.approx(3.43, abs=0.01)
-    assert np.flatnonzero(commands["flags"] & ATTACK).tolist() == [8, 10]
-    assert np.flatnonzero(commands["flags"] & ON_TARGET).tolist() == [7, 8, 9, 10]
+    assert np.flatnonzero(commands["flags"] & ATTACK).tolist() == [3, 5]
+    assert np.flatnonzero(commands["flags"] & ON_TARGET).tolist() == [2, 3, 4, 5]
     assert not (commands["flags"] & DISTURBED).any()
 
 
@@ -84,7 +84,7 @@ def test_a_teleport_is_no_turn(read):
     ((_, hit),) = read(scene(w, w.blood(WOUND) + w.flash(0, 1), before, {0: Pose()}))[0].hits
 
     assert (hit.turn_deg, hit.crossing_deg_s) == (0, 0)
-    assert np.flatnonzero(hit.commands["flags"] & DISTURBED).tolist() == [8, 9]
+    assert np.flatnonzero(hit.commands["flags"] & DISTURBED).tolist() == [3, 4]
 
 
 def test_a_slug_goes_where_its_trail_does_and_not_where_the_view_is(read):
@@ -132,7 +132,7 @@ def test_a_frame_that_came_twice_counts_once(read):
 
 def test_a_player_seen_in_part_has_no_shots(read):
     w = shoot_out(Dm2Writer(own_slot=1))
-    for _ in range(30):
+    for _ in range(90):
         w.frame({1: Pose(x=300)})
 
     alpha, _ = read(w)

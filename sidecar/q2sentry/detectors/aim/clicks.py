@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2sentry.detectors.aim.spans import Columns, Spans, at, earlier
+from q2sentry.detectors.aim.spans import Columns, Spans, at, earlier, later
 from q2sentry.events import ATTACK, ON_EARLIER_TARGET, ON_TARGET
 from q2sentry.geometry import HALF_HEIGHT, HALF_WIDTH, Floats, Mask
 
@@ -55,8 +55,10 @@ def clicks(spans: Spans, press: Columns) -> Floats:
     for bit in (ON_TARGET, ON_EARLIER_TARGET):
         contact = spans.flagged(bit)
         meetings = free & contact & ~earlier(contact)
-        counts.append([meetings.sum(axis=1), (meetings & held).sum(axis=1)])
         cause |= meetings
+        # Only hits are seen, and a contact of one command can only hit if it is answered.
+        meetings &= ~held | later(contact)
+        counts.append([meetings.sum(axis=1), (meetings & held).sum(axis=1)])
     # A program may watch the victim's newest place or the one before.
     newest, before = np.array(counts)
     shares = [(answered + 0.01) / (meetings + 1) for meetings, answered in (newest, before)]

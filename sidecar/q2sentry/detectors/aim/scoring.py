@@ -21,7 +21,6 @@ _LEAST_CHASED = 0.8
 # From these rates on, a player is tapping, and the network is not asked.
 _TAPPING_PER_S, _TAPPING_STRAYS_PER_S = 0.5, 2
 _UNCAUSED_POINTS = -2
-_ALWAYS_ANSWERS = 0.75  # A share of meetings.
 _SAME_DELAY_MS, _CHANGED_DELAY_SHARE = 5, 2 / 3
 _TRIGGER = list(SIGNS).index("trigger")
 
@@ -96,18 +95,14 @@ def _trigger_points(
     same_delay = abs(delay_ms - shooter.delay_ms) <= _SAME_DELAY_MS
     shooter.add_press(delay_ms)
     clicks_per_s = shooter.add_clicks(clicks)
-    beyond_chance = clicks.points(max(clicks_per_s, strays_per_s))
     if clicks_per_s >= _TAPPING_PER_S or strays_per_s >= _TAPPING_STRAYS_PER_S:
-        return beyond_chance
+        return clicks.points(max(clicks_per_s, strays_per_s))
     if not clicks.caused:
         points = min(points, _UNCAUSED_POINTS)
     if points > 0 and not same_delay:  # Timed clicks scatter.
         points *= _CHANGED_DELAY_SHARE
     if strays:  # Each press that missed was one more chance to look like a program.
         points -= max(math.log1p(strays), 1)
-    if shooter.answered_share >= _ALWAYS_ANSWERS:
-        # The owner's own presses hide a program from the network, but not its answers.
-        return float(np.fmax(points, beyond_chance))
     return points
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.events import COMMAND, DEGREES_PER_UNIT, TICKS_PER_SECOND, Commands, Hit
-from q2sentry.geometry import HALF_WIDTH, Angles, Floats, Mask, merged, thinned, too_many
+from q2sentry.geometry import HALF_WIDTH, Angles, Floats, Mask, merged, need_merging, thinned
 
 Columns = NDArray[np.intp]
 Values = TypeVar("Values", bound=NDArray[Any])
@@ -109,7 +109,7 @@ def is_cut_short(hit: Hit) -> bool:
 def at_usual_rate(hit: Hit) -> Hit:
     """Merges very short commands, since the measures compare each command with the next."""
     msec = hit.commands["msec"]
-    if not too_many(len(msec), sum(msec[1:].tolist())):
+    if not need_merging(msec[1:].tolist()):
         return hit
     kept = thinned(np.cumsum(msec, dtype=np.int64), hit.shot)
     commands = hit.commands[kept]
