@@ -24,7 +24,12 @@ async def test_every_detectors_state_opens_whole_and_is_saved_again(tmp_path, ca
                 assert (now["findings"], now["aim"]) == (then["findings"], then["aim"])
                 assert [finding.detector for finding in player.standing] == then["standing"]
                 for detector, examined in then["examined"].items():
-                    assert now["examined"][detector]["state"] == examined["state"]
+                    today = now["examined"][detector]
+                    if (name, detector) == ("shooter", "aim"):
+                        # To clear a player it now needs a count that the release did not keep.
+                        assert "in 24 instant hits" in today["reason"]
+                    else:
+                        assert today["state"] == examined["state"]
                 sections = json.loads(json.dumps(exhibit(rig.engine, player).details["sections"]))
                 assert sections.get("sight") == then["sight_evidence"]
                 assert sections.get("hits") == then["hits_evidence"]
