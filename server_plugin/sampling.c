@@ -55,16 +55,15 @@ static bool moved_too_far(const player_t *player, const vec3_t origin) {
 /* While a busy server falls behind, honest clients claim more than a tick's time per tick. The
  * commands that queued during a hang may come a tick after it, so unclaimed time lasts that long. */
 static uint16_t claim_per_tick(player_t *player, uint64_t wall_ms) {
-    uint64_t claimed_ms = player->sampling.claimed_ms, passed_ms = wall_ms;
-    if (claimed_ms > wall_ms)
+    uint64_t claimed_ms = player->sampling.claimed_ms;
+    uint64_t passed_ms = wall_ms > TICK_MS ? wall_ms : TICK_MS;
+    if (claimed_ms > passed_ms) {
         passed_ms += player->sampling.unclaimed_ms;
-    if (passed_ms > claimed_ms && passed_ms > wall_ms)
-        passed_ms = claimed_ms;
+        passed_ms = passed_ms < claimed_ms ? passed_ms : claimed_ms;
+    }
     uint64_t used_ms = claimed_ms > TICK_MS ? claimed_ms : TICK_MS;
     player->sampling.unclaimed_ms = wall_ms > used_ms ? wall_ms - used_ms : 0;
-    if (passed_ms > TICK_MS)
-        claimed_ms = (claimed_ms * TICK_MS + passed_ms / 2) / passed_ms;
-    return clamp_u16((int64_t)claimed_ms);
+    return clamp_u16((int64_t)((claimed_ms * TICK_MS + passed_ms / 2) / passed_ms));
 }
 
 /* A chase camera shows its target's frags, so only those who were in the game count. */

@@ -283,7 +283,9 @@ class Casework(Observer):
                 and case.has_evidence
                 and len(case.findings) <= _MOST_EXHIBITS_IN_A_CASE
             ):
-                packed = _pack(filing.finding.id, filing.exhibit, filing.at)
+                packed = await asyncio.to_thread(
+                    _pack, filing.finding.id, filing.exhibit, filing.at
+                )
         finally:  # A bug in a detector's evidence must not cost the case.
             self.exhibits_dropped += packed is None
             case = await self._save(case, packed)
