@@ -8,6 +8,7 @@ from q2sentry.moderation.bans import Ban, BanList
 from q2sentry.moderation.networks import parse_network
 
 _ABOUT_A_BAN = ("reason", "name", "case_id", "added_at", "added_by")
+_COLUMNS = ("address", "until", *_ABOUT_A_BAN, "spared", "exceptions")
 
 
 def load(database: sqlite3.Connection, wall_offset: float) -> BanList:
@@ -25,7 +26,7 @@ def load(database: sqlite3.Connection, wall_offset: float) -> BanList:
 
 def save(database: sqlite3.Connection, bans: Iterable[Ban], wall_offset: float) -> None:
     database.executemany(
-        "REPLACE INTO bans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        f"REPLACE INTO bans ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})",
         (
             (
                 ban.address,
