@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from q2sentry.cli import app
 from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.store.models import load_aim_model
-from q2sentry.training.aim.streams import Stream
+from q2sentry.training.data.hit_series import HitSeries
 
 
 def findings(*files):
@@ -44,5 +44,5 @@ def test_the_assist_is_found_on_instant_weapons(shared, name):
 @pytest.mark.parametrize("name", ["p_tap6", "pp_125_loss"])
 def test_very_uneven_frames_stay_far_from_a_finding(shared, name):
     [track], model = read_recording(shared / "clients" / f"{name}.csv.gz").tracks, load_aim_model()
-    levels, _ = Stream.of(name, track).peaks(model)
+    levels, _ = HitSeries.of(name, track).peaks(model)
     assert all(levels[sign] < limit / 2 for sign, limit in model.limits.items())

@@ -12,7 +12,7 @@ from q2sentry.base.state_dir import StateDir
 from q2sentry.cli import app
 from q2sentry.detectors.aim.model_file import encode_aim_model, parse_aim_model
 from q2sentry.sources.recordings.fights.track import track_of
-from q2sentry.store.models import model_loader, read_file, shipped_file
+from q2sentry.store.models import read_file, shipped_file
 from q2sentry.training.data.hit_series import HitSeries
 from q2sentry.training.evaluate.aim import findings_about
 from q2sentry.training.fit import aim as fitting
@@ -64,7 +64,7 @@ def test_a_suspect_among_the_people_changes_the_model_only_by_force(tmp_path, mo
 
     def trained(*flags):
         output = run("train", tmp_path, "--add", "--state-dir", state.path, *flags).stdout
-        return output, model_loader(state)("aim", parse_aim_model)
+        return output, read_file(state.path / "aim.npz", parse_aim_model)
 
     output, model = trained()
     assert "ace has an aim finding" in output and model.name == "own"
@@ -104,7 +104,7 @@ def test_evaluate_measures_people_and_assists(tmp_path):
         ({"people": replace(SHIPPED.people, leads=SHIPPED.people.leads * np.nan)}, "absurd"),
     ],
 )
-def test_a_damaged_model_is_refused_and_the_shipped_one_used(change, cause, tmp_path, caplog):
+def test_a_damaged_model_is_refused_with_the_cause(change, cause, tmp_path):
     (tmp_path / "aim.npz").write_bytes(encode_aim_model(replace(SHIPPED, **change)))
-    assert model_loader(StateDir(tmp_path))("aim", parse_aim_model).limits == SHIPPED.limits
-    assert cause in caplog.text
+    with pytest.raises(Q2SentryError, match=cause):
+        read_file(tmp_path / "aim.npz", parse_aim_model)

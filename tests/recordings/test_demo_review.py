@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from q2sentry.cli import app
 from q2sentry.detectors.protocol import Claim, Detector, Examination
 from q2sentry.detectors.registry import build_detectors
+from q2sentry.detectors.state import Objects
 from q2sentry.events import Hit, Shot
 from q2sentry.evidence.parts import Evidence, Moments
 from q2sentry.scan import judging
@@ -66,10 +67,7 @@ class AnyHit(Detector):
     name = "any_hit"
 
     def __init__(self):
-        self.ticks = {}
-
-    def open(self, row):
-        self.ticks.pop(row, None)
+        self.ticks = Objects(int)
 
     def observe(self, play):
         self.ticks |= {row: hit.tick for row, _, hit in play.hits}

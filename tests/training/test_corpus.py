@@ -55,8 +55,9 @@ def test_a_file_counts_once_and_has_one_label(tree):
 
 def test_the_servers_own_bots_are_not_taken_for_people(tmp_path):
     write_track(tmp_path / "server-bots" / "game" / "1.csv", standing(1))
-    with pytest.raises(Q2SentryError, match="recordings/players"):
-        list_folder(tmp_path, "human")
+    assert not list_folder(tmp_path, "human")
+    with pytest.raises(Q2SentryError, match="Give it as --bot"):
+        list_folder(tmp_path / "server-bots", "human")
 
 
 def test_an_index_gives_the_facts(tree):

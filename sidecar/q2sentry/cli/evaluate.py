@@ -10,6 +10,7 @@ from q2sentry.cli.offline_options import (
     AddOption,
     BotOption,
     HumanOption,
+    LeaveOutOption,
     MapsOption,
     RecipeName,
     SeedOption,
@@ -36,6 +37,7 @@ def evaluate(
         str | None,
         typer.Option(metavar="F", help="Measure this aim model as it is (a file or default)."),
     ] = None,
+    leave_out: LeaveOutOption = None,
     maps: MapsOption = None,
     add: AddOption = None,
     quick: Annotated[
@@ -54,12 +56,13 @@ def evaluate(
     """
     from threadpoolctl import threadpool_limits
 
+    from q2sentry.base.state_dir import StateDir
     from q2sentry.scan.judging import Scanner
     from q2sentry.settings import load_settings
     from q2sentry.store.models import choose_models
     from q2sentry.training import pipeline
     from q2sentry.training.data import listing
-    from q2sentry.training.data.corpus import read_tracks
+    from q2sentry.training.data.screening import Screen
     from q2sentry.training.evaluate import report
 
     settings = load_settings(config, state_dir=state_dir)
@@ -72,11 +75,12 @@ def evaluate(
         else listing.list_shared("corpus")
     )
     adding = bool(given) and listing.index_of(source) is None if add is None else add
+    screen = Screen(scanner, StateDir(settings.state_dir), leave_out or [], keep_suspects=True)
     report.prepare(out)
     with threadpool_limits(1):
         aim_only = any(item.for_aim_only for item in listed)
         pipeline.evaluate(
-            pipeline.Job(read_tracks(listed), seed, adding, aim_only),
+            pipeline.Job(screen.read(listed), seed, adding, aim_only),
             scanner,
             out,
             [each.value for each in ([recipe] if recipe else RecipeName)],

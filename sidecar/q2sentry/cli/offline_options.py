@@ -56,6 +56,10 @@ AddOption = Annotated[
         show_default=False,
     ),
 ]
+LeaveOutOption = Annotated[
+    list[str] | None,
+    typer.Option("--leave-out", metavar="NAME_OR_ID", help="A player to leave out. Repeatable."),
+]
 SeedOption = Annotated[
     int, typer.Option(min=0, max=2**31, metavar="N", help="Seeds every random choice.")
 ]

@@ -11,6 +11,7 @@ from q2sentry.cli.offline_options import (
     AddOption,
     BotOption,
     HumanOption,
+    LeaveOutOption,
     RecipeName,
     SeedOption,
     SourceArgument,
@@ -30,6 +31,7 @@ def train(
             "directory, unless it does worse than the shipped one.",
         ),
     ] = None,
+    leave_out: LeaveOutOption = None,
     add: AddOption = None,
     recipe: Annotated[RecipeName, typer.Option(help="The kind of model.")] = RecipeName.DEFAULT,
     force: Annotated[
@@ -47,11 +49,13 @@ def train(
 
     from q2sentry.base.state_dir import StateDir
     from q2sentry.base.terminal import say
+    from q2sentry.scan.judging import Scanner
     from q2sentry.settings import load_settings
-    from q2sentry.store.models import own_file
+    from q2sentry.sources.maps import MapSearch
+    from q2sentry.store.models import choose_models, own_file
     from q2sentry.training import pipeline
     from q2sentry.training.data import listing
-    from q2sentry.training.data.corpus import read_tracks
+    from q2sentry.training.data.screening import Screen
 
     if out is not None and out.is_dir():
         raise Q2SentryError(f"--out needs a file name, and {out} is a folder")
@@ -76,7 +80,13 @@ def train(
         if not listed:
             return _rebuild(recipe.value, out, seed)
         adding = listing.index_of(source) is None if add is None else add
-        job = pipeline.Job(read_tracks(listed), seed, adding, aim_only)
+        try:
+            models = choose_models(settings, None, None)
+        except Q2SentryError as error:  # Training anew is the cure, so this must not stop it.
+            say(f"warning: {str(error).splitlines()[0]}. The shipped models look for cheats.")
+            models = choose_models(settings, "default", "default")
+        screen = Screen(Scanner(models, MapSearch()), state, leave_out or [], keep_suspects=False)
+        job = pipeline.Job(screen.read(listed), seed, adding, aim_only)
         pipeline.train(job, recipe.value, file, aim_file, live=live, force=force)
     if not aim_only and live and settings.model and Path(settings.model).resolve() != own.resolve():
         say(f"warning: the setting `model` names {settings.model}. Remove it to use the new model.")

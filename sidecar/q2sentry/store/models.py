@@ -1,6 +1,5 @@
 """Finds, reads and writes model files."""
 
-import logging
 import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -18,8 +17,6 @@ from q2sentry.detectors.movement.model import Model
 from q2sentry.detectors.movement.model_file import encode_model, parse_model, parse_with_examples
 from q2sentry.detectors.protocol import ModelLoader, Parsed
 from q2sentry.settings import Settings
-
-log = logging.getLogger(__name__)
 
 SHIPPED = ("default", "paper")
 
@@ -80,17 +77,12 @@ def _own_source(state: StateDir, name: str) -> str | None:
     return str(file)
 
 
-def model_loader(state: StateDir | None = None, **given: object) -> ModelLoader:
-    """Gives a model that is named here as it is, or else the admin's own, or the shipped one."""
+def model_loader(**given: object) -> ModelLoader:
+    """Gives a model that is named here as it is, or else the shipped one."""
 
     def load(name: str, parse: Callable[[bytes], Parsed]) -> Parsed:
         if name in given:
             return cast(Parsed, given[name])
-        if state and (own := own_file(state, name)).exists():
-            try:
-                return read_file(own, parse)
-            except Q2SentryError as error:
-                log.error("using the shipped %s model, because: %s", name, error)
         return read_file(shipped_file(name), parse)
 
     return load

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,16 @@ import numpy as np
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.terminal import progress, warn
 from q2sentry.events import Track
+from q2sentry.scan.judging import Record, in_sequences
+from q2sentry.sources.recordings.file_names import named_like_match
 from q2sentry.sources.recordings.reading import Recording, read_each
 from q2sentry.training.data.listing import LabelledFile
 
 _NAMES_SHOWN = 10
 _WARNINGS_SHOWN = 20
+
+# Gets a recording and each listing of its file. Returns whether it takes the recording over.
+Divert = Callable[[Recording, Sequence[LabelledFile]], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,7 @@ class LabelledTrack:
     note: str = ""
     recording: str = ""  # Where it was read, for messages.
     origin: tuple[Recording, Path] | None = None  # With everybody else in it, and its file.
+    scanned: Record | None = None  # In place of that: what a scan found and examined.
 
     @property
     def title(self) -> str:
@@ -69,28 +76,42 @@ def some_of(names: Iterable[str]) -> str:
     return ", ".join(different[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-def read_tracks(listed: Sequence[LabelledFile]) -> list[LabelledTrack]:
+def read_tracks(
+    listed: Sequence[LabelledFile], divert: Divert | None = None
+) -> list[LabelledTrack]:
     """`read_corpus` for a command: it shows the progress and the warnings."""
     with progress("Reading recordings", len(listed)) as step:
-        corpus = read_corpus(listed, step)
+        corpus = read_corpus(listed, step, divert)
     for warning in corpus.warnings[:_WARNINGS_SHOWN]:
         warn(warning)
     if len(corpus.warnings) > _WARNINGS_SHOWN:
         warn(f"and {len(corpus.warnings) - _WARNINGS_SHOWN} more")
-    if not corpus.entries:
-        raise Q2SentryError("none of these files holds a player who can be judged")
     return corpus.entries
 
 
-def read_corpus(listed: Sequence[LabelledFile], step: Callable[[], None] = lambda: None) -> Corpus:
+def read_corpus(
+    listed: Sequence[LabelledFile],
+    step: Callable[[], None] = lambda: None,
+    divert: Divert | None = None,
+) -> Corpus:
     """A bad file is an error if it was named, and a warning if it was only found in a folder."""
     corpus = Corpus()
-    recordings: dict[Path, list[Recording]] = {}
-    taken: dict[int, LabelledTrack] = {}  # By the id of the track, which may be listed twice.
+    by_file: dict[Path, list[LabelledFile]] = {}
     for item in listed:
+        by_file.setdefault(item.path.resolve(), []).append(item)
+    recordings: dict[Path, list[Recording]] = {}
+    diverted = set()
+    taken: dict[int, LabelledTrack] = {}  # By the id of the track, which may be listed twice.
+    for item in _matches_last(listed):
         if (file := item.path.resolve()) not in recordings:
-            recordings[file] = list(_read(item, corpus.warnings))
-        for entry in _label(item, recordings[file], corpus.warnings):
+            recordings[file] = []
+            for recording in _read(item, corpus.warnings):
+                if divert and divert(recording, by_file[file]):
+                    diverted.add(file)
+                else:
+                    recordings[file].append(recording)
+        left = recordings[file]
+        for entry in _label(item, left, corpus.warnings) if left or file not in diverted else ():
             first = taken.setdefault(id(entry.track), entry)
             if first.is_bot != entry.is_bot:
                 raise Q2SentryError(f"{entry.recording} is labelled both human and bot")
@@ -101,6 +122,13 @@ def read_corpus(listed: Sequence[LabelledFile], step: Callable[[], None] = lambd
         step()
     corpus.entries += taken.values()
     return corpus
+
+
+def _matches_last(listed: Sequence[LabelledFile]) -> list[LabelledFile]:
+    """Each server's in the order of play. Other files keep theirs."""
+    matches = in_sequences([item.path for item in listed if named_like_match(item.path.name)])
+    place = {file: number for number, file in enumerate(chain.from_iterable(matches))}
+    return sorted(listed, key=lambda item: place.get(item.path, -1))
 
 
 def _read(item: LabelledFile, warnings: list[str]) -> Iterator[Recording]:

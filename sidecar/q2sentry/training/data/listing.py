@@ -9,11 +9,12 @@ from q2sentry.base.bundled import bundled
 from q2sentry.base.csv_files import NoHeaderError, read_table
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
+from q2sentry.sources.recordings.file_names import named_like_match, visit_of
 from q2sentry.sources.recordings.folders import find_recordings
 
 INDEX_NAME = "index.csv"
 _LABELS = ("human", "bot")
-_RECORDED_BOTS = "server-bots"
+_RECORDED_PEOPLE, _RECORDED_BOTS = "players", "server-bots"
 
 
 @dataclass(frozen=True)
@@ -123,18 +124,24 @@ def _slot(cell: str, where: str) -> int:
 
 
 def list_folder(root: Path, label: str) -> list[LabelledFile]:
-    """A first-level subfolder is one group. `root` may also be a single file."""
+    """A first-level subfolder is one group. `root` may also be a single file.
+
+    A sidecar's folder holds people and bots. Only its matches and those of that label are listed.
+    """
     if not root.exists():
         raise Q2SentryError(f"{root} does not exist")
-    if label == "human" and _RECORDED_BOTS in (root.name, *(p.name for p in root.glob("*"))):
-        raise Q2SentryError(
-            f"{root} holds the server's own bots. Give recordings/players as --human, "
-            f"and recordings/{_RECORDED_BOTS} as --bot."
-        )
+    if label == "human" and root.name == _RECORDED_BOTS:
+        raise Q2SentryError(f"{root} holds the server's own bots. Give it as --bot.")
+    found = {path: path.relative_to(root).parts for path in find_recordings([root]).files}
+    mixed = any(_RECORDED_BOTS in parts or named_like_match(p.name) for p, parts in found.items())
     listed = []
-    for path in find_recordings([root]).files:
-        parts = path.relative_to(root).parts
-        listed.append(
-            LabelledFile(path, label, parts[0] if len(parts) > 1 else "", required=not parts)
-        )
+    for path, parts in found.items():
+        is_bot = _RECORDED_BOTS in parts
+        is_visitor = mixed and not is_bot and visit_of(path.name)
+        if is_bot if label == "human" else is_visitor:
+            continue
+        if is_bot or (_RECORDED_PEOPLE in parts and visit_of(path.name)):
+            parts = parts[parts.index(_RECORDED_BOTS if is_bot else _RECORDED_PEOPLE) + 1 :]
+        group = parts[0] if len(parts) > 1 else ""
+        listed.append(LabelledFile(path, label, group, required=not parts))
     return listed

@@ -78,4 +78,4 @@ def _scan(people: Sequence[LabelledTrack], scanner: Scanner) -> dict[LabelledTra
             judged = scanner.judge(recording, file, games)
             by_track.update(dict(zip(map(id, recording.tracks), judged.records, strict=True)))
             step()
-    return {entry: by_track[id(entry.track)] for entry in people}
+    return {entry: entry.scanned or by_track[id(entry.track)] for entry in people}
