@@ -107,14 +107,14 @@ def test_a_code_only_signs_in_and_a_session_makes_no_link(sidecar):
     for path in ("/v1/session", "/v1/sign-in-links"):
         assert sidecar.request("POST", path, token=ticket)[0] == 401
     entry = sidecar.request("POST", "/v1/allowlist", {"network": "192.0.2.1"}, ticket)[1]
-    assert entry["added_by"] == "Zoë (browser) from 127.0.0.1"
+    assert entry["added_by"] == "admin, as Zoë (browser) from 127.0.0.1"
 
 
 def test_a_link_ends_and_readers_push_no_admins_link_out():
     links = SignInLinks(clock := SetClock())
-    early, late = (code_of(links.make("", "Ann", admin=True)) for _ in range(2))
-    readers = [code_of(links.make("", "", admin=False)) for _ in range(500)]
-    assert (links.use(readers[0]), links.use(early).name) == (None, "Ann")
+    early, late = (code_of(links.make("", "admin", "Ann")) for _ in range(2))
+    readers = [code_of(links.make("", "read", "")) for _ in range(500)]
+    assert (links.use(readers[0]), links.use(early).alias) == (None, "Ann")
     clock.seconds = LINK_S
     assert links.use(late) is None
 

@@ -13,6 +13,7 @@ from q2sentry.base.addresses import Endpoint, is_loopback
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.moderation.refusals import Conflict, Invalid, NotFound, Unconfirmed
+from q2sentry.service.accounts import Accounts
 from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
 from q2sentry.web.connections import serving
@@ -22,7 +23,9 @@ from q2sentry.web.pages import Pages
 from q2sentry.web.proxies import PREFIX, client_address, own_path
 from q2sentry.web.refused_scrapes import RefusedScrapes
 from q2sentry.web.responses import error_page
+from q2sentry.web.roles import check_role, viewer
 from q2sentry.web.routes import admin_routes
+from q2sentry.web.sign_in_log import SignInLog
 from q2sentry.web.templating import CONTENT_SECURITY_POLICY
 
 log = logging.getLogger(__name__)
@@ -47,11 +50,13 @@ async def web_face(
     """`print_link_for` names the admin at the terminal, who gets a link that signs in."""
     settings, address = sidecar.settings, Endpoint(*bound.getsockname()[:2])
     state, on_loopback = StateDir(settings.state_dir), is_loopback(address.host)
-    guard = Guard(state, settings.external_url, sidecar.clock, on_loopback=on_loopback)
+    accounts, clock = Accounts(sidecar.audit, sidecar.clock), sidecar.clock
+    sign_ins = SignInLog(sidecar.audit, clock)
+    guard = Guard(state, accounts, sign_ins, settings.external_url, clock, on_loopback=on_loopback)
     async with serving(make_app(sidecar, guard), bound):
         if print_link_for:
             pages_at = settings.external_url or f"http://{address.reachable()}"
-            link = guard.links.make(pages_at, print_link_for, admin=True)
+            link = guard.links.make(pages_at, "admin", print_link_for)
             print(f"\nThis link signs you in to the pages, once:\n\n    {link}\n", flush=True)
         log.info("`q2sentry sign-in` prints a link that signs a browser in")
         yield
@@ -74,6 +79,8 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
         try:
             if own_path(request) != "/healthz":
                 request[VISITOR] = admit(request)
+            if request[VISITOR].role:
+                check_role(request)
             return await handler(request)
         except Denied as error:
             return _refuse(request, error.status, str(error))
@@ -96,12 +103,12 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
     app = web.Application(middlewares=[guarded], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(add_headers)
     routes = [
-        web.get("/healthz", healthz),
-        web.get("/metrics", Metrics(sidecar).scrape),
-        web.post("/v1/hits", hits_handler(posted.rater, posted.refit)),
-        web.post("/v1/session", guard.sign_in),
-        web.delete("/v1/session", guard.sign_out),
-        web.post("/v1/sign-in-links", guard.make_link),
+        viewer.get("/healthz", healthz),
+        viewer.get("/metrics", Metrics(sidecar).scrape),
+        viewer.post("/v1/hits", hits_handler(posted.rater, posted.refit)),
+        viewer.post("/v1/session", guard.sign_in),
+        viewer.delete("/v1/session", guard.sign_out),
+        viewer.post("/v1/sign-in-links", guard.make_link),
         *admin_routes(sidecar),
     ]
     app.add_routes(routes)
@@ -110,7 +117,7 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
     app[PREFIX] = "" if any(f"{r.path}/".startswith(f"{prefix}/") for r in routes) else prefix
     if app[PREFIX]:
         app.add_routes(web.route(r.method, prefix + r.path, r.handler) for r in routes)
-        app.router.add_get(prefix, Pages(sidecar).players)
+        app.add_routes([viewer.get(prefix, Pages(sidecar).players)])
     return app
 
 

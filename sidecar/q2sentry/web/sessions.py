@@ -10,7 +10,11 @@ from q2sentry.base.files import replacing
 
 log = logging.getLogger(__name__)
 
-_MOST_FOR_A_ROLE = 200
+_MOST_FOR_A_TOKEN = 200
+
+
+def holder_of(session: str) -> str:
+    return session.rpartition("-")[0]
 
 
 class Sessions:
@@ -26,11 +30,11 @@ class Sessions:
     def __contains__(self, session: str) -> bool:
         return session in self._ids
 
-    async def begin(self, role: str) -> str:
-        session = f"{role}-{secrets.token_hex(8)}"
-        # By role, so that a reader who signs in again and again pushes no admin out.
-        alike = [each for each in self._ids if each.startswith(role)]
-        if len(alike) >= _MOST_FOR_A_ROLE:
+    async def begin(self, holder: str) -> str:
+        session = f"{holder}-{secrets.token_hex(8)}"
+        # By token, so that one person who signs in again and again pushes nobody else out.
+        alike = [each for each in self._ids if holder_of(each) == holder]
+        if len(alike) >= _MOST_FOR_A_TOKEN:
             self._ids.remove(alike[0])
         self._ids.append(session)
         await self._save()

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from q2sentry.base.clock import Clock
 
 LINK_S = 3600
-_MOST_FOR_A_ROLE = 100
+_MOST_FOR_A_TOKEN = 100
 
 
 class Invitation(NamedTuple):
-    admin: bool
-    name: str
+    holder: str
+    alias: str
     ends_at: float
 
 
@@ -23,13 +23,13 @@ class SignInLinks:
         self._clock = clock
         self._unused: dict[bytes, Invitation] = {}
 
-    def make(self, pages_at: str, name: str, *, admin: bool) -> str:
-        # By role, so that a reader who asks again and again pushes no admin's link out.
-        alike = [key for key, each in self._unused.items() if each.admin == admin]
-        if len(alike) >= _MOST_FOR_A_ROLE:
+    def make(self, pages_at: str, holder: str, alias: str) -> str:
+        # By token, so that one person who asks again and again pushes nobody else's link out.
+        alike = [key for key, each in self._unused.items() if each.holder == holder]
+        if len(alike) >= _MOST_FOR_A_TOKEN:
             del self._unused[alike[0]]
         code = secrets.token_hex(16)
-        self._unused[_key(code)] = Invitation(admin, name, self._clock.now() + LINK_S)
+        self._unused[_key(code)] = Invitation(holder, alias, self._clock.now() + LINK_S)
         # A browser keeps a fragment to itself, so no proxy logs it and no preview uses it up.
         return f"{pages_at}/#sign-in={code}"
 
