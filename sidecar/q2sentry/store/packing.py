@@ -19,7 +19,8 @@ def pack(data: bytes, columns: int = 0, table_bytes: int = 0) -> bytes:
     steps[1:] -= table[:-1]
     # The high bytes of small steps are nearly all alike, so each byte's place gets its own run.
     planes = steps.view(np.uint8).T.tobytes()
-    return _HEADER.pack(_MAGIC, columns, start) + zlib.compress(data[:start] + planes, 1)
+    level = 1 if table_bytes else 6  # More effort pays on text, and hardly on the table.
+    return _HEADER.pack(_MAGIC, columns, start) + zlib.compress(data[:start] + planes, level)
 
 
 def unpack(stored: bytes) -> bytes:
