@@ -27,6 +27,7 @@ class Command:
     side: int = 0  # Positive is to the right.
     up: int = 0  # 10 or more jumps, and negative crouches.
     buttons: int = 0
+    lightlevel: int = 150  # What a real client reports on the arena, which has no light data.
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ def move_message(last_frame: int, commands: Sequence[Command]) -> bytes:
         body += struct.pack(
             "<B2H3h3B",
             every_field_but_roll_and_impulse,
-            *(pitch, yaw, *moves, command.buttons, command.msec, 0),
+            *(pitch, yaw, *moves, command.buttons, command.msec, command.lightlevel),
         )
     salted = body[:60] + bytes(4)
     checksum = (binascii.crc_hqx(salted, 0xFFFF) ^ sum(salted)) & 0xFF

@@ -118,6 +118,8 @@ class Detector(ABC):
     checks: ClassVar[tuple[str, ...]] = ()  # Every check that its claims can name.
     subject: ClassVar[Subject] = "aim"
     alerts_by_default: ClassVar[bool] = True
+    # False where finding nothing says nothing. Its `undecided` then holds up nobody's summary.
+    clears: ClassVar[bool] = True
     # Whether the track of a decided case shows `train` how a bot or a person moves.
     labels_tracks: ClassVar[bool] = False
     # One of its own package, whose work it reports on. That one is its second argument.

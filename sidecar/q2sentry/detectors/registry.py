@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
-from q2sentry.detectors import aim, hits, movement, sight, speed
+from q2sentry.detectors import aim, client, hits, movement, sight, speed
 from q2sentry.detectors.protocol import Detector, Supplies
 
 DETECTORS: tuple[type[Detector], ...] = (
     movement.MovementDetector,
     movement.SecondOpinionDetector,
     movement.LoopDetector,
+    client.ClientDetector,
     aim.AimDetector,
     speed.SpeedDetector,
     sight.SightDetector,

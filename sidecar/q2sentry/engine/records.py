@@ -31,7 +31,11 @@ def judgement(engine: Engine, player: Player) -> Record:
         **_flag_fields(engine, player, record),
         "aim": [_as_aim_record(each) for each in player.standing if each.subject == "aim"],
         "findings": [finding.as_record() for finding in player.findings],
-        "examined": {name: examination._asdict() for name, examination in examined.items()},
+        "examined": {
+            each.name: examined[each.name]._asdict()
+            | ({} if each.detector.clears else {"can_clear": False})
+            for each in engine.detectors
+        },
     }
 
 

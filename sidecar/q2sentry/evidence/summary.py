@@ -43,7 +43,12 @@ def outcome(record: Record) -> Outcome:
 
 
 def detectors_in(record: Record, state: str) -> list[str]:
-    return [name for name, each in record["examined"].items() if each["state"] == state]
+    """A detector that clears nobody is undecided about everybody, which is not worth saying."""
+    return [
+        name
+        for name, each in record["examined"].items()
+        if each["state"] == state and (state != "undecided" or each.get("can_clear", True))
+    ]
 
 
 def in_words(names: list[str]) -> str:
