@@ -13,7 +13,7 @@ from q2sentry.detectors.protocol import Play, Supplies
 from q2sentry.detectors.registry import DETECTORS, build_detectors
 from q2sentry.engine import Observer, Player
 from q2sentry.engine.finding import Finding
-from q2sentry.events import Track
+from q2sentry.events import Track, no_inputs, no_ticks
 from q2sentry.scan.playthrough import Playthrough
 from q2sentry.store.models import model_loader
 
@@ -48,7 +48,10 @@ class Showing:
         return self.peak_score is not None or self.flagged
 
 
-def stream(model: Model, tracks: Iterable[Track]) -> list[Showing]:
+def stream(model: Model, tracks: Iterable[Track], *, commands: bool = False) -> list[Showing]:
+    """Leaves out the input commands unless asked, since no movement model reads them."""
+    if not commands:
+        tracks = (replace(t, commands=no_inputs(), command_ticks=no_ticks()) for t in tracks)
     showings, remaining = [], iter(tracks)
     while batch := list(itertools.islice(remaining, _TRACKS_AT_ONCE)):
         showings += _side_by_side(model, batch)
@@ -61,9 +64,14 @@ def _side_by_side(model: Model, tracks: Sequence[Track]) -> list[Showing]:
     game = Playthrough(detectors, len(tracks))
     judge = game.engine.detector(MovementDetector).judge
     game.engine.observers.append(log := _Log(judge, len(tracks)))
-    # They all start at tick 0, so that each of the engine's batches holds every track.
-    together = [replace(t, ticks=t.ticks - t.ticks[:1], visit=None, hits=()) for t in tracks]
-    return [log.showing(player.row) for player in game.play(together)]
+    return [log.showing(player.row) for player in game.play([*map(_from_tick_0, tracks)])]
+
+
+def _from_tick_0(track: Track) -> Track:
+    """So that each of the engine's batches holds every track."""
+    first = int(track.ticks[0]) if len(track.ticks) else 0
+    ticks, command_ticks = track.ticks - first, track.command_ticks - first
+    return replace(track, ticks=ticks, command_ticks=command_ticks, visit=None, hits=())
 
 
 class _Log(Observer):
