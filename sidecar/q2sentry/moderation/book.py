@@ -166,7 +166,10 @@ class CaseBook:
 
 
 def accused(case: Case, players: Mapping[str, Player]) -> Player:
-    """Whom a kick from this case may remove: a connection that earned a finding in it."""
+    """Whom a kick from this case may remove: a connection that earned a finding in it.
+
+    Where a person opened the case, it is the visitor whom they named.
+    """
     # By connection and not by id, since a crash of the sidecar can give a connection a new id.
     earned = {finding.connection for finding in case.findings if finding.own}
     for player in players.values():
@@ -176,6 +179,8 @@ def accused(case: Case, players: Mapping[str, Player]) -> Player:
     present = [players[each] for each in ids if each in players and players[each].connected]
     if not present:
         raise Conflict("this player has left")
+    if case.origin != "detector":
+        return present[0]
     if not case.findings or case.findings[-1].connection == present[0].connection:
         raise Conflict("this player has not been flagged on their own play")
     if case.findings[-1].connection[0] != present[0].connection[0]:

@@ -8,6 +8,9 @@ from q2sentry.engine import Finding
 from q2sentry.engine.finding import topic_of
 
 Status = Literal["open", "confirmed", "dismissed"]
+Origin = Literal["detector", "hand", "demo"]
+
+BY_HAND = "manual"  # In place of a detector's name.
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,15 @@ class Case:
     detector: str = "movement"  # That of its first finding.
     has_evidence: bool = True
     demo: str | None = None  # The file that the game server recorded, in its `demos` folder.
-    findings: tuple[Finding, ...] = ()  # None for a case that the first release opened.
+    findings: tuple[Finding, ...] = ()  # None in one opened by hand, or by the first release.
+    origin: Origin = "detector"
+    opened_by: str | None = None
 
     @property
     def topic(self) -> str:
-        return topic_of(self.detector, self.kind)
+        """One that a person opened has its own: it takes no live finding, and silences none."""
+        own = self.origin != "detector"
+        return f"case {self.id}" if own else topic_of(self.detector, self.kind)
 
     @property
     def detectors(self) -> set[str]:
@@ -42,10 +49,14 @@ class Case:
         return {self.player_id, *(finding.player_id for finding in self.findings)}
 
     def as_record(self, *, with_address: bool) -> dict[str, Any]:
-        """Without the player's address, the admin's is left out too."""
-        admin = self.decided_by
+        """Without the player's address, the admins' are left out too."""
         return {each.name: getattr(self, each.name) for each in fields(self)} | {
             "address": self.address or None if with_address else None,
-            "decided_by": admin if with_address or not admin else admin.rsplit(" from ", 1)[0],
+            "decided_by": self.decided_by and signed(self.decided_by, with_address=with_address),
+            "opened_by": self.opened_by and signed(self.opened_by, with_address=with_address),
             "findings": [finding.as_record() for finding in self.findings],
         }
+
+
+def signed(actor: str, *, with_address: bool) -> str:
+    return actor if with_address else actor.rsplit(" from ", 1)[0]

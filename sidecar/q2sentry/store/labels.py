@@ -17,9 +17,11 @@ def file_labelled_track(state: StateDir, case: Case, track: tuple[Ticks, Samples
         status: state.labelled(label) / case.player_id / f"case-{case.id}.csv.gz"
         for status, label in _LABELS.items()
     }
-    # A decision on somebody's aim or speed says nothing of who does their walking.
+    # A decision on somebody's aim or speed, or on a person's accusation, says nothing of who does
+    # their walking. Nor is an uploaded recording known to be of this game, or of one person.
     found_by = (kind for kind in DETECTORS if kind.name in case.detectors)
-    teaches = case.kind == "movement" and all(kind.labels_tracks for kind in found_by)
+    on_live_movement = case.origin == "detector" and case.kind == "movement"
+    teaches = on_live_movement and all(kind.labels_tracks for kind in found_by)
     wanted = files.get(case.status) if teaches else None
     for file in set(files.values()) - {wanted}:  # First, so that a full disk leaves no wrong label.
         with attempting(f"remove {file}"):

@@ -120,10 +120,67 @@ _VERSION_3 = """
 CREATE TABLE notices (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     at REAL NOT NULL,
-    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    case_id INTEGER REFERENCES cases ON DELETE CASCADE,
     text TEXT NOT NULL
 );
 ALTER TABLE bans ADD exceptions TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE bans ADD id TEXT NOT NULL DEFAULT '';
+UPDATE bans SET id = 'ban-' || lower(hex(randomblob(5)));
+CREATE TABLE accounts (
+    name TEXT PRIMARY KEY,
+    role TEXT NOT NULL,
+    token_hash TEXT NOT NULL,
+    added_at REAL NOT NULL,
+    added_by TEXT NOT NULL
+);
+CREATE TABLE ban_lists (id BLOB PRIMARY KEY);
+ALTER TABLE cases ADD origin TEXT NOT NULL DEFAULT 'detector';
+ALTER TABLE cases ADD opened_by TEXT;
+CREATE TABLE records (
+    player_id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    first_seen_at REAL NOT NULL,
+    last_seen_at REAL NOT NULL,
+    findings INTEGER NOT NULL,
+    details BLOB NOT NULL
+);
+CREATE TABLE record_exhibits (
+    player_id TEXT PRIMARY KEY REFERENCES records ON DELETE CASCADE,
+    details BLOB NOT NULL
+);
+CREATE TABLE appearances (
+    player_id TEXT NOT NULL,
+    file TEXT NOT NULL,
+    server TEXT NOT NULL,
+    map TEXT NOT NULL,
+    started_at REAL NOT NULL,
+    PRIMARY KEY (player_id, file)
+) WITHOUT ROWID;
+CREATE TABLE notes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    player_id TEXT NOT NULL,
+    case_id INTEGER REFERENCES cases ON DELETE CASCADE,
+    at REAL NOT NULL,
+    author TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX notes_by_player ON notes (player_id);
+CREATE TABLE watches (
+    player_id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    address TEXT NOT NULL,
+    seen_at REAL NOT NULL,
+    reason TEXT NOT NULL,
+    added_at REAL NOT NULL,
+    added_by TEXT NOT NULL
+);
+CREATE TABLE habits (player_id TEXT PRIMARY KEY, mouse_step REAL, commands_per_s REAL);
+CREATE TABLE links (
+    one TEXT NOT NULL,
+    other TEXT NOT NULL,
+    same INTEGER NOT NULL,
+    PRIMARY KEY (one, other)
+);
 """
 
 # Each is a script, and what SQL alone cannot do.
