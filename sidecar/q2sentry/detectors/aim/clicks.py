@@ -16,7 +16,7 @@ from q2sentry.geometry import HALF_HEIGHT, HALF_WIDTH, Floats, Mask
 # In half widths of the victim: how far from the middle a program may draw its line.
 _NARROWEST_REACH, _WIDEST_REACH = 0.5, 2
 _MIDDLE_REACH = 0.9
-_LATEST_MS = 45  # A press any later than this was not caused by the crosshair's arrival.
+_LATEST_MS = 70  # A press any later than this was not caused by the crosshair's arrival.
 # How often the trigger goes down in the very command of a meeting. A person who times the click
 # does so more often the longer that command is.
 _PROGRAM_SHARE = 0.95

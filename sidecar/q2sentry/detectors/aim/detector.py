@@ -51,7 +51,7 @@ class AimDetector(Detector):
 
     def examine(self, row: int) -> Examination:
         shooter = self._shooters.get(row, _UNSEEN)
-        aimed, pressed = shooter.aimed, shooter.pressed
+        aimed, pressed = shooter.aimed, shooter.instant_presses
         if not shooter.hits:
             return Examination("not_examined", "no hit was seen with the view around it")
         if 2 * shooter.coarse > aimed:
@@ -72,14 +72,14 @@ class AimDetector(Detector):
         for name, suspicion in shooter.suspicions.items():
             if 2 * suspicion.level >= self._limit(name):
                 return Examination("undecided", f"too few hits to be sure that {SIGNS[name].what}")
-        never_waits = pressed >= _PRESSES_TO_CLEAR and shooter.withheld < _LEAST_WITHHELD
-        if never_waits or shooter.answered_share > _MOST_ANSWERED:
+        enough = pressed >= _PRESSES_TO_CLEAR
+        if (enough and shooter.withheld < _LEAST_WITHHELD) or shooter.answered_share > _MOST_ANSWERED:
             return Examination(
                 "undecided",
                 f"no snap or lock in {aimed} instant hits, but the trigger is so seldom up while "
                 "the crosshair is on the victim that a triggerbot cannot be ruled out",
             )
-        if pressed < _PRESSES_TO_CLEAR:
+        if not enough:
             return Examination(
                 "clear",
                 f"no snap or lock in {aimed} instant hits; a triggerbot was not looked for, since "

@@ -11,7 +11,7 @@ from q2sentry.detectors.aim.readings import Readings
 from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
 from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.aim.traits import DIRECTIONS, OF_SPEED
-from q2sentry.events import Hit
+from q2sentry.events import Hit, HitKind
 from q2sentry.geometry import Floats
 
 # Hits closer than this share their commands: a slug through two players, or a burst.
@@ -19,7 +19,7 @@ _APART_TICKS = 4
 # Anybody can be steady on a victim who stands still, so that is not compared with fights.
 _LEAST_CHASED = 0.8
 # From these rates on, a player is tapping, and the network is not asked.
-_TAPPING_PER_S, _TAPPING_STRAYS_PER_S = 0.5, 2
+_TAPPING_PER_S, _TAPPING_STRAYS_PER_S = 0.5, 4
 _UNCAUSED_POINTS = -2
 _SAME_DELAY_MS, _CHANGED_DELAY_SHARE = 5, 2 / 3
 _TRIGGER = list(SIGNS).index("trigger")
@@ -70,9 +70,10 @@ def score(
         shooter.cut_short += cut_short[number]
         strays = shooter.add_strays(hit)
         if pressed[number]:
-            row[_TRIGGER] = _trigger_points(
-                row[_TRIGGER], shooter, Clicks(*clicks[number]), delays[number], *strays
-            )
+            own = Clicks(*clicks[number])
+            row[_TRIGGER] = _trigger_points(row[_TRIGGER], shooter, own, delays[number], *strays)
+            if hit.kind is HitKind.INSTANT:
+                shooter.add_instant_press(own)
         for (name, sign), points in zip(SIGNS.items(), row, strict=True):
             if math.isnan(points):
                 continue

@@ -74,8 +74,9 @@ class Shooter:
     last_tick: int | None = None  # Of the last hit that was read.
     stray_presses: int = 0  # The count that the last hit brought,
     stray_tick: int | None = None  # and that hit's tick.
-    # From the `Clicks` of recent pressed hits: two running averages, and two fading counts.
-    clicks_per_s: float = 0.0
+    clicks_per_s: float = 0.0  # A running average of the player's own presses around a hit.
+    # From the `Clicks` of instant hits: a running average, and two counts that fade.
+    instant_presses: int = 0
     withheld: float = 0.0
     meetings: float = 0.0
     answered: float = 0.0
@@ -119,13 +120,16 @@ class Shooter:
     def add_clicks(self, clicks: Clicks) -> float:
         """Returns the player's own presses a second: around this hit, or around recent ones."""
         per_second = 1000 * clicks.own / max(clicks.ms, BEFORE_MS)
-        share = 1 / min(self.pressed, RECENT_HITS)
-        self.clicks_per_s += share * (per_second - self.clicks_per_s)
-        self.withheld += share * (clicks.withheld - self.withheld)
+        self.clicks_per_s += (per_second - self.clicks_per_s) / min(self.pressed, RECENT_HITS)
+        return max(per_second, self.clicks_per_s)
+
+    def add_instant_press(self, clicks: Clicks) -> None:
+        """A triggerbot may be off for other weapons, so only these can speak for the player."""
+        self.instant_presses += 1
+        self.withheld += (clicks.withheld - self.withheld) / min(self.instant_presses, RECENT_HITS)
         kept = (1 - 1 / RECENT_HITS) ** clicks.meetings
         self.meetings = self.meetings * kept + clicks.meetings
         self.answered = self.answered * kept + clicks.answered
-        return max(per_second, self.clicks_per_s)
 
     def add_press(self, delay_ms: float) -> None:
         self.pressed += 1
