@@ -5,7 +5,6 @@ import json
 import shutil
 
 import pytest
-from q2sentry.training.data.hit_series import HitSeries
 from typer.testing import CliRunner
 
 from q2sentry.cli import app

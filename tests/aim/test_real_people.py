@@ -2,7 +2,9 @@
 
 import csv
 import json
+from functools import partial
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -11,7 +13,11 @@ from q2sentry.detectors.aim import AimDetector
 from q2sentry.detectors.aim.evidence import PEOPLE_DELAY_MS
 from q2sentry.detectors.state import Upkeep
 from q2sentry.evidence.parts import Comparison, Moments, Sentence
+from q2sentry.sources.recordings.fights.track import track_of
 from q2sentry.sources.recordings.reading import read_recording
+from q2sentry.training.data.hit_series import HitSeries
+from q2sentry.training.simulate.aim_conditions import on_a_server, taps
+from q2sentry.training.simulate.aiming import in_turn
 from support.detectors import make, parts_of, show
 from support.fights import (
     ASSISTS,
@@ -75,6 +81,13 @@ def test_tapping_and_high_command_rates_accuse_nobody(name, habit):
 def test_an_assist_is_found_at_a_thousand_commands_a_second(assist):
     check, lay = ASSISTS[assist]
     assert check in checks(hits_of(lay(Overlay(at_rate(real_fight("f013"), 1000)))))
+
+
+def test_slow_short_clicks_by_a_steady_tracker_are_no_triggerbot():
+    """Such a player has no stray presses, and no second press near a hit."""
+    clicking = in_turn(on_a_server, partial(taps, per_second=2, down=0.1))
+    series = HitSeries.of("", track_of(real_fight("f002"), "", []))
+    assert not checks(series.changed(clicking, np.random.default_rng(0)).hits)
 
 
 def test_tapping_does_not_hide_a_triggerbot():

@@ -7,9 +7,8 @@ import pytest
 from q2lab import Arena, Command, spawn_point
 from q2sentry.detectors.aim import AimDetector
 from q2sentry.detectors.speed import SpeedDetector
-from q2sentry.events import Hit
 from support import shooters
-from support.detectors import make, show
+from support.detectors import make
 from support.lab import mocked_server
 from support.shooters import INFINITE_AMMO, SPAWN_FARTHEST, Shooter, arm, bearing
 
@@ -50,22 +49,25 @@ def findings_about(
     with mocked_server(arena=ARENA, cvars=CVARS) as (server, sidecar):
         shooter, target = server.join("a"), server.join("b")
         server.step(5)
-        name = "a"
         if shooter.state.origin > target.state.origin:
-            name, shooter, target = "b", target, shooter
+            shooter, target = target, shooter
         target.command("give health 30000")
         arm(shooter, weapon)
         server.step(15)
         shooter.pilot = Shooter(script, target, **options)
         target.pilot = target_pilot
         server.step(frames)
-        hits, samples = sidecar.all(Hit), sidecar.samples(name)
+        plays = sidecar.plays()
 
-    assert len(hits) >= min_hits, "the script must land enough hits to be judged"
-    made = show(make(SpeedDetector), [0] * len(samples), range(len(samples)), samples)
-    made += show(make(AimDetector), hits=[(0, hit) for hit in hits])
-    print(len(hits), "hits", *made, sep="\n")
-    return {claim.check for _, claim in made}
+    hits = sum(len(play.hits) for play in plays)
+    assert hits >= min_hits, "the script must land enough hits to be judged"
+    claims = []
+    for detector in (make(SpeedDetector, rows=2), make(AimDetector, rows=2)):
+        for play in plays:
+            detector.observe(play)
+        claims += [*detector.claims(0), *detector.claims(1)]
+    print(hits, "hits", *claims, sep="\n")
+    return {claim.check for claim in claims}
 
 
 CHEATS = {"snap": shooters.snapping, "snap_return": shooters.zbot, "trigger": shooters.triggerbot}
@@ -102,6 +104,7 @@ INNOCENTS = {
     "very high sensitivity": (shooters.high_sensitivity, {"weapon": "machinegun"}),
     "trembling mouse": (shooters.trembling, {}),
     "timed clicks": (shooters.timed_clicks, {}),
+    "tapping": (shooters.tapping, {"weapon": "machinegun"}),
     "keyboard": (shooters.keyboard, {"weapon": "shotgun"}),
     "view forced by teleporters": (shooters.teleporting(PAD), {"weapon": "machinegun"}),
     "respawns": (shooters.respawning, {"frames": 900}),

@@ -187,6 +187,19 @@ def timed_clicks(me):
     return _sweeps(me, 0.06, lambda: me.random.gauss(15, 25))
 
 
+def tapping(me):
+    """Sways across the target, and taps blindly about seven times a second."""
+    ms = next_tap = 0
+    yaw, me.pitch = me.on_target()
+    while True:
+        me.yaw = yaw + 3 * me.half_width_deg() * math.sin(ms / 150) + me.random.gauss(0, 0.1)
+        if ms >= next_tap + 60:
+            next_tap += me.random.uniform(110, 170)
+        command = me.command(fire=ms >= next_tap)
+        ms += command.msec
+        yield command
+
+
 def keyboard(me):
     """Turns at the engine's constant key speed, and fires in passing."""
     return _sweeps(me, 0.14, lambda: me.random.gauss(20, 40))

@@ -1,7 +1,7 @@
 """Judges the trigger against chance.
 
-The network knows people who click once for a shot. Somebody who taps all the time often happens to
-press just as the crosshair arrives, and those are the presses that hit.
+The network knows people who click once for a shot, and hold the trigger for a while. Somebody who
+taps often happens to press just as the crosshair arrives, and those are the presses that hit.
 """
 
 import math
@@ -31,15 +31,19 @@ class Clicks(NamedTuple):
     own: float  # Presses beside the shot's for which the crosshair gave no cause.
     caused: float  # 1 if it gave cause for the shot's.
     withheld: float  # 1 if the crosshair was well on the victim, and the trigger stayed up.
+    let_go: float  # 1 if, besides, it came up while the crosshair stayed on the victim.
     meetings: float
     answered: float  # Those with a press in the same command.
 
+    def share_by_hand(self, per_second: float) -> float:
+        """Of meetings: the most that a person answers, by timing or by chance."""
+        timed = _TIMED_SHARE + _TIMED_SHARE_PER_MS * self.command_ms
+        # The trigger may be down half of the time, and then all presses fall into the other half.
+        return timed + (1 - timed) * 2 * per_second * self.command_ms / 1000
+
     def points(self, per_second: float) -> float:
         """How much likelier the answers are from a program than at this rate of clicking."""
-        # The trigger may be down half of the time, and then all presses fall into the other half.
-        by_chance = 2 * per_second * self.command_ms / 1000
-        by_hand = _TIMED_SHARE + _TIMED_SHARE_PER_MS * self.command_ms
-        by_hand += by_chance * (1 - by_hand)
+        by_hand = self.share_by_hand(per_second)
         if not self.meetings or by_hand >= _PROGRAM_SHARE:
             return math.nan
         missed = (self.meetings - self.answered) * math.log((1 - _PROGRAM_SHARE) / (1 - by_hand))
@@ -61,11 +65,13 @@ def clicks(spans: Spans, press: Columns) -> Floats:
         counts.append([meetings.sum(axis=1), (meetings & held).sum(axis=1)])
     # A program may watch the victim's newest place or the one before.
     newest, before = np.array(counts)
-    shares = [(answered + 0.01) / (meetings + 1) for meetings, answered in (newest, before)]
+    shares = [(answers + 0.01 * (met > 0)) / (met + 1) for met, answers in (newest, before)]
     last_cause_ms = np.maximum.accumulate(np.where(cause, spans.ms, -np.inf), axis=1)
     cause |= earlier(cause) | (spans.ms - last_cause_ms <= _LATEST_MS)
     off_middle = np.maximum(*(abs(spans.in_widths(e)) for e in (spans.error, spans.drawn_error)))
-    withheld = free & ~held & (off_middle <= _MIDDLE_REACH) & spans.flagged(ON_TARGET)
+    withheld = (free & ~held & (off_middle <= _MIDDLE_REACH) & spans.flagged(ON_TARGET)).any(axis=1)
+    contact = spans.flagged(ON_TARGET | ON_EARLIER_TARGET)
+    let_go = (spans.stepped & earlier(held & contact) & ~held & contact).any(axis=1)
     own = free & held & ~cause & (spans.columns != press[:, None])
     return np.column_stack(
         [
@@ -73,7 +79,8 @@ def clicks(spans: Spans, press: Columns) -> Floats:
             spans.usual_msec,
             own.sum(axis=1),
             at(cause, press),
-            withheld.any(axis=1),
+            withheld,
+            withheld & let_go,
             *np.where(shares[1] > shares[0], before, newest),
         ]
     )

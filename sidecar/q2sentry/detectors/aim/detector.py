@@ -73,7 +73,9 @@ class AimDetector(Detector):
             if 2 * suspicion.level >= self._limit(name):
                 return Examination("undecided", f"too few hits to be sure that {SIGNS[name].what}")
         enough = pressed >= _PRESSES_TO_CLEAR
-        if (enough and shooter.withheld < _LEAST_WITHHELD) or shooter.answered_share > _MOST_ANSWERED:
+        if (
+            enough and shooter.withheld < _LEAST_WITHHELD
+        ) or shooter.answered_share > _MOST_ANSWERED:
             return Examination(
                 "undecided",
                 f"no snap or lock in {aimed} instant hits, but the trigger is so seldom up while "

@@ -18,8 +18,10 @@ from q2sentry.geometry import Floats
 _APART_TICKS = 4
 # Anybody can be steady on a victim who stands still, so that is not compared with fights.
 _LEAST_CHASED = 0.8
-# From these rates on, a player is tapping, and the network is not asked.
+# From these rates on, a player is tapping, and is judged against chance alone.
 _TAPPING_PER_S, _TAPPING_STRAYS_PER_S = 0.5, 4
+_TAPPING_LET_GO = 0.15  # A share of hits.
+_LEAST_ANSWERED, _ANSWERS_MARGIN = 0.6, 0.1  # Shares of meetings.
 _UNCAUSED_POINTS = -2
 _SAME_DELAY_MS, _CHANGED_DELAY_SHARE = 5, 2 / 3
 _TRIGGER = list(SIGNS).index("trigger")
@@ -98,6 +100,11 @@ def _trigger_points(
     clicks_per_s = shooter.add_clicks(clicks)
     if clicks_per_s >= _TAPPING_PER_S or strays_per_s >= _TAPPING_STRAYS_PER_S:
         return clicks.points(max(clicks_per_s, strays_per_s))
+    if shooter.let_go >= _TAPPING_LET_GO:
+        # The network takes any short click for a program's, so the timing must bear it out.
+        usual = max(clicks.share_by_hand(clicks_per_s) + _ANSWERS_MARGIN, _LEAST_ANSWERED)
+        if shooter.answered_share < usual or not clicks.answered:
+            return clicks.points(clicks_per_s)
     if not clicks.caused:
         points = min(points, _UNCAUSED_POINTS)
     if points > 0 and not same_delay:  # Timed clicks scatter.

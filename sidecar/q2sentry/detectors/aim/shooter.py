@@ -74,7 +74,9 @@ class Shooter:
     last_tick: int | None = None  # Of the last hit that was read.
     stray_presses: int = 0  # The count that the last hit brought,
     stray_tick: int | None = None  # and that hit's tick.
-    clicks_per_s: float = 0.0  # A running average of the player's own presses around a hit.
+    # Running averages over pressed hits: the player's own presses around one, and `Clicks.let_go`.
+    clicks_per_s: float = 0.0
+    let_go: float = 0.0
     # From the `Clicks` of instant hits: a running average, and two counts that fade.
     instant_presses: int = 0
     withheld: float = 0.0
@@ -120,7 +122,9 @@ class Shooter:
     def add_clicks(self, clicks: Clicks) -> float:
         """Returns the player's own presses a second: around this hit, or around recent ones."""
         per_second = 1000 * clicks.own / max(clicks.ms, BEFORE_MS)
-        self.clicks_per_s += (per_second - self.clicks_per_s) / min(self.pressed, RECENT_HITS)
+        share = 1 / min(self.pressed, RECENT_HITS)
+        self.clicks_per_s += share * (per_second - self.clicks_per_s)
+        self.let_go += share * (clicks.let_go - self.let_go)
         return max(per_second, self.clicks_per_s)
 
     def add_instant_press(self, clicks: Clicks) -> None:
