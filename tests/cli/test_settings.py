@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors import registry
-from q2sentry.service.sidecar import rules_of
+from q2sentry.service.rules import rules_of
 from q2sentry.settings import Settings, load_settings
 from support.needs import ROOT
 

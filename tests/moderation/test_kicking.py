@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from q2sentry.engine import Server
 from q2sentry.moderation.policy import Candidate, Policy, Rules
 from q2sentry.moderation.refusals import Conflict, Invalid, Unconfirmed
 from q2sentry.service import kicks
@@ -181,12 +182,12 @@ async def test_automatic_kicking_stops_itself_until_an_admin_resumes_it(tmp_path
 
 
 def test_the_rate_cap_is_per_server_and_hour():
-    policy = Policy(Rules({}, automatic=True, max_per_hour=2))
+    policy = Policy(Rules({}, automatic="on", max_per_hour=2))
     suspects = [Candidate(name, name, 100, kickable=True) for name in "abc"]
-    assert policy.rule("one", suspects, playing=16, now=0).kick == ["a", "b"]
-    assert policy.rule("one", suspects[2:], playing=14, now=3599).kick == []
-    assert policy.rule("two", suspects[2:], playing=14, now=3599).kick == ["c"]
-    assert policy.rule("one", suspects[2:], playing=14, now=3600).kick == ["c"]
+    assert policy.rule(Server("one", "one", 0), suspects, playing=16, now=0).kick == ["a", "b"]
+    assert policy.rule(Server("one", "one", 0), suspects[2:], playing=14, now=3599).kick == []
+    assert policy.rule(Server("two", "two", 0), suspects[2:], playing=14, now=3599).kick == ["c"]
+    assert policy.rule(Server("one", "one", 0), suspects[2:], playing=14, now=3600).kick == ["c"]
 
 
 @pytest.mark.parametrize("restart", [None, "clean", "crash"])

@@ -38,6 +38,10 @@ class StateDir:
         return self.path / "sessions"
 
     @property
+    def announcement_file(self) -> Path:
+        return self.path / "running.json"
+
+    @property
     def database_file(self) -> Path:
         return self.path / "q2sentry.sqlite"
 

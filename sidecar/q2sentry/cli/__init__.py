@@ -11,6 +11,7 @@ from q2sentry.base.text import printable
 from q2sentry.cli import (
     aim,
     allow,
+    audit,
     bans,
     cases,
     demo,
@@ -18,6 +19,7 @@ from q2sentry.cli import (
     evaluate,
     four_players,
     kick,
+    kicking,
     plugin,
     replay,
     scan,
@@ -25,6 +27,7 @@ from q2sentry.cli import (
     sign_in,
     status,
     train,
+    user,
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -33,6 +36,7 @@ for _command in (
     sign_in.sign_in,
     status.status,
     kick.kick,
+    kicking.kicking,
     allow.allow,
     bans.ban,
     bans.unban,
@@ -42,6 +46,7 @@ for _command in (
     cases.dismiss,
     cases.reopen,
     cases.history,
+    audit.audit,
     scan.scan,
     replay.replay,
     train.train,
@@ -53,6 +58,7 @@ for _command in (
 ):
     app.command()(_command)
 app.add_typer(plugin.plugin, name="plugin")
+app.add_typer(user.user, name="user")
 
 
 def _print_version(wanted: bool) -> None:

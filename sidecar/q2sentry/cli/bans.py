@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from q2sentry.base.errors import attempting
+from q2sentry.base.errors import Q2SentryError, attempting
 from q2sentry.cli.options import ConfigOption, HttpOption, JsonOption, StateDirOption, YesOption
 
 if TYPE_CHECKING:
@@ -54,18 +54,19 @@ def ban(
 
     client = Client(state_dir, http, config)
     preview = client.act("GET", route("/v1/bans/preview", target=target))
-    print_visits(preview, f"Who has played from {preview['address']}")
+    address = preview["address"] or "their address"  # A moderator is not told it.
+    print_visits(preview, f"Who has played from {address}")
     print_bans(preview["bans"], "Banned already")
     removed, stayers = remove or [], [p for p in preview["would_stay"] if p["removable"]]
     if dry_run:
         kicked = preview["would_kick"] + [p for p in stayers if p["id"] in removed]
-        print(f"A ban on {preview['address']} would kick {_names(kicked)}.")
+        print(f"A ban on {address} would kick {_names(kicked)}.")
         _print_stayers([p for p in preview["would_stay"] if p not in kicked], "Would stay")
         return
     shared = preview["would_stay"] or any(v["name"] != preview["name"] for v in preview["visits"])
     if not yes and can_ask():
         if shared and not preview["existing"]:
-            question = f"The ban keeps everybody at {preview['address']} out. Go on?"
+            question = f"The ban keeps everybody at {address} out. Go on?"
             typer.confirm(question, abort=True)
         removed = removed or [p["id"] for p in stayers if _wants_removed(p)]
     # Not the admin's own words, since a name may have passed to somebody else by now.
@@ -74,7 +75,7 @@ def ban(
         lambda sure: client.act("POST", "/v1/bans", body | {"confirm": sure}), yes=yes
     )
     who = f" ({done['name']!r})" if done["name"] else ""
-    print(f"Banned {done['address']}{who} {term(done['ends_at'])}.")
+    print(f"Banned {done['address'] or address}{who} {term(done['ends_at'])}.")
     if done["kicked"]:
         print(f"Kicked {_names(done['kicked'])}.")
     _print_stayers(done["still_playing"], "Still playing from there")
@@ -103,7 +104,7 @@ def bans(
         typer.Option(
             "--import",
             metavar="FILE",
-            help="Add the bans in such a file, or in r1q2's or the game's.",
+            help="Add the bans in such a file, or in r1q2's, the game's or a plugin's.",
         ),
     ] = None,
     dry_run: Annotated[
@@ -116,6 +117,12 @@ def bans(
         str | None,
         typer.Option(metavar="TEXT", help="An address, a network, or part of a name or reason."),
     ] = None,
+    replace_kept: Annotated[
+        bool,
+        typer.Option(
+            "--replace-kept", help="Give this list to the plugins that keep a newer one of theirs."
+        ),
+    ] = False,
     yes: YesOption = False,
     as_json: JsonOption = False,
     state_dir: StateDirOption = None,
@@ -129,14 +136,20 @@ def bans(
 
     if export and import_from:
         raise typer.BadParameter("give --export or --import, not both")
-    if dry_run and not import_from:
-        raise typer.BadParameter("--dry-run goes with --import")
+    if dry_run and (replace_kept or not import_from):
+        raise typer.BadParameter("--dry-run goes with --import alone")
     client = Client(state_dir, http, config)
     if import_from:
         _import(client, import_from, yes=yes, dry_run=dry_run, as_json=as_json)
+    if replace_kept:
+        client.act("POST", "/v1/bans/replace-kept")
+        print("The plugins get this sidecar's list.", file=sys.stderr if as_json else sys.stdout)
+    if import_from or replace_kept:
         return
     listed = client.act("GET", route("/v1/bans", q=search))
     if export:
+        if any(ban["address"] is None for ban in listed["bans"]):
+            raise Q2SentryError("an export holds addresses, so it needs an admin's token")
         text, notes = ban_files.write(listed["bans"], export.value)
         print(text, end="")
         for note in notes:

@@ -28,9 +28,10 @@ def kick(
     from q2sentry.moderation.targets import find_player
 
     client = Client(state_dir, http, config)
-    bans = (
-        client.act("GET", "/v1/status")["kick_ban_minutes"] if ban_minutes is None else ban_minutes
-    )
+    bans = ban_minutes
+    if bans is None:
+        servers = client.act("GET", "/v1/automatic-kicking")["servers"]
+        bans = max((server["ban_minutes"] for server in servers), default=0)
     player_id = find_player(who, client.act("GET", "/v1/players")["players"], exactly=bans > 0)
     body = {"ban_minutes": ban_minutes} | ({"reason": reason} if reason else {})
     done = client.act("POST", f"/v1/players/{player_id}/kick", body)

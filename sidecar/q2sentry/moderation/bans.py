@@ -1,8 +1,9 @@
 """Bans. They go by address, since anybody can copy a name."""
 
 import math
+import secrets
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from q2sentry.engine import Player
@@ -35,6 +36,8 @@ class Ban:
     # their connection: a reload of the plugin changes the one, and a crash here can lose the other.
     spared: frozenset[str] = frozenset()
     exceptions: tuple[Network, ...] = ()  # Inside the network. Other bans still hold there.
+    # Names it to a moderator, who may not know its address.
+    id: str = field(default_factory=lambda: f"ban-{secrets.token_hex(5)}", compare=False)
 
     @property
     def address(self) -> str:
@@ -73,6 +76,7 @@ class Ban:
             return self
         return replace(
             self,
+            id=known.id,
             reason=self.reason or known.reason,
             name=known.name or self.name,
             case_id=known.case_id or self.case_id,
@@ -89,6 +93,9 @@ class BanList(NetworkMap[Ban]):
 
     def in_force(self, now: float) -> list[Ban]:
         return [ban for ban in self if ban.until > now]
+
+    def with_id(self, text: str, now: float) -> Ban | None:
+        return next((ban for ban in self if ban.id == text and ban.until > now), None)
 
     def exactly_on(self, network: Network, now: float) -> Ban | None:
         ban = self.get(network)

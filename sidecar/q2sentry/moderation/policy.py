@@ -3,22 +3,61 @@
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from q2sentry.base.actions import Action
-from q2sentry.engine import Finding, Player
+from q2sentry.engine import Finding, Player, Server
 from q2sentry.moderation.case import Case
 
 HOUR_S = 3600.0
+
+# A trial goes by the same rules, but only says whom it would have kicked.
+Mode = Literal["off", "trial", "on"]
 
 
 @dataclass(frozen=True)
 class Rules:
     actions: Mapping[str, Action]  # By `detector.check`, or else by detector.
     alert_on_server_bots: bool = False
-    automatic: bool = False
+    automatic: Mode | bool = "off"
     sustained_s: float = 60
     max_per_hour: int = 3
     ban_minutes: float = 0
+    by_server: Mapping[str, "Rules"] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.automatic, bool):
+            object.__setattr__(self, "automatic", "on" if self.automatic else "off")
+
+    @property
+    def kicks_for(self) -> list[str]:
+        return [name for name, action in self.actions.items() if action == "kick"]
+
+    @property
+    def modes(self) -> set[Mode | bool]:
+        return {rules.automatic for rules in (self, *self.by_server.values())}
+
+    def key_of(self, server: Server) -> str | None:
+        """Which of `by_server` it goes by. Its name counts first, then its `hostname`."""
+        keys = {key.casefold(): key for key in self.by_server}
+        known_as = (server.name, server.own_name, getattr(server, "hostname", ""))
+        names = (each.casefold() for each in known_as)
+        return next((keys[name] for name in names if name and name in keys), None)
+
+    def on(self, server: Server) -> "Rules":
+        key = self.key_of(server) if self.by_server else None
+        return self if key is None else self.by_server[key]
+
+    def summary(self) -> str:
+        """Completes "Automatic kicking is ..."."""
+        words: dict[Mode | bool, str] = {"off": "off", "trial": "on trial", "on": "on"}
+        differing = [
+            f"{words[rules.automatic]} for {name}"
+            for name, rules in self.by_server.items()
+            if rules.automatic != self.automatic
+        ]
+        usual = words[self.automatic]
+        return f"{', '.join(differing)}, and {usual} elsewhere" if differing else usual
 
     def action_for(self, finding: Finding) -> Action:
         of_detector = self.actions.get(finding.detector, "show")
@@ -58,7 +97,7 @@ class Policy:
 
     def reports(self, player: Player, finding: Finding) -> bool:
         """Whether the finding goes into a case."""
-        rules = self.rules
+        rules = self.rules.on(player.server)
         counts = rules.alert_on_server_bots or not player.server_bot
         return counts and rules.action_for(finding) != "show"
 
@@ -78,25 +117,27 @@ class Policy:
             for finding in self.alerts(player, cases)
             if finding.earned_by(player.connection)
             and not player.server_bot
-            and self.rules.action_for(finding) == "kick"
+            and self.rules.on(player.server).action_for(finding) == "kick"
         ]
 
     def rule(
-        self, server: str, candidates: Sequence[Candidate], playing: int, now: float
+        self, server: Server, candidates: Sequence[Candidate], playing: int, now: float
     ) -> Ruling:
         """`playing` counts the server's network players in play, the candidates among them."""
-        if not self.rules.automatic or server in self.halted:
+        rules = self.rules.on(server)
+        if rules.automatic == "off" or server.name in self.halted:
             return Ruling()
         if too_many(candidates, playing):
-            self.halted.add(server)
+            if rules.automatic == "on":  # A trial goes on when the flags have gone.
+                self.halted.add(server.name)
             return Ruling(halt=True)
         while self.attempts and now - self.attempts[0][0] >= HOUR_S:
             self.attempts.popleft()
-        room = self.rules.max_per_hour - sum(name == server for _, name in self.attempts)
+        room = rules.max_per_hour - sum(name == server.name for _, name in self.attempts)
         due = [
             candidate.player
             for candidate in candidates
-            if candidate.kickable and candidate.stood_for_s >= self.rules.sustained_s
-        ][:room]
-        self.attempts.extend((now, server) for _ in due)
+            if candidate.kickable and candidate.stood_for_s >= rules.sustained_s
+        ][: max(room, 0)]
+        self.attempts.extend((now, server.name) for _ in due)
         return Ruling(kick=due)

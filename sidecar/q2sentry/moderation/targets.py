@@ -17,6 +17,7 @@ from q2sentry.moderation.visits import Visit
 
 # No player is ever offered for these, so that every case and network can be named beyond doubt.
 _ONLY_A_CASE = re.compile(r"case[ :-]?([0-9]{1,18})", re.IGNORECASE)
+BAN_ID = re.compile(r"ban-[0-9a-f]{10}")
 _CASE_OR_NAME = re.compile(r"#?([1-9][0-9]{0,17})")
 # So that a slot number is never taken for the start of an id.
 _SHORTEST_ID_PREFIX = 4
@@ -45,6 +46,7 @@ class Target:
     player_id: str = ""  # Empty where the address itself is named, and so everybody there.
     case: Case | None = None
     by_case: bool = False
+    ban_id: str = ""  # Where it was named by the ban that is on it.
 
     @property
     def text(self) -> str:
@@ -52,7 +54,7 @@ class Target:
         return (
             f"case {self.case.id}"
             if self.case and self.by_case
-            else self.player_id or str(self.network)
+            else self.player_id or self.ban_id or str(self.network)
         )
 
     def includes(self, player: Player) -> bool:
@@ -139,7 +141,9 @@ def draft_ban(
 
 
 def find_ban(text: str, bans: BanList, now: float) -> Ban | None:
-    """By its address, or by the case or the name that it keeps for as long as it lasts."""
+    """By its id or address, or by the case or the name that it keeps for as long as it lasts."""
+    if ban := bans.with_id(text, now):
+        return ban
     if network := as_network(text):
         if ban := bans.exactly_on(network, now) or bans.exactly_on(household(text), now):
             return ban
@@ -153,7 +157,7 @@ def find_ban(text: str, bans: BanList, now: float) -> Ban | None:
         if (number and ban.case_id == number) or (ban.name and name_key(ban.name) == key)
     ]
     if len(found) > 1:
-        choices = [Choice(ban.address, f"the ban on {ban.name!r}") for ban in found]
+        choices = [Choice(ban.id, _ban_in_words(ban)) for ban in found]
         raise Ambiguous(f"{text!r} fits {len(found)} bans", choices)
     return found[0] if found else None
 
@@ -207,6 +211,11 @@ def _choice(visit: Visit, players: Mapping[str, Player], book: CaseBook) -> Choi
 
 def _in_words(name: str, address: str | None, playing: bool) -> str:
     return f"{name!r} from {address or 'no address'}, {'playing' if playing else 'gone'}"
+
+
+def _ban_in_words(ban: Ban) -> str:
+    words = f"the ban on {ban.name!r} from {ban.address}"
+    return f"{words}: {ban.reason}" if ban.reason else words
 
 
 def _is_never_a_name(text: str) -> bool:

@@ -1,18 +1,23 @@
 """Makes and removes accounts, each change saved and put in the audit log."""
 
 import asyncio
+import contextlib
+import os
 import re
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 
 from q2sentry.base.clock import Clock
-from q2sentry.base.state_dir import SECRET_BYTES
+from q2sentry.base.errors import Q2SentryError
+from q2sentry.base.state_dir import SECRET_BYTES, StateDir
 from q2sentry.moderation.accounts import Account, Role, checked_name, folded, hash_of
 from q2sentry.moderation.refusals import Conflict, NotFound
+from q2sentry.service import instance
 from q2sentry.store import accounts as stored
 from q2sentry.store.audit import Audit
+from q2sentry.store.database import Database
 
 MAX_ACCOUNTS = 200
 
@@ -70,3 +75,21 @@ class Accounts:
 
     def _named(self, name: str) -> Account | None:
         return next((each for each in self if folded(each.name) == folded(name)), None)
+
+
+@contextlib.asynccontextmanager
+async def while_stopped(state: StateDir, *, create: bool) -> AsyncIterator[Accounts]:
+    """The accounts of a sidecar that is not running, which cannot start meanwhile."""
+    if not create and not os.access(state.database_file, os.F_OK):
+        raise Q2SentryError(f"{state.path} holds no database that you may open; check --state-dir")
+    with (
+        instance.exclusive(state),
+        instance.as_owner(state),
+        contextlib.closing(Database(state.database_file)) as database,
+    ):
+        clock = Clock()
+        accounts = Accounts(Audit(database, clock), clock)
+        await database.load(accounts.load)
+        if database.problem:
+            raise Q2SentryError(database.problem)
+        yield accounts

@@ -23,15 +23,16 @@ from q2sentry.moderation.networks import (
     spelled,
     width_warning,
 )
+from q2sentry.moderation.privacy import signer
 from q2sentry.moderation.refusals import LIFT_OR_KEEP, Conflict, NotFound, ask_first
-from q2sentry.moderation.targets import Target, draft_ban, find_ban
+from q2sentry.moderation.targets import BAN_ID, Target, draft_ban, find_ban
 from q2sentry.service.allowlist import AllowlistKeeper
 from q2sentry.service.casework import Casework
 from q2sentry.service.history import History
 from q2sentry.service.kicks import Kicker
 from q2sentry.store import ban_files
 from q2sentry.store import bans as stored
-from q2sentry.store.audit import Audit, AuditEntry, Change
+from q2sentry.store.audit import BY_A_BAN, Audit, AuditEntry, Change
 from q2sentry.store.database import Database
 
 Record = dict[str, Any]
@@ -63,7 +64,7 @@ class Bans(Observer):
         self._audit = audit
         self._clock = clock
         # Held from reading the list until the change is in it, since the disk is awaited between.
-        self._changing = asyncio.Lock()
+        self.changing = asyncio.Lock()
         self._to_check: dict[Player, Arrival] = {}  # Those playing from a banned address.
         self._changes_checked = (0, 0)
 
@@ -72,6 +73,7 @@ class Bans(Observer):
 
     def record(self, ban: Ban) -> Record:
         return {
+            "id": ban.id,
             "address": ban.address,
             "seconds_left": None if ban.until == PERMANENT else ban.until - self._clock.now(),
             "ends_at": self.ends_at(ban),
@@ -112,7 +114,7 @@ class Bans(Observer):
 
     async def preview(self, text: str) -> Record:
         """What a ban would do, and who has played from there."""
-        target = await self._history.find_target(text)
+        target = await self._target(text)
         network, now = target.network, self._clock.now()
         ban = draft_ban(Ban(network, PERMANENT), target, (), self.all, self._roster.by_id, now)
         existing, present = self.all.exactly_on(network, now), self.present(network)
@@ -145,11 +147,11 @@ class Bans(Observer):
         confirm: bool = False,
     ) -> Record:
         """No minutes means for good. The ban stands even if a kick fails, which is tried again."""
-        target = await self._history.find_target(text)
+        target = await self._target(text)
         network, case = target.network, target.case
         if self._allowlist.covers(network):
             raise Conflict(f"{spelled(network)} is on the allowlist; take it off first")
-        async with self._changing:
+        async with self.changing:
             now, players = self._clock.now(), self._roster.by_id
             known = self.all.exactly_on(network, now)
             until = PERMANENT if minutes is None else now + 60 * minutes
@@ -181,7 +183,7 @@ class Bans(Observer):
     ) -> Record:
         """Adds all of a file's bans, or none."""
         listed, skipped = await asyncio.to_thread(ban_files.read, content)
-        async with self._changing:
+        async with self.changing:
             now, wall = self._clock.now(), self._clock.wall()
             new = self.all.after_import((each.as_ban(now, wall, actor) for each in listed), now)
             added = BanList(new)
@@ -207,8 +209,8 @@ class Bans(Observer):
     async def lift(self, text: str, actor: str) -> Record:
         """Also says which other bans still cover that address."""
         ban = find_ban(text, self.all, self._clock.now())
-        network = ban.network if ban else (await self._history.find_target(text)).network
-        async with self._changing:
+        network = ban.network if ban else (await self._target(text)).network
+        async with self.changing:
             if not (ban := find_ban(str(network), self.all, self._clock.now())):
                 raise NotFound(f"{text[:64]} is not banned")
             await self._audit.commit(self._lifting(ban, actor))
@@ -220,7 +222,7 @@ class Bans(Observer):
 
     async def dismiss(self, case_id: int, actor: str, *, lift: bool | None = None) -> Record:
         """Dismisses a case. If it has a ban, the admin must say whether that goes with it."""
-        async with self._changing:
+        async with self.changing:
             bans = self.of_case(self._casework.book[case_id])
             if bans and lift is None:
                 listed = ", ".join(f"{ban.address} is banned {self._term(ban)}" for ban in bans)
@@ -270,7 +272,7 @@ class Bans(Observer):
 
     async def enforce(self) -> None:
         """Starts a kick on everybody whom a ban keeps out, and whom a plugin has let in."""
-        async with self._changing:
+        async with self.changing:
             now = self._clock.now()
             self.all.drop_ended(now)
             changes = (self.all.changes, self._allowlist.entries.changes)
@@ -281,6 +283,13 @@ class Bans(Observer):
                         self._to_check.setdefault(player, Arrival.HEARD_AGAIN)
             for player, arrival in list(self._to_check.items()):
                 await self._check(player, arrival, now)
+
+    async def _target(self, text: str) -> Target:
+        if not BAN_ID.fullmatch(text):
+            return await self._history.find_target(text)
+        if ban := self.all.with_id(text, self._clock.now()):
+            return Target(ban.network, ban.name, ban_id=ban.id)
+        raise NotFound("that ban has ended, or was lifted")
 
     async def _check(self, player: Player, arrival: Arrival, now: float) -> None:
         for sparing in [ban for ban in self.all.on(player.address, now) if ban.spares(player)]:
@@ -293,7 +302,7 @@ class Bans(Observer):
         elif self._kicker.can_start(player):
             case = self._casework.foremost_case(player)
             self._kicker.start(
-                player, partial(self.kick, player, "a ban", 0, case.id if case else None)
+                player, partial(self.kick, player, BY_A_BAN, 0, case.id if case else None)
             )
 
     async def _remove_now(self, players: Sequence[Player]) -> list[Record]:
@@ -303,7 +312,7 @@ class Bans(Observer):
         return [_brief(player) for player in players if not player.connected]
 
     async def _ban_kicked(self, ban: Ban, player: Player) -> None:
-        async with self._changing:
+        async with self.changing:
             # Merged only now, since other bans may have come while the answer was on its way.
             held = self.all.after_kick(ban, player, self._clock.now())
             await self._put(held)
@@ -331,7 +340,8 @@ class Bans(Observer):
         await self._database.write_eventually(save, f"a ban on {ban.name!r}")
 
     def _lifting(self, ban: Ban, actor: str) -> Change:
-        entry = self._audit.entry(actor, "unbanned", "the ban was lifted", ban.address, ban.case_id)
+        detail = f"the ban on {ban.name!r} was lifted" if ban.name else "the ban was lifted"
+        entry = self._audit.entry(actor, "unbanned", detail, ban.address, ban.case_id)
         return partial(stored.remove, ban=ban), entry
 
     def _removes(self, ban: Ban, player: Player) -> bool:
@@ -350,7 +360,7 @@ class Bans(Observer):
     def _shortening(self, known: Ban, ban: Ban) -> str | None:
         if ban.until >= known.until:
             return None
-        by = f", by {known.added_by}" if known.added_by else ""
+        by = f", by {signer(known.added_by)}" if known.added_by else ""
         return f"{known.address} is already banned {self._term(known)}{by}. This shortens that ban."
 
     def _term(self, ban: Ban) -> str:

@@ -1,10 +1,11 @@
-"""Posts new cases to a Discord webhook. Whatever Discord does, nothing else waits for it."""
+"""Posts cases and actions to a Discord webhook. Nothing else ever waits for Discord."""
 
 import asyncio
 import contextlib
 import logging
 import re
 import sqlite3
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -14,9 +15,11 @@ from q2sentry import __version__
 from q2sentry.base.clock import Clock
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.text import printable
-from q2sentry.engine import Player
+from q2sentry.engine import Player, Server
 from q2sentry.moderation.case import Case
+from q2sentry.moderation.privacy import signer, without_addresses
 from q2sentry.store import notices
+from q2sentry.store.audit import BY_A_BAN, AuditEntry
 from q2sentry.store.cases import load_book
 from q2sentry.store.database import Database, StorageError
 from q2sentry.store.notices import OPENED, Notice
@@ -31,8 +34,17 @@ _PAUSES_S = (2.0, 10.0, 60.0, 300.0)  # Between tries. The last repeats.
 _LONGEST_WAIT_S = 3600.0
 _MOST_REFUSALS = 4  # Of a message for what it holds. It is then dropped, to let the rest through.
 _LATE_S = 300.0  # A notice that is older says when it was.
+_STALE_S = 7 * 86_400.0  # A notice without a case holds names too, so it is not kept for ever.
+# The audit log's actions that are posted, and the page to link to where there is no case.
+_POSTED = {
+    **dict.fromkeys(("confirmed", "dismissed", "reopened", "kicked"), "/"),
+    **dict.fromkeys(("banned", "unbanned", "imported bans"), "/bans"),
+    **dict.fromkeys(("halted automatic kicking", "resumed automatic kicking"), "/"),
+    **dict.fromkeys(("would have kicked", "would have halted"), "/kicking"),
+}
 _CORRECT_IT = "correct discord_webhook, and restart the sidecar"
 _TRY_IT = "`q2sentry doctor --test-webhook` tries it"
+_SERVER = re.compile(r"""\b(on |server )([`'"])(.+?)\2""")
 _NO_PREVIEWS = 1 << 2
 # Discord may block any other form. It asks for a home page, and the project has none.
 _USER_AGENT = f"DiscordBot (https://q2sentry.invalid, {__version__})"
@@ -90,11 +102,14 @@ class _Waiting:
 class Discord:
     """A notice waits in the database until Discord has taken it. A crash just then repeats it."""
 
-    def __init__(self, url: str, database: Database, clock: Clock) -> None:
+    def __init__(
+        self, url: str, database: Database, clock: Clock, servers: Iterable[Server] = ()
+    ) -> None:
         self.pages_at = ""  # Known once the socket is bound.
         self.problem: str | None = None
         self.dropped = 0
         self._url = url
+        self._servers = servers
         self._database = database
         self._clock = clock
         self._waiting: dict[Notice, _Waiting] = {}
@@ -106,13 +121,17 @@ class Discord:
         notices.add_with_each_case(database)
         if unsent := notices.load(database):
             cases = load_book(database).by_id
-            self._newest_case = max(notice.case_id for notice in unsent)
+            self._newest_case = max(notice.case_id or 0 for notice in unsent)
             for notice in unsent:
-                if case := cases.get(notice.case_id):
-                    self._queue(notice, case)
+                if notice.case_id is None or notice.case_id in cases:
+                    self._queue(notice, notice.text or _opening(cases[notice.case_id or 0]))
 
     async def save(self) -> None:
         """Also forgets the notices whose case has been erased."""
+        stale = self._clock.cautious_wall() - _STALE_S
+        for notice in [n for n in self._waiting if n.case_id is None and n.at < stale]:
+            del self._waiting[notice]
+            self.dropped += 1
         waiting, newest = list(self._waiting), self._newest_case
         try:
             kept = await self._database.write(lambda db: notices.keep_only(db, waiting, newest))
@@ -125,18 +144,34 @@ class Discord:
                 del self._waiting[notice]
 
     def case_opened(self, case: Case) -> None:
-        self._queue(Notice(case.opened_at, case.id, OPENED), case)
+        self._queue(Notice(case.opened_at, case.id, OPENED), _opening(case))
         self._news.set()
 
     def came_back(self, player: Player, case: Case) -> None:
         who = _who(player.name, player.server.name)
         known = f"has the name and address of a confirmed case ({case.detector})"
         text = f"**Back again:** {who} {known}."
-        self._queue(Notice(self._clock.wall(), case.id, text), case)
-        self._news.set()
-        # At once, since `run` may be in a long pause.
-        self._saving.add(task := asyncio.create_task(self.save()))
-        task.add_done_callback(self._saving.discard)
+        self._tell(text, case.id)
+
+    def noticed(self, player: Player, title: str, said: str) -> None:
+        """`title` and `said` are our own words, with nothing that a player wrote."""
+        who = _who(player.name, player.server.name)
+        self._tell(f"**{title}:** {who} {said}\n/players/{player.id}")
+
+    def acted(self, entry: AuditEntry) -> None:
+        # A ban is told once, and not again each time that it removes somebody.
+        if entry.action in _POSTED and entry.actor != BY_A_BAN:
+            detail = _inert(without_addresses(entry.detail)[:_LONGEST_REASON])
+            actor = _inert(without_addresses(signer(entry.actor)))
+            path = f"/cases/{entry.case_id}" if entry.case_id else _POSTED[entry.action]
+            self._tell(f"**{entry.action.capitalize()}:** {detail}, by {actor}\n{path}")
+
+    def erase(self, scrub: Callable[[str], str]) -> None:
+        """So that neither a later save nor a post brings an erased name back."""
+        self._waiting = {
+            notice._replace(text=scrub(notice.text)): _Waiting(scrub(each.line), each.stored)
+            for notice, each in self._waiting.items()
+        }
 
     async def run(self) -> None:
         if self._waiting:  # From before the start. Retention gets to erase its cases first.
@@ -167,13 +202,25 @@ class Discord:
             for notice in lines:
                 self._waiting.pop(notice, None)
 
-    def _queue(self, notice: Notice, case: Case) -> None:
-        self._newest_case = max(self._newest_case, case.id)
+    def _tell(self, text: str, case_id: int | None = None) -> None:
+        self._queue(Notice(self._clock.wall(), case_id, text), text)
+        self._news.set()
+        # At once, since `run` may be in a long pause.
+        self._saving.add(task := asyncio.create_task(self.save()))
+        task.add_done_callback(self._saving.discard)
+
+    def _queue(self, notice: Notice, line: str) -> None:
+        self._newest_case = max(self._newest_case, notice.case_id or 0)
         if len(self._waiting) >= _MOST_WAITING:
             self.dropped += 1
-            return
-        line = notice.text or _opening(case)
-        self._waiting[notice] = _Waiting(line, stored=self._database.problem is None)
+        else:
+            self._waiting[notice] = _Waiting(line, stored=self._database.problem is None)
+
+    def _under_hostnames(self, line: str) -> str:
+        """Only when posting, since after a restart no `hostname` is known at first."""
+        named = (server for server in self._servers if getattr(server, "hostname", ""))
+        hostnames = {server.name: _inert(getattr(server, "hostname", ""))[1:-1] for server in named}
+        return _SERVER.sub(lambda at: at[1] + at[2] + hostnames.get(at[3], at[3]) + at[2], line)
 
     def _next_message(self) -> dict[Notice, str]:
         """As many as fit, so that a wave of cases costs few requests."""
@@ -181,8 +228,9 @@ class Discord:
         for notice, waiting in self._waiting.items():
             late = self._clock.wall() - notice.at > _LATE_S
             when = f" ({datetime.fromtimestamp(notice.at, UTC):%Y-%m-%d %H:%M} UTC)" if late else ""
-            link = f"{self.pages_at}/cases/{notice.case_id}"
-            line = f"{waiting.line}{when}\n{link}"[:_LONGEST_MESSAGE]
+            text, _, path = waiting.line.partition("\n")
+            link = self.pages_at + (path or f"/cases/{notice.case_id}")
+            line = f"{self._under_hostnames(text)}{when}\n{link}"[:_LONGEST_MESSAGE]
             if (room := room - len(line) - 1) < 0:
                 break
             lines[notice] = line

@@ -10,8 +10,6 @@ from q2sentry.base.addresses import Endpoint
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 
-_FILE = "running.json"
-
 
 @contextlib.contextmanager
 def exclusive(state: StateDir) -> Iterator[None]:
@@ -35,9 +33,40 @@ def exclusive(state: StateDir) -> Iterator[None]:
         os.close(descriptor)
 
 
+def is_running(state: StateDir) -> bool:
+    try:
+        descriptor = os.open(state.path, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+@contextlib.contextmanager
+def as_owner(state: StateDir) -> Iterator[None]:
+    """So that root leaves no file that the sidecar's own user cannot open."""
+    found = state.path.stat()
+    if os.geteuid() or not found.st_uid:
+        yield
+        return
+    group = os.getegid()
+    os.setegid(found.st_gid)
+    os.seteuid(found.st_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(group)
+
+
 @contextlib.contextmanager
 def announced(state: StateDir, listen: Endpoint, http: Endpoint) -> Iterator[None]:
-    file = state.path / _FILE
+    file = state.announcement_file
     with contextlib.suppress(OSError):  # A convenience: the flags work without it.
         file.write_text(json.dumps({"listen": str(listen), "http": str(http)}))
     try:
@@ -50,6 +79,6 @@ def announced(state: StateDir, listen: Endpoint, http: Endpoint) -> Iterator[Non
 def announcement(state: StateDir, which: str) -> Endpoint | None:
     """Where the sidecar that last used this directory said it listens: `listen` or `http`."""
     try:
-        return Endpoint.parse(str(json.loads((state.path / _FILE).read_text())[which]))
+        return Endpoint.parse(str(json.loads(state.announcement_file.read_text())[which]))
     except (OSError, ValueError, LookupError, TypeError, Q2SentryError):
         return None

@@ -1,20 +1,25 @@
 """Keeps each plugin's copy of the bans current, so that it can refuse at connect by itself."""
 
 import itertools
+import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from weakref import WeakKeyDictionary, WeakSet
 
 from q2sentry.base.clock import Clock
 from q2sentry.engine import Engine
 from q2sentry.moderation.bans import Ban
 from q2sentry.moderation.networks import number, parse_network, span
+from q2sentry.moderation.refusals import NotFound
 from q2sentry.service.allowlist import AllowlistKeeper
 from q2sentry.service.bans import Bans
 from q2sentry.service.feed import Feed
 from q2sentry.sources.feed import ban_list, wire
 from q2sentry.sources.feed.ban_list import Entry, Kind
 from q2sentry.sources.feed.link import Link
+from q2sentry.store import ban_lists
+from q2sentry.store.audit import Audit
 from q2sentry.store.database import Database
 
 # Half of what a plugin reads in a tick, so that a kick never waits behind the list.
@@ -57,9 +62,46 @@ class PluginBans:
         self._passes_at = 0.0
         self._transfers: WeakKeyDictionary[Link, _Transfer] = WeakKeyDictionary()
         self._cannot_save: WeakSet[Link] = WeakSet()
+        # A list that this database never made is from a later one, as after a restore.
+        self._known_ids: set[bytes] = set()
+        self._loaded = False
+        self._unsaved_ids: list[bytes] = []
+        self._keeping: WeakKeyDictionary[Link, bytes] = WeakKeyDictionary()
         feed.on_bans_held = self._answer
 
+    def load(self, database: sqlite3.Connection) -> None:
+        self._loaded = True
+        self._known_ids = ban_lists.load(database)
+
+    async def save(self) -> None:
+        ids, self._unsaved_ids = self._unsaved_ids, []
+        if ids:
+            save = partial(ban_lists.save, ids=ids)
+            await self._database.write_eventually(save, "which bans the plugins hold")
+
+    def keeping(self) -> str:
+        """The servers whose plugin keeps a newer list than the database's, if any."""
+        return self._names(self._keeping)
+
+    async def replace_kept_lists(self, audit: Audit, actor: str) -> None:
+        """Lets the plugins give up their newer lists for the database's."""
+        if not (names := self.keeping()):
+            raise NotFound("no plugin keeps a list of bans that is newer than the database")
+        kept = dict(self._keeping)
+        entry = audit.entry(actor, "replaced the plugins' bans", f"on {names}")
+        await audit.commit((partial(ban_lists.save, ids=list(kept.values())), entry))
+        self._known_ids.update(kept.values())
+        for link in kept:
+            self._keeping.pop(link, None)
+
     def problem(self) -> str | None:
+        if names := self.keeping():
+            return (
+                f"the plugin on {names} has a newer list of bans than the database, so it keeps "
+                "that and sees no changes; take its bans over with `q2sentry bans --import` and "
+                "the mod folder's .q2sentry.bans if you want them, then run "
+                "`q2sentry bans --replace-kept`, or do both on the bans page"
+            )
         if len(self._packed) > ban_list.LARGEST:
             return (
                 "the list of bans is too long for the plugins, which keep an older one and do not "
@@ -87,6 +129,10 @@ class PluginBans:
         (self._cannot_save.add if state.cannot_save else self._cannot_save.discard)(link)
         if not self._database.on_disk:  # We know of no bans then, and the plugin's must stay.
             return
+        if self._is_newer(state.held):
+            self._keeping[link] = state.held
+            return
+        self._keeping.pop(link, None)
         if not (transfer := self._transfer_to(link, state.held)):
             return
         packed, list_id = transfer.packed, ban_list.id_of(transfer.packed)
@@ -100,6 +146,16 @@ class PluginBans:
                 for offset in range(start, len(packed), step)[:_PARTS_AT_ONCE]
             ),
         )
+
+    def _is_newer(self, held: bytes) -> bool:
+        if (
+            not self._loaded
+            or held in self._known_ids
+            or held == ban_list.id_of(_EMPTY)
+            or not any(held)
+        ):
+            return False
+        return held != ban_list.id_of(self._current())
 
     def _transfer_to(self, link: Link, held: bytes) -> _Transfer | None:
         transfer = self._transfers.pop(link, None)
@@ -126,6 +182,9 @@ class PluginBans:
             pieces = sorted(itertools.chain.from_iterable(self._entries.values()))
             longest = {(entry.prefix, entry.address): entry for entry in pieces}
             self._packed = ban_list.pack([*longest.values(), *self._allowances, *passes])
+            if (list_id := ban_list.id_of(self._packed)) not in self._known_ids:
+                self._known_ids.add(list_id)
+                self._unsaved_ids.append(list_id)
         self._changes, self._passes, self._passes_at = changes, passes, now
         return self._packed
 

@@ -11,11 +11,14 @@ import platformdirs
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     IPvAnyNetwork,
     SecretStr,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 from pydantic_settings import (
@@ -75,6 +78,30 @@ def _known_names(actions: dict[str, Action]) -> dict[str, Action]:
     return actions
 
 
+def _on_off_or_trial(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError('must be true, false or "trial"') from None
+
+
+def _distinct_names(servers: dict[str, "ServerSettings"]) -> dict[str, "ServerSettings"]:
+    if len({name.casefold() for name in servers}) < len(servers):
+        raise ValueError("two names differ only in case, and so mean one server")
+    return servers
+
+
+def _flat(actions: object) -> dict[str, Any]:
+    """TOML reads `aim.snap = "show"` as a table inside the table."""
+    if not isinstance(actions, dict):
+        raise Q2SentryError('bad settings: actions must be a table, such as { speed = "kick" }')
+    flat: dict[str, Any] = {}
+    for name, value in actions.items():
+        inner = value.items() if isinstance(value, dict) else ()
+        flat |= {f"{name}.{check}": action for check, action in inner} or {name: value}
+    return flat
+
+
 def _detectors() -> Sequence[type["Detector"]]:
     from q2sentry.detectors.registry import DETECTORS  # Late, since it takes numpy with it.
 
@@ -83,6 +110,7 @@ def _detectors() -> Sequence[type["Detector"]]:
 
 HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Actions = Annotated[dict[str, Action], BeforeValidator(_flat), AfterValidator(_known_names)]
 Nu = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -91,10 +119,17 @@ class _Section(BaseModel):
 
 
 class KickSettings(_Section):
-    automatic: bool = False
+    automatic: Annotated[bool | Literal["trial"], WrapValidator(_on_off_or_trial)] = False
     sustained_s: float = Field(60, ge=5)
     max_per_hour: int = Field(3, ge=1)
     ban_minutes: float = Field(0, ge=0, le=MAX_BAN_MINUTES)
+
+
+class ServerSettings(_Section):
+    """Where one server differs from the rest."""
+
+    actions: Actions = {}
+    kick: KickSettings = KickSettings()
 
 
 class RecordSettings(_Section):
@@ -140,10 +175,11 @@ class Settings(BaseSettings):
     discord_webhook: Annotated[SecretStr, AfterValidator(_webhook)] | None = None
     model: str | None = None
     alert_on_server_bots: bool = False
-    actions: Annotated[dict[str, Action], AfterValidator(_known_names)] = {}
+    actions: Actions = {}
     forget_server_hours: float = Field(24, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     kick: KickSettings = KickSettings()
+    servers: Annotated[dict[str, ServerSettings], AfterValidator(_distinct_names)] = {}
     record: RecordSettings = RecordSettings()
     retention: RetentionSettings = RetentionSettings()
     hits: HitSettings = HitSettings()
@@ -218,17 +254,6 @@ def _merged_actions(file: dict[str, Any], environment: dict[str, Any]) -> list[d
     """Both layers, the stronger first, with one table of actions for the two."""
     actions = overlaid(_flat(file.pop("actions", {})), _flat(environment.pop("actions", {})))
     return [environment | ({"actions": actions} if actions else {}), file]
-
-
-def _flat(actions: object) -> dict[str, Any]:
-    """TOML reads `aim.snap = "show"` as a table inside the table."""
-    if not isinstance(actions, dict):
-        raise Q2SentryError('bad settings: actions must be a table, such as { speed = "kick" }')
-    flat: dict[str, Any] = {}
-    for name, value in actions.items():
-        inner = value.items() if isinstance(value, dict) else ()
-        flat |= {f"{name}.{check}": action for check, action in inner} or {name: value}
-    return flat
 
 
 def _read_toml(file: Path) -> dict[str, Any]:

@@ -1,15 +1,20 @@
 """The audit log: every action, and who asked for it."""
 
+import functools
 import logging
+import re
 import sqlite3
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 
 from q2sentry.base.clock import Clock
+from q2sentry.moderation.networks import as_network, household, overlap
 from q2sentry.store.database import Database, Work
 
 log = logging.getLogger(__name__)
 
 ITSELF = "q2sentry"
+BY_A_BAN = "a ban"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ Change = tuple[Work[object], AuditEntry]
 
 class Audit:
     def __init__(self, database: Database, clock: Clock) -> None:
+        self.listeners: list[Callable[[AuditEntry], None]] = []
         self._database = database
         self._clock = clock
 
@@ -38,7 +44,7 @@ class Audit:
     ) -> None:
         """Records what has happened, whether or not the disk takes it just now."""
         entry = self.entry(actor, action, detail, address, case_id)
-        _log(entry)
+        self._tell(entry)
         await self._database.write_eventually(entry.save, "entries of the audit log")
 
     def entry(
@@ -56,7 +62,7 @@ class Audit:
 
         await self._database.write_durably(all_of_them)
         for _, entry in changes:
-            _log(entry)
+            self._tell(entry)
 
     async def latest(self, most: int, case_id: int | None = None) -> list[AuditEntry]:
         query = (
@@ -66,6 +72,15 @@ class Audit:
         return await self._database.read(
             lambda database: [AuditEntry(*row[1:]) for row in database.execute(query, values)]
         )
+
+    async def search(self, text: str, limit: int, offset: int = 0) -> tuple[list[AuditEntry], int]:
+        """One page, latest first, and how many match."""
+        return await self._database.read(lambda database: _search(database, text, limit, offset))
+
+    def _tell(self, entry: AuditEntry) -> None:
+        log.info("%s: %s [by %s]", entry.action, entry.detail, entry.actor)
+        for listener in self.listeners:
+            listener(entry)
 
 
 def kick_attempts(
@@ -79,5 +94,35 @@ def kick_attempts(
     return [(at, server) for at, server in database.execute(query, (actor, since))]
 
 
-def _log(entry: AuditEntry) -> None:
-    log.info("%s: %s [by %s]", entry.action, entry.detail, entry.actor)
+def cases_with(database: sqlite3.Connection, action: str) -> dict[int, float]:
+    """When that was last done to each case, earliest first."""
+    query = "SELECT case_id, max(at) FROM audit WHERE action = ? GROUP BY case_id ORDER BY max(id)"
+    return dict(map(tuple, database.execute(query, [action])))
+
+
+def _search(
+    database: sqlite3.Connection, text: str, limit: int, offset: int
+) -> tuple[list[AuditEntry], int]:
+    rows = database.execute("SELECT id, actor, action, detail, address, case_id FROM audit")
+    fits = _matcher(text.strip())
+    ids = sorted((row["id"] for row in rows if fits(row)), reverse=True)
+    query = "SELECT * FROM audit WHERE id = ?"
+    shown = (database.execute(query, [each]).fetchone() for each in ids[offset:][:limit])
+    return [AuditEntry(*row[1:]) for row in shown], len(ids)
+
+
+def _matcher(text: str) -> Callable[[sqlite3.Row], bool]:
+    """By case, by a player's or an actor's address, or else by words that must all occur."""
+    if case := re.fullmatch(r"case ?([0-9]{1,18})", text, re.IGNORECASE):
+        return lambda row: row["case_id"] == int(case[1])
+    if as_network(text):
+        wanted = household(text)
+
+        @functools.cache
+        def near(address: str) -> bool:
+            network = as_network(address)
+            return network is not None and overlap(network, wanted)
+
+        return lambda row: near(row["address"]) or near(row["actor"].rpartition(" from ")[2])
+    words = text.casefold().split()
+    return lambda row: all(word in " ".join(row[1:5]).casefold() for word in words)

@@ -1,6 +1,7 @@
-"""Lists of bans as files: our own JSON, and those of q2pro, r1q2, q2admin and the game itself."""
+"""Files of bans: our JSON, the plugin's, and those of q2pro, r1q2, q2admin and the game."""
 
 import io
+import ipaddress
 import itertools
 import json
 import re
@@ -13,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from q2sentry.base.csv_files import as_text
 from q2sentry.base.dates import DATE, term
 from q2sentry.base.errors import explain
-from q2sentry.base.text import game_text, printable
+from q2sentry.base.text import display_name, game_text, printable
 from q2sentry.moderation.bans import LONGEST_REASON, PERMANENT, Ban
 from q2sentry.moderation.networks import (
     Network,
@@ -24,6 +25,7 @@ from q2sentry.moderation.networks import (
     spelled,
 )
 from q2sentry.moderation.refusals import Invalid
+from q2sentry.sources.feed import ban_list
 
 Format = Literal["json", "q2pro", "q2admin"]
 Record = Mapping[str, Any]  # A ban as the API gives it.
@@ -121,6 +123,8 @@ def write(records: Sequence[Record], kind: Format) -> tuple[str, list[str]]:
 
 def read(content: bytes) -> tuple[list[ListedBan], list[str]]:
     """The bans in any of the formats, and a sentence for each thing that was left out."""
+    if ban_list.is_packed(content):
+        return _read_plugins_list(content), []
     try:
         text = as_text(io.BytesIO(content), "strict").read()
     except UnicodeDecodeError as error:
@@ -138,6 +142,23 @@ def read(content: bytes) -> tuple[list[ListedBan], list[str]]:
 def _refuse_if_many(count: int) -> None:
     if count > MAX_ENTRIES:
         raise Invalid(f"a list of bans may have at most {MAX_ENTRIES:,} bans and other rules")
+
+
+def _read_plugins_list(content: bytes) -> list[ListedBan]:
+    """A plugin's own `.q2sentry.bans`, which holds no names."""
+    try:
+        entries = [each for each in ban_list.unpack(content) if each.kind == ban_list.Kind.BAN]
+        _refuse_if_many(len(entries))
+        return [
+            ListedBan(
+                _network(str(ipaddress.IPv6Network((entry.address, entry.prefix)))),
+                None if entry.ends_at > _LATEST_END else entry.ends_at,
+                display_name(entry.text).partition(": ")[2][:LONGEST_REASON],
+            )
+            for entry in entries
+        ]
+    except ValueError as error:
+        raise Invalid(f"that list of a plugin is damaged: {error}") from None
 
 
 def _read_json(text: str) -> list[ListedBan]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from q2sentry.moderation.bans import Ban, BanList
 from q2sentry.moderation.networks import parse_network
 
-_ABOUT_A_BAN = ("reason", "name", "case_id", "added_at", "added_by")
+_ABOUT_A_BAN = ("id", "reason", "name", "case_id", "added_at", "added_by")
 _COLUMNS = ("address", "until", *_ABOUT_A_BAN, "spared", "exceptions")
 
 

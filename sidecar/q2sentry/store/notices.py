@@ -9,8 +9,8 @@ OPENED = ""  # In place of a text: the case itself says what there is to tell.
 
 class Notice(NamedTuple):
     at: float
-    case_id: int
-    text: str
+    case_id: int | None  # A notice that has a case goes when that does.
+    text: str  # Without a case, its second line is the path of the page to link to.
 
 
 def add_with_each_case(database: sqlite3.Connection) -> None:
@@ -29,7 +29,10 @@ def load(database: sqlite3.Connection) -> list[Notice]:
 def keep_only(
     database: sqlite3.Connection, waiting: Sequence[Notice], up_to_case: int
 ) -> set[Notice]:
-    """Returns those whose case is stored. Later cases' notices stay: the caller lacks them yet."""
-    database.execute("DELETE FROM notices WHERE case_id <= ?", (up_to_case,))
-    insert = "INSERT INTO notices (at, case_id, text) SELECT ?1, id, ?3 FROM cases WHERE id = ?2"
+    """Returns those that it stored. Later cases' notices stay: the caller lacks them yet."""
+    database.execute("DELETE FROM notices WHERE case_id IS NULL OR case_id <= ?", (up_to_case,))
+    insert = (
+        "INSERT INTO notices (at, case_id, text) SELECT ?1, ?2, ?3 "
+        "WHERE ?2 IS NULL OR ?2 IN (SELECT id FROM cases)"
+    )
     return {notice for notice in waiting if database.execute(insert, notice).rowcount}

@@ -12,12 +12,17 @@ from aiohttp.typedefs import Handler
 from q2sentry.base.addresses import Endpoint, is_loopback
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
+from q2sentry.moderation.privacy import without_addresses
 from q2sentry.moderation.refusals import Conflict, Invalid, NotFound, Unconfirmed
 from q2sentry.service.accounts import Accounts
 from q2sentry.service.sidecar import Sidecar
+from q2sentry.web.admin_api import AdminApi
+from q2sentry.web.admin_pages import AdminPages
 from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
+from q2sentry.web.ban_api import BanApi
 from q2sentry.web.connections import serving
 from q2sentry.web.hits_route import hits_handler
+from q2sentry.web.kicking import Kicking
 from q2sentry.web.metrics import Metrics
 from q2sentry.web.pages import Pages
 from q2sentry.web.proxies import PREFIX, client_address, own_path
@@ -51,6 +56,7 @@ async def web_face(
     settings, address = sidecar.settings, Endpoint(*bound.getsockname()[:2])
     state, on_loopback = StateDir(settings.state_dir), is_loopback(address.host)
     accounts, clock = Accounts(sidecar.audit, sidecar.clock), sidecar.clock
+    await sidecar.database.load(accounts.load)
     sign_ins = SignInLog(sidecar.audit, clock)
     guard = Guard(state, accounts, sign_ins, settings.external_url, clock, on_loopback=on_loopback)
     async with serving(make_app(sidecar, guard), bound):
@@ -109,6 +115,10 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
         viewer.post("/v1/session", guard.sign_in),
         viewer.delete("/v1/session", guard.sign_out),
         viewer.post("/v1/sign-in-links", guard.make_link),
+        *BanApi(sidecar).routes(),
+        *AdminApi(sidecar, guard).routes(),
+        *AdminPages(sidecar, guard.accounts).routes(),
+        *Kicking(sidecar).routes(),
         *admin_routes(sidecar),
     ]
     app.add_routes(routes)
@@ -126,6 +136,7 @@ def _wants_a_page(request: web.Request) -> bool:
 
 
 def _refuse(request: web.Request, status: int, message: str) -> web.Response:
+    message = message if request[VISITOR].admin else without_addresses(message)
     if own_path(request).startswith("/v1/") or not _wants_a_page(request):
         response = web.json_response({"error": message}, status=status)
     else:

@@ -19,7 +19,7 @@ from q2sentry.base.clock import Clock
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.base.text import printable
-from q2sentry.moderation.accounts import Role, at_least
+from q2sentry.moderation.accounts import Account, Role, at_least
 from q2sentry.service.accounts import Accounts
 from q2sentry.web.proxies import is_proxied, own_path
 from q2sentry.web.sessions import Sessions, holder_of
@@ -151,6 +151,11 @@ class Guard:
     def link(self, request: web.Request, holder: str, alias: str = "") -> str:
         pages_at = self._external.geturl() if self._external else f"http://{request.host}"
         return self.links.make(pages_at, holder, alias)
+
+    async def remove_account(self, name: str, actor: str) -> Account:
+        account = await self.accounts.remove(name, actor)
+        await self._sessions.end(*self._sessions.of(account.id))
+        return account
 
     async def sign_out(self, request: web.Request) -> web.Response:
         await self._sessions.end(request[VISITOR].session, self._by_cookie(request, "").session)

@@ -23,6 +23,9 @@ class _Routes:
     def post(self, path: str, handler: Handler) -> web.RouteDef:
         return self._route("POST", path, handler)
 
+    def put(self, path: str, handler: Handler) -> web.RouteDef:
+        return self._route("PUT", path, handler)
+
     def delete(self, path: str, handler: Handler) -> web.RouteDef:
         return self._route("DELETE", path, handler)
 

@@ -30,10 +30,13 @@ class Sessions:
     def __contains__(self, session: str) -> bool:
         return session in self._ids
 
+    def of(self, holder: str) -> list[str]:
+        return [each for each in self._ids if holder_of(each) == holder]
+
     async def begin(self, holder: str) -> str:
         session = f"{holder}-{secrets.token_hex(8)}"
         # By token, so that one person who signs in again and again pushes nobody else out.
-        alike = [each for each in self._ids if holder_of(each) == holder]
+        alike = self.of(holder)
         if len(alike) >= _MOST_FOR_A_TOKEN:
             self._ids.remove(alike[0])
         self._ids.append(session)

@@ -10,6 +10,7 @@ ID_SIZE = 16
 NEVER = 2**64 - 1
 LARGEST = 2 << 20  # A plugin has room for no more.
 
+_LONGEST_TEXT = 255
 _HEADER = struct.Struct("<IQ")
 _ENTRY = struct.Struct("<BB16sQI")
 
@@ -49,4 +50,30 @@ def pack(entries: Iterable[Entry]) -> bytes:
             *(text + b"\0" for text in offsets),
         ]
     )
-    return hashlib.blake2s(body, key=bytes(32), digest_size=ID_SIZE).digest() + body
+    return _checksum(body) + body
+
+
+def is_packed(content: bytes) -> bool:
+    return len(content) <= LARGEST and id_of(content) == _checksum(content[ID_SIZE:])
+
+
+def unpack(packed: bytes) -> list[Entry]:
+    """Raises ValueError where it is not laid out as `pack` does it."""
+    try:
+        count, _ = _HEADER.unpack_from(packed, ID_SIZE)
+        start = ID_SIZE + _HEADER.size
+        rows = (_ENTRY.unpack_from(packed, start + n * _ENTRY.size) for n in range(count))
+        return [
+            Entry(Kind(kind), prefix, int.from_bytes(address), ends_at, _text_at(packed, offset))
+            for kind, prefix, address, ends_at, offset in rows
+        ]
+    except struct.error:
+        raise ValueError("it is cut short") from None
+
+
+def _text_at(packed: bytes, offset: int) -> bytes:
+    return packed[offset : offset + _LONGEST_TEXT].partition(b"\0")[0]
+
+
+def _checksum(body: bytes) -> bytes:
+    return hashlib.blake2s(body, key=bytes(32), digest_size=ID_SIZE).digest()

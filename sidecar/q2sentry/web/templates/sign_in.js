@@ -16,6 +16,15 @@ async function followSignInLink() {
   });
 }
 
+// A new account's token exists only in this answer.
+document.addEventListener("answered", ({ target, detail }) => {
+  if (target.id !== "new-account") return;
+  const card = document.getElementById("new-token");
+  for (const part of card.querySelectorAll("[data-shows]")) part.textContent = detail[part.dataset.shows];
+  card.hidden = false;
+  card.scrollIntoView({ block: "nearest" });
+});
+
 // A link that is pasted over the open page changes only the fragment, and loads nothing.
 addEventListener("hashchange", followSignInLink);
 followSignInLink();
