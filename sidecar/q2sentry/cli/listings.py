@@ -25,7 +25,7 @@ def print_visits(found: dict[str, Any], title: str) -> None:
         (
             "playing" if visit["connected"] else when(visit["last_seen_at"]),
             visit["name"],
-            visit["address"] or "unknown",
+            visit["address"] or "-",
             visit["server"],
         )
         for visit in found["visits"]
@@ -40,14 +40,15 @@ def print_bans(bans: list[dict[str, Any]], title: str = "") -> None:
     for ban in bans:
         ends = date_of(ban["ends_at"]) if ban["ends_at"] else "never"
         exceptions = f" (except {', '.join(ban['exceptions'])})" if ban["exceptions"] else ""
-        rows.append((ban["address"], ends, ban["name"], (ban["reason"] + exceptions).strip()))
+        where = ban["address"] or ban["id"]  # A moderator sees no address.
+        rows.append((where, ends, ban["name"], (ban["reason"] + exceptions).strip()))
     print_table(("Address", "Ends", "Name", "Reason"), rows, title)
 
 
 def print_lifted(lifted: list[dict[str, Any]], still_banned: list[dict[str, Any]]) -> None:
     for ban in lifted:
         who = f" ({ban['name']!r})" if ban["name"] else ""
-        print(f"The ban on {ban['address']}{who} is lifted.")
+        print(f"The ban on {ban['address'] or 'their address'}{who} is lifted.")
     print_bans(still_banned, "The address is still banned, by")
 
 

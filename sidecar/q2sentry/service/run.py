@@ -99,13 +99,10 @@ async def running(
         await stack.enter_async_context(face(sidecar, tcp))
         stack.enter_context(instance.announced(state, listen, http))
         log.info("listening for plugins on udp://%s; pages at http://%s/", listen, http)
-        kicking = [
-            name for name, action in sidecar.policy.rules.actions.items() if action == "kick"
-        ]
         log.info(
             "model %s; automatic kicking is %s; state in %s",
             sidecar.models.model.identity,
-            f"on, for {', '.join(kicking) or 'no check'}" if settings.kick.automatic else "off",
+            sidecar.policy.rules.summary(),
             state.path,
         )
         yield Running(sidecar, listen, http)

@@ -11,7 +11,7 @@ from q2sentry.detectors import registry
 from q2sentry.detectors.protocol import Supplies
 from q2sentry.engine import Engine, Player
 from q2sentry.engine.records import alerting, player_record
-from q2sentry.moderation.policy import Policy, Rules
+from q2sentry.moderation.policy import Policy
 from q2sentry.ratings import Rater
 from q2sentry.service.allowlist import AllowlistKeeper
 from q2sentry.service.automatic_kicks import AutomaticKicks
@@ -30,6 +30,7 @@ from q2sentry.service.models import ModelKeeper
 from q2sentry.service.plugin_bans import PluginBans
 from q2sentry.service.raters import RaterKeeper
 from q2sentry.service.recorder import Recorder
+from q2sentry.service.rules import rules_of
 from q2sentry.service.viewing import Viewing
 from q2sentry.settings import Settings
 from q2sentry.sources.feed.envelope import Drop
@@ -92,7 +93,8 @@ class Sidecar:
         )
         self.discord = None
         if webhook := settings.discord_webhook:
-            self.discord = Discord(webhook.get_secret_value(), database, clock)
+            self.discord = Discord(webhook.get_secret_value(), database, clock, engine.servers)
+            audit.listeners.append(self.discord.acted)
             self.casework.on_opened.append(self.discord.case_opened)
             self.comebacks.on_comeback = self.discord.came_back
         record = settings.record
@@ -106,7 +108,7 @@ class Sidecar:
         self._game_hits_due_at = 0.0
 
     async def load(self) -> None:
-        parts = (self.allowlist, self.bans, self.casework, self.automatic_kicks)
+        parts = (self.allowlist, self.bans, self.casework, self.automatic_kicks, self.plugin_bans)
         for part in (*parts, self.game_hits, self.posted_hits, self.checkpoints):
             await self.database.load(part.load)
         if self.discord:
@@ -136,10 +138,12 @@ class Sidecar:
         await self.automatic_kicks.enforce()
         await self.kicker.follow_up()
         await self.bans.enforce()
+        await self.plugin_bans.save()
 
     async def save(self, *, everything: bool = False) -> None:
         with self.database.trial():
             await self.database.catch_up()
+            await self.plugin_bans.save()
             await self.casework.save_unsaved()
             await self.history.save()
             await self.checkpoints.save()
@@ -185,7 +189,8 @@ class Sidecar:
         return {
             "version": __version__,
             "model": self.models.model.identity,
-            "automatic_kicking": self.settings.kick.automatic,
+            "automatic_kicking": "on" in self.policy.rules.modes,
+            "kicking": self.policy.rules.summary(),
             "actions": self.policy.rules.actions,
             "kick_ban_minutes": self.settings.kick.ban_minutes,
             "halted_servers": sorted(self.policy.halted),
@@ -236,21 +241,5 @@ class Sidecar:
         return [
             *self.feed_trouble.problems(self.clock.now()),
             *filter(None, self.faults().values()),
-            *(
-                f"automatic kicking has stopped itself on {name!r}: "
-                "most players there, or on a server that it may have been, were flagged at once"
-                for name in sorted(self.policy.halted)
-            ),
+            *self.automatic_kicks.problems(),
         ]
-
-
-def rules_of(settings: Settings) -> Rules:
-    kick = settings.kick
-    return Rules(
-        actions=settings.action_table(),
-        alert_on_server_bots=settings.alert_on_server_bots,
-        automatic=kick.automatic,
-        sustained_s=kick.sustained_s,
-        max_per_hour=kick.max_per_hour,
-        ban_minutes=kick.ban_minutes,
-    )

@@ -30,6 +30,7 @@ _ERASURES = {
         "DELETE FROM visits WHERE rowid IN "
         "(SELECT rowid FROM visits ORDER BY rowid DESC LIMIT -1 OFFSET :visits)",
     ),
+    "notices": ("DELETE FROM notices WHERE at < :evidence",),
     "bans": ("DELETE FROM bans WHERE until < :now",),
 }
 

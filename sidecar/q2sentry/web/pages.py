@@ -11,9 +11,10 @@ from q2sentry.moderation.case import Case
 from q2sentry.moderation.networks import household
 from q2sentry.moderation.refusals import Conflict, NotFound
 from q2sentry.service.sidecar import Sidecar
-from q2sentry.web.api import CaseQuery, case_in, cases_for, query_in
+from q2sentry.web.api import CaseQuery, case_in, cases_for
 from q2sentry.web.auth import VISITOR
 from q2sentry.web.briefing import Record, sureness_of_case
+from q2sentry.web.inputs import query_in
 from q2sentry.web.report import render_case
 from q2sentry.web.responses import ROWS_ON_A_PAGE, is_refresh, page, pager
 

@@ -119,6 +119,7 @@ async function act(source, body, confirmed = false) {
   const doneAsAsked = source.dataset.done;
   await refresh();
   if (answer.ok) source.reset?.();
+  if (answer.ok) source.dispatchEvent(new CustomEvent("answered", { detail: answer, bubbles: true }));
   // A saved file is described as of now, and any other action as it was when it was asked for.
   const done = (saveAs ? source.dataset.done : doneAsAsked) ?? "";
   say(answer.ok ? outcome(done, answer) : answer.error.replace(/ \([^()]* on the command line\)/, ""));
@@ -128,7 +129,7 @@ function outcome(done, { added, unchanged, skipped, kicked = [], still_playing =
   const listed = (label, items, separator = ", ") => (items.length ? ` ${label} ${items.slice(0, 5).join(separator)}.` : "");
   const names = (players) => players.map(({ name }) => name);
   if (skipped) done = `Added ${added}, and left ${unchanged} as they were.${listed(`Left out ${skipped.length}:`, skipped, "; ")}`;
-  const covered = listed("The address is still banned, by the ban on", still_banned.map(({ address }) => address));
+  const covered = listed("The address is still banned, by the ban on", still_banned.map(({ address, name }) => address ?? (name || "a network")));
   return done + listed("Kicked:", names(kicked)) + listed("Still playing:", names(still_playing)) + covered;
 }
 
@@ -147,13 +148,13 @@ function fieldsOf(form) {
 
 async function signIn(form) {
   const { token, name } = Object.fromEntries(new FormData(form));
-  const actor = { "X-Q2sentry-Actor": encodeURIComponent(`${name || "admin"} (browser)`) };
+  const actor = name ? { "X-Q2sentry-Actor": encodeURIComponent(`${name} (browser)`) } : {};
   const answer = await call("POST", "v1/session", null, encodeURI(token.trim()), actor);
   if (!answer.ok) return say(answer.status === 401 ? "That is not this sidecar's token." : answer.error);
   if (answer.ticket) localStorage.setItem(TICKET, answer.ticket);
   else localStorage.removeItem(TICKET);
   if (!dialog?.open) return location.reload();
-  if (!answer.ticket) return say("That token can only read. Acting needs the admin token.");
+  if (!answer.ticket) return say("That token can only read. Acting needs a moderator's or an admin's.");
   form.reset();
   say("");
   dialog.close();
