@@ -64,15 +64,26 @@ def test_the_limit_must_be_reached_within_the_window():
     assert not after(start + ELSEWHERE + FOLLOWS).claims(0)
 
 
-def test_the_longest_moments_are_listed_in_order():
+def test_only_a_claim_has_moments_and_they_are_the_longest_in_order():
     lengths = [3, 20, 4, 5, 6, 7, 8, 9, 10, 11, 12, 2, 13]
     detector = after([s for n in lengths for s in FOLLOWS * n + ELSEWHERE * (100 - n)])
-    [listed] = parts_of(detector, 0, Moments)
-    assert [seconds for seconds, _ in listed.moments] == [10, 30, 40, 50, 60, 70, 80, 90, 100, 120]
+    assert not parts_of(detector, 0, Moments) and "followed" not in detector.examine(0).reason
+    # The first is too old.
+    assert parts_of(detector, 0, Comparison)[0].value == (sum(lengths) - 3) / 10
+
+    [listed] = parts_of(after(FOLLOWS * 40, detector, first=1300), 0, Moments)
+    assert [seconds for seconds, _ in listed.moments] == [10, 40, 50, 60, 70, 80, 90, 100, 120, 130]
     assert listed.moments[0][1] == "follows a hidden enemy for 2.0 s"
-    assert (
-        parts_of(detector, 0, Comparison)[0].value == (sum(lengths) - 3) / 10
-    )  # The first is too old.
+
+
+def test_play_like_peoples_raises_a_doubt_once_it_outlasts_the_following():
+    like_people = FOLLOWS + ELSEWHERE * 99
+    detector = after(CHEATING * 3 + like_people * 20)
+    assert detector.later_evidence(0) and not detector.doubt(0)
+    after(like_people * 30, detector, first=6000)
+    assert detector.doubt(0) and detector.claims(0) and not detector.later_evidence(0)
+    after(CHEATING, detector, first=9000)
+    assert detector.later_evidence(0) and not detector.doubt(0)
 
 
 def test_longer_moments_do_not_displace_those_of_the_claim():

@@ -20,7 +20,7 @@ def test_nobody_is_called_human_alone(tmp_path):
     assert "human" not in scan.stdout
     report = (tmp_path / "report.html").read_text()
     assert ">human<" not in report
-    assert "moved like a bot (flagged at" in report
+    assert "moved like a bot (flagged at" in scan.stdout and "In doubt." in report
     assert "sight and hits not examined" in " ".join(scan.stdout.split())
     assert "sight and hits were not examined" in report
 

@@ -103,7 +103,7 @@ def test_moments_are_what_seek_takes(
     table = scan(saved(w), "--report", tmp_path / "report.html")
     records = list(map(json.loads, scan(saved(w), "--json").splitlines()))
 
-    assert re.search(rf"alpha +any_hit +{seek}", table)
+    assert re.search(rf"alpha +any hit +{seek}", table)
     assert seek in (tmp_path / "report.html").read_text()
     assert records[-2]["findings"][0]["moments"] == [70.5]
 
@@ -113,7 +113,7 @@ def test_the_summary_counts_findings_in_the_plural(saved, monkeypatch):
     w = shoot_out(Mvd2Writer())
     w.frame(FACING, after=w.blood((16, 0, 38)) + w.flash(1, 1))
 
-    assert "2 any_hit findings." in scan(saved(w))
+    assert "2 any hit findings." in scan(saved(w))
 
 
 def test_a_hit_names_the_connection_that_had_the_victims_slot(saved):

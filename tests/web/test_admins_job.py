@@ -270,7 +270,9 @@ def test_behind_a_proxy_under_a_path(page, sidecar, strips):
         page.locator(".cases a").nth(5 + strips).click()
         press(page, "Dismiss")
         expect(message(page)).to_contain_text("Dismissed")
-    assert sidecar.get("/v1/audit")["audit"][0]["actor"] == "admin, as Ann (browser) from 203.0.113.77"
+    assert (
+        sidecar.get("/v1/audit")["audit"][0]["actor"] == "admin, as Ann (browser) from 203.0.113.77"
+    )
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_an_alerts_link_leads_through_sign_in_to_that_case_and_the_right_kick(pa
         expect(page.locator("main")).to_contain_text("disallowed")
         assert fits_the_screen(page)
         actors = {entry["actor"] for entry in sidecar.get("/v1/audit")["audit"]}
-        assert actors == {"q2sentry", "Ann (browser) from 127.0.0.1"}
+        assert actors == {"q2sentry", "admin, as Ann (browser) from 127.0.0.1"}
         page.get_by_role("button", name="Sign out").click()
         expect(page.locator("h1")).to_have_text("Sign in")
         assert all(url.startswith(f"http://{sidecar.http}/") for url in page.urls)

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
@@ -18,6 +17,7 @@ from q2sentry.cli.options import ConfigOption, StateDirOption
 
 if TYPE_CHECKING:
     from q2sentry.scan.judging import Judged
+    from q2sentry.scan.pile import Pile
 
 
 def scan(
@@ -50,6 +50,7 @@ def scan(
     from q2sentry.scan import display
     from q2sentry.scan.export import Export
     from q2sentry.scan.judging import Scanner, in_sequences
+    from q2sentry.scan.pile import Pile, counted
     from q2sentry.scan.workers import in_parallel
     from q2sentry.settings import load_settings
     from q2sentry.sources.recordings.errors import RecordingError
@@ -60,7 +61,7 @@ def scan(
     found, map_search = find_recordings(paths), search_maps(maps)
     if report:
         _prepare_report(report)
-    recordings, unread = [], 0
+    recordings, unread = [], []
     with ExitStack() as stack:
         exported = stack.enter_context(Export(export, found.files)) if export else None
         draft_folder = exported.draft_folder if exported else None
@@ -72,25 +73,29 @@ def scan(
         for result in chain.from_iterable(stack.enter_context(closing(results))):
             if isinstance(result, RecordingError):
                 print(f"q2sentry: {result}", file=sys.stderr)
-                unread += 1
+                unread.append(str(result))
                 continue
             recordings.append(result)
             _announce(result, as_json, maps_given=maps is not None)
             if exported:
                 exported.keep(result.drafts)
 
-    if not as_json:
-        display.print_players(recordings)
+    pile = Pile(found, recordings, unread)
+    try:
+        if report and recordings:  # First, since a reader such as `head` may close the pipe.
+            _write_report(report, pile)
+    finally:
+        if not as_json:
+            display.print_pile(pile)
     notes = sys.stderr if as_json else sys.stdout
     which = [printable(f"Judged with {models.describe()}.")] if recordings else []
-    print(display.summary(recordings, unread, found.passed_over), *which, file=notes)
+    print(display.summary(pile), *which, file=notes)
     if exported:
-        tracks = display.counted(exported.written, "track")
+        tracks = counted(exported.written, "track")
         print(printable(f"Wrote {tracks} to {export}."), file=notes)
     if report and not recordings:
         print(printable(f"Nothing was judged, so {report} was not written."), file=notes)
     elif report:
-        _write_report(report, recordings, unread)
         print(printable(f"Wrote the evidence to {report}."), file=notes)
     if unread or any(judged.problem for judged in recordings):
         raise typer.Exit(1)
@@ -98,11 +103,13 @@ def scan(
 
 def _announce(judged: "Judged", as_json: bool, *, maps_given: bool) -> None:
     from q2sentry.base.terminal import warn
+    from q2sentry.scan.labels import names_a_path
 
     for warning in judged.warnings:
         warn(warning)
-    for cause in judged.missing_maps.values() if maps_given else ():
-        warn(f"{judged.name}: sight was not examined: {cause}")
+    for cause in judged.missing_maps.values():
+        if maps_given or names_a_path(cause):  # The table gives the others.
+            warn(f"{judged.name}: sight was not examined: {cause}")
     if judged.problem:
         print(printable(f"q2sentry: {judged.name}: {judged.problem}"), file=sys.stderr)
     if as_json:
@@ -123,9 +130,9 @@ def _prepare_report(report: Path) -> None:
         report.parent.mkdir(parents=True, exist_ok=True)
 
 
-def _write_report(report: Path, recordings: Sequence["Judged"], unread: int) -> None:
+def _write_report(report: Path, pile: "Pile") -> None:
     from q2sentry.web.report import render_report
 
-    page = render_report([shown for judged in recordings for shown in judged.exhibits], unread)
+    page = render_report(pile)
     with attempting(f"write {report}"), replacing(report) as file:
         file.write(page.encode())

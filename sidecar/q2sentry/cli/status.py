@@ -35,8 +35,13 @@ def status(
     print(_matches(report["recording"], **report["matches"]))
     for problem in report["problems"]:
         print(f"Problem: {problem}")
+    if waiting := client.read("/v1/cases?status=open&limit=1")["total"]:
+        print(f"Open cases: {waiting}. `q2sentry cases` lists them.")
     print_table(("Server", "Feed", "Map", "Players", "Lost"), map(_server_row, report["servers"]))
-    players = sorted(report["players"], key=lambda p: (p["server"], not p["connected"], p["slot"]))
+    players = sorted(
+        report["players"],
+        key=lambda p: (p["server"], not p["connected"], p["dismissed"], p["slot"]),
+    )
     for server, there in itertools.groupby(players, key=lambda player: player["server"]):
         print_table(
             ("Id", "Slot", "Name", "Verdict", "Why"), map(_player_row, there), f"On {server}"

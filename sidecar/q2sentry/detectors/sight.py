@@ -21,6 +21,7 @@ LIMIT = 10 * MOST_BY_PEOPLE
 # Anybody keeps up with an enemy who has only just gone behind a pillar.
 _MEMORY_TICKS = TICKS_PER_SECOND
 _TICKS_TO_CLEAR = WINDOW // 2
+_BEYOND_PEOPLE = 2 * MOST_BY_PEOPLE
 
 _MOMENTS_KEPT = 10
 _LEAST_FOR_A_MOMENT = 3
@@ -35,6 +36,9 @@ _COUNTS = np.dtype(
         ("saw", "?"),  # Whether a visible enemy was ever at the crosshair,
         ("saw_at", "<i8"),  # and when last.
         ("followed_at", "<i8"),
+        # `watched` and `followed` when they last followed far more than people do.
+        ("going_at", "<u4"),
+        ("going_followed", "<u4"),
         # The newest moment comes first, and the longest of the earlier ones follow.
         ("starts", "<i8", _MOMENTS_KEPT),
         ("lengths", "<u4", _MOMENTS_KEPT),
@@ -47,6 +51,8 @@ class _Found:
     tick: int
     watched: int  # The ticks that it took to reach the limit.
     moments: tuple[tuple[int, int], ...]
+    followed: int = 0  # These two counts, when the following began that made the claim.
+    watched_before: int = 0
 
 
 def _seconds(ticks: int) -> str:
@@ -100,19 +106,23 @@ class SightDetector(Detector):
                 "or a current plugin, and an enemy in play",
             )
         if state["most"] >= LIMIT // 2:
-            return Examination("undecided", f"{self._totals(row)}: much, but under the limit")
+            return Examination("undecided", "under the limit, but too near it to be cleared")
         if state["watched"] < _TICKS_TO_CLEAR:
-            return Examination("undecided", f"{self._totals(row)}: too little play to tell")
-        return Examination("clear", self._totals(row))
+            return Examination("undecided", "too little play to tell")
+        return Examination(
+            "clear", f"no sign of seeing through walls in {_seconds(state['watched'])}"
+        )
 
     def evidence(self, row: int) -> Evidence:
+        """Everybody follows a hidden enemy now and then, so only a claim has moments."""
         state = self._counts[row]
         if not state["watched"]:
             return Evidence([])
+        followed, watched = _seconds(state["followed"]), _seconds(state["watched"])
         parts: list[Part] = [
             Sentence(
-                f"In all, this player {self._totals(row)} spent not aiming at a visible one. "
-                "Good players do a little of that, by sound and by knowing the map."
+                f"With no enemy in view, the crosshair moved with a hidden one for {followed} of "
+                f"{watched}. People do a little of that: by chance, by sound, or by habit."
             ),
             Comparison(
                 "Most time spent following hidden enemies in two minutes",
@@ -124,15 +134,28 @@ class SightDetector(Detector):
                 "there is a finding, and the count stops.",
             ),
         ]
-        if moments := self._moments(row):
+        if row in self._found and (moments := self._moments(row)):
             said = "follows a hidden enemy for {}".format
             parts.append(Moments([(t / TICKS_PER_SECOND, said(_seconds(n))) for t, n in moments]))
         return Evidence(parts)
 
     def later_evidence(self, row: int) -> Evidence | None:
+        """After half as much again as made the claim, at more than people's pace."""
         found = self._found.get(row)
-        followed_since = found and self._counts["followed_at"][row] > found.tick
-        return self.evidence(row) if followed_since else None
+        since = int(self._counts["going_followed"][row]) - found.followed - LIMIT if found else 0
+        return self.evidence(row) if since >= LIMIT // 2 and not self.doubt(row) else None
+
+    def doubt(self, row: int) -> str | None:
+        """It takes as long without the sign as they spent with it, so a pause will not do."""
+        if not (found := self._found.get(row)):
+            return None
+        watched, going_at = (self._counts[name].item(row) for name in ("watched", "going_at"))
+        if watched - going_at < max(going_at - found.watched_before, WINDOW):
+            return None
+        minutes = (watched - going_at) // (60 * TICKS_PER_SECOND)
+        return (
+            f"For the last {minutes} min they followed hidden enemies about as little as people do."
+        )
 
     def _count(self, row: int, tick: int) -> bool:
         """Counts a tick of following, and says whether it makes a claim."""
@@ -140,14 +163,17 @@ class SightDetector(Detector):
         watched, recent = int(state["watched"]), state["recent"]
         recent[state["followed"] % LIMIT] = watched
         state["followed"] += 1
+        in_window = int(np.count_nonzero(recent > max(0, watched - WINDOW)))
+        if in_window > _BEYOND_PEOPLE:
+            state["going_at"], state["going_followed"] = watched, state["followed"]
         if row in self._found:
             return False
-        in_window = int(np.count_nonzero(recent > max(0, watched - WINDOW)))
         state["most"] = max(state["most"], in_window)
         if in_window < LIMIT:
             return False
-        moments = tuple(self._moments(row))
-        self._found[row] = _Found(tick, watched - int(recent.min()) + 1, moments)
+        before, moments = int(recent.min()) - 1, tuple(self._moments(row))
+        followed = int(state["followed"]) - LIMIT
+        self._found[row] = _Found(tick, watched - before, moments, followed, before)
         return True
 
     def _extend_moment(self, row: int, tick: int) -> None:
@@ -168,7 +194,3 @@ class SightDetector(Detector):
         moments = dict(found.moments if found else ())
         moments |= {start: length for start, length in kept if length >= _LEAST_FOR_A_MOMENT}
         return sorted(moments.items())
-
-    def _totals(self, row: int) -> str:
-        followed, watched = (self._counts[name].item(row) for name in ("followed", "watched"))
-        return f"followed enemies behind walls for {_seconds(followed)} of {_seconds(watched)}"

@@ -30,6 +30,7 @@ _MAX_CREDIT_MS = 30_000
 _STEADY_DEBT_MS = 500
 _LONG_LOSS_TICKS = 10
 _TICKS_TO_CLEAR = 30 * TICKS_PER_SECOND
+_TICKS_TO_DOUBT = 60 * TICKS_PER_SECOND
 
 _FORCING_BUTTONS = ATTACK | 2  # And use.
 _LEAST_FRAME_MS = 2  # Regular commands differ by 1 ms through rounding alone.
@@ -77,12 +78,23 @@ class _Excess:
         return self.tick + 1 - round(self.passed_s * TICKS_PER_SECOND)
 
 
+@dataclass(frozen=True)
+class _Lead:
+    """Of an accused player: when they had last gained as much as the limit."""
+
+    balance_ms: float
+    timed: int
+    first_timed: int  # When they first began to run ahead.
+    times: int = 1
+
+
 class SpeedDetector(Detector):
     name = "speed"
     checks = ("speed",)
 
     def __init__(self, supplies: Supplies) -> None:
         self._excess = Objects(_Excess)
+        self._leads = Objects(_Lead)
         self._timed = Numbers(np.int64)  # Ticks with commands.
         self._clocks = Numbers(_CLOCK)
 
@@ -147,6 +159,30 @@ class SpeedDetector(Detector):
             ]
         )
 
+    def later_evidence(self, row: int) -> Evidence | None:
+        lead = self._leads.get(row)
+        if not lead or lead.times < 2 or self.doubt(row):
+            return None
+        gained_s = (lead.times - 1) * LIMIT_MS / 1000
+        return Evidence(
+            [Sentence(f"Since then, their game has gained at least {gained_s:g} s more.")]
+        )
+
+    def doubt(self, row: int) -> str | None:
+        """It takes as long on time as they spent running ahead, so a pause will not do."""
+        if not (lead := self._leads.get(row)) or self._gained_ms(row) > LIMIT_MS / 2:
+            return None
+        calm = int(self._timed[row]) - lead.timed
+        if calm < max(lead.timed - lead.first_timed, _TICKS_TO_DOUBT):
+            return None
+        return f"Their game has kept time for the last {calm // (60 * TICKS_PER_SECOND)} min."
+
+    def _gained_ms(self, row: int) -> float:
+        """Since their last lead, beyond the debt that an honest clock would still have."""
+        lead = self._leads[row]
+        left_ms = max(lead.balance_ms - _SLACK_MS * (int(self._timed[row]) - lead.timed), 0)
+        return float(self._clocks["balance_ms"][row]) - left_ms
+
     def _accuse(self, rows: Rows, clocks: NDArray[np.void]) -> list[int]:
         over = clocks["balance_ms"] - clocks["bursts_ms"].sum(axis=1) >= LIMIT_MS
         found = [row for row in rows[over].tolist() if row not in self._excess]
@@ -155,6 +191,14 @@ class SpeedDetector(Detector):
             since, tick, claimed_ms = debt.item()
             passed_s = max(tick - since + 1, 1) / TICKS_PER_SECOND
             self._excess[row] = _Excess(claimed_ms / 1000, passed_s, tick)
+        for row in rows[over].tolist():
+            lead, timed = self._leads.get(row), int(self._timed[row])
+            balance_ms = float(self._clocks["balance_ms"][row])
+            if not lead:
+                took = round(self._excess[row].passed_s * TICKS_PER_SECOND)
+                self._leads[row] = _Lead(balance_ms, timed, timed - took)
+            elif self._gained_ms(row) >= LIMIT_MS:
+                self._leads[row] = _Lead(balance_ms, timed, lead.first_timed, lead.times + 1)
         return found
 
     def _clicks(self, play: Play) -> NDArray[np.void]:

@@ -1,10 +1,11 @@
 """One detector's claim about one connection. It never changes."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from q2sentry.detectors.protocol import Subject
 from q2sentry.events import TICKS_PER_SECOND
+from q2sentry.evidence.sequels import Sequel
 
 Connection = tuple[int, int]  # The game's id, and its number for the connection.
 
@@ -36,11 +37,12 @@ class Finding:
     def earned_by(self, connection: Connection) -> bool:
         return self.own and self.connection == connection
 
-    def as_record(self) -> dict[str, Any]:
+    def as_record(self, sequel: Sequel | None = None) -> dict[str, Any]:
         return {
             "detector": self.detector,
             "check": self.check,
             "reason": self.reason,
             "live_s": self.live_s,
             "moments": [tick / TICKS_PER_SECOND for tick in self.moments],
+            "since": sequel and asdict(sequel),
         }

@@ -6,6 +6,7 @@ from q2sentry.detectors.protocol import Play
 from q2sentry.engine.finding import Finding
 from q2sentry.engine.roster import Arrival, Player
 from q2sentry.engine.servers import Server
+from q2sentry.evidence.sequels import Sequel
 
 
 class Observer:
@@ -17,6 +18,9 @@ class Observer:
     def played(self, play: Play) -> None: ...
     def found(self, player: Player, finding: Finding) -> None: ...
     def lapsed(self, player: Player, finding: Finding) -> None: ...
+
+    def followed_up(self, player: Player, finding: Finding, sequel: Sequel) -> None:
+        """Later play has something new to say of the finding, which may stand all the same."""
 
     def left(self, player: Player) -> None:
         """It comes after the last `played` that holds their play."""

@@ -12,9 +12,11 @@ from q2sentry.engine.observer import Observer
 from q2sentry.engine.roster import Player, Roster
 from q2sentry.engine.supervisor import Supervisor
 from q2sentry.events import TICKS_PER_SECOND, State
+from q2sentry.evidence.sequels import BORNE_OUT, UNSUPPORTED, Sequel, withdrawn
 from q2sentry.ratings import Rater
 
 _FINDINGS_LISTED = 100  # For each visitor. Their cases keep them all.
+_FOLLOW_UP_TICKS = 10 * TICKS_PER_SECOND
 
 
 class Panel:
@@ -29,6 +31,9 @@ class Panel:
         self._roster = roster
         self._live_ticks = live_ticks
         self._observers = observers
+        # Those with a standing finding, and the live tick of their next follow-up.
+        self._due: dict[Player, int] = {}
+        self._sequels: dict[int, dict[str, Sequel]] = {}  # By row, and then by finding's id.
 
     def __iter__(self) -> Iterator[Supervisor]:
         return iter(self._by_name.values())
@@ -49,7 +54,12 @@ class Panel:
     def swap_model(self, name: str, model: object) -> None:
         self[name].swap_model(model)
 
+    def sequels(self, player: Player) -> dict[str, Sequel]:
+        """What later play has made of their findings, by id."""
+        return self._sequels.setdefault(player.row, {})
+
     def open(self, row: int) -> None:
+        self._sequels.pop(row, None)
         for detector in self:
             detector.open(row)
 
@@ -74,34 +84,87 @@ class Panel:
                 each.missed.update(rows)
             changed += [(self._roster.by_row[row], each) for row in rows]
         self._review(changed, play)
+        live_ticks = self._live_ticks.data  # Far quicker to index than the array.
+        for player in [each for each, due in self._due.items() if live_ticks[each.row] >= due]:
+            self.follow_up(player)
 
     def review(self, player: Player) -> None:
         """Brings the findings into line with claims that changed outside of play."""
         self._review([(player, detector) for detector in self], None)
 
+    def follow_up(self, player: Player) -> None:
+        """Records what the play since says of each standing finding. The latest word holds.
+
+        It is done as play goes on. Whoever needs the last word asks again when the player leaves.
+        """
+        self._due.pop(player, None)
+        if player.forgotten:
+            return
+        for name in dict.fromkeys(finding.detector for finding in player.standing):
+            findings = [each for each in player.standing if each.detector == name]
+            # Later evidence is slow to gather, so it is not asked for without need.
+            if any(self.sequels(player).get(each.id) != BORNE_OUT for each in findings) and self[
+                name
+            ].later_evidence(player.row):
+                self._note(player, findings, BORNE_OUT)
+        self._schedule(player)
+
+    def _schedule(self, player: Player) -> None:
+        if player.standing:
+            periods = int(self._live_ticks[player.row]) // _FOLLOW_UP_TICKS
+            self._due.setdefault(player, (periods + 1) * _FOLLOW_UP_TICKS)
+
+    def _note(self, player: Player, findings: Iterable[Finding], sequel: Sequel) -> None:
+        for finding in findings:
+            if self.sequels(player).get(finding.id) != sequel:
+                self.sequels(player)[finding.id] = sequel
+                for observer in self._observers:
+                    observer.followed_up(player, finding, sequel)
+
     def _review(self, changed: Sequence[tuple[Player, Supervisor]], play: Play | None) -> None:
         new = [
             (player, self._finding(player, detector, claim, play))
             for player, detector in dict.fromkeys(changed)
-            for claim in self._settle_claims(player, detector)
+            for claim in self._settle_claims(player, detector, in_play=play is not None)
         ]
         # In the order of play, so that it does not depend on where the batches were cut.
         for player, finding in sorted(new, key=lambda each: each[1].tick):
             player.findings = (*player.findings[1 - _FINDINGS_LISTED :], finding)
+            sequels = self.sequels(player)
+            for unlisted in sequels.keys() - {e.id for e in (*player.findings, *player.standing)}:
+                del sequels[unlisted]
             player.standing.append(finding)
             for observer in self._observers:
                 observer.found(player, finding)
+        for player, _ in changed:
+            self._schedule(player)
 
-    def _settle_claims(self, player: Player, detector: Supervisor) -> Iterable[Claim]:
+    def _settle_claims(
+        self, player: Player, detector: Supervisor, *, in_play: bool
+    ) -> Iterable[Claim]:
         """Lets the findings lapse whose claims are gone, and returns the claims that are new."""
         if (claims := detector.claims(player.row)) is None:
             return ()
-        for finding in [each for each in player.standing if each.detector == detector.name]:
-            if claims.pop(finding.check, None) is None:
-                player.standing.remove(finding)
-                for observer in self._observers:
-                    observer.lapsed(player, finding)
+        own = [each for each in player.standing if each.detector == detector.name]
+        ended = [finding for finding in own if claims.pop(finding.check, None) is None]
+        for finding in ended:
+            player.standing.remove(finding)
+            for observer in self._observers:
+                observer.lapsed(player, finding)
+            # A reconnect ends a claim too, and so may a new one. Neither speaks for the player.
+            if in_play and not claims:
+                self._withdraw(player, finding)
         return claims.values()
+
+    def _withdraw(self, player: Player, finding: Finding) -> None:
+        live_s = int(self._live_ticks[player.row]) / TICKS_PER_SECOND
+        self._note(player, [finding], withdrawn(live_s - finding.live_s))
+        # The others on its topic may only be slower to end, so they must be borne out afresh.
+        others = [each for each in player.standing if each.topic == finding.topic]
+        self._note(player, [e for e in others if self._can_bear_out(e.detector)], UNSUPPORTED)
+
+    def _can_bear_out(self, name: str) -> bool:
+        return type(self[name].detector).later_evidence is not Detector.later_evidence
 
     def _finding(
         self, player: Player, detector: Supervisor, claim: Claim, play: Play | None

@@ -12,7 +12,7 @@ from q2sentry.engine.roster import Player
 from q2sentry.engine.supervisor import FAILED, Supervisor
 from q2sentry.events import TICKS_PER_SECOND, Samples, Ticks
 from q2sentry.evidence.clips import Source, cut, ticks_of
-from q2sentry.evidence.parts import Evidence
+from q2sentry.evidence.parts import Evidence, Series
 
 Record = dict[str, Any]
 
@@ -27,10 +27,11 @@ def judgement(engine: Engine, player: Player) -> Record:
         examined[each.name] is FAILED for each in engine.detectors if each.subject == "movement"
     ):
         record |= {"verdict": "undecided", "reason": FAILED.reason}
+    sequels = engine.detectors.sequels(player)
     return record | {
         **_flag_fields(engine, player, record),
         "aim": [_as_aim_record(each) for each in player.standing if each.subject == "aim"],
-        "findings": [finding.as_record() for finding in player.findings],
+        "findings": [each.as_record(sequels.get(each.id)) for each in player.findings],
         "examined": {
             each.name: examined[each.name]._asdict()
             | ({} if each.detector.clears else {"can_clear": False})
@@ -120,14 +121,22 @@ def exhibit(engine: Engine, player: Player, finding: Finding | None = None) -> E
     lead = finding.detector if finding else None
     detectors = sorted(engine.detectors, key=lambda detector: detector.name != lead)
     taken = _exhibit(engine, player, finding, {d.name: d.evidence(player.row) for d in detectors})
-    return replace(taken, source=engine.replay_source(player), watched=tuple(player.standing))
+    return replace(taken, watched=tuple(player.standing))
 
 
 def later_exhibit(engine: Engine, player: Player, finding: Finding) -> Exhibit | None:
     """What has borne a standing finding out since it was made, if anything."""
     detector = engine.detectors[finding.detector]
-    evidence = detector.later_evidence(player.row)
-    return _exhibit(engine, player, finding, {detector.name: evidence}) if evidence else None
+    if not (evidence := detector.later_evidence(player.row)):
+        return None
+    return _exhibit(engine, player, finding, {detector.name: evidence})
+
+
+def lapse_exhibit(engine: Engine, player: Player, finding: Finding) -> Exhibit:
+    """The play that speaks for the player: their latest, and the curve that led to it."""
+    parts = engine.detectors[finding.detector].evidence(player.row).parts
+    curves = Evidence(part for part in parts if isinstance(part, Series))
+    return _exhibit(engine, player, finding, {finding.detector: curves})
 
 
 def _exhibit(
@@ -135,7 +144,8 @@ def _exhibit(
 ) -> Exhibit:
     record = player_record(engine, player)
     server, game = player.server, player.connection[0]
-    return Exhibit(record, player.map_name, server.replay, finding, evidence, (game, server.tick))
+    as_of, source = (game, server.tick), engine.replay_source(player)
+    return Exhibit(record, player.map_name, server.replay, finding, evidence, as_of, source)
 
 
 def _flags(findings: Iterable[Finding]) -> list[Finding]:

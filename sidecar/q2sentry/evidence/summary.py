@@ -6,6 +6,8 @@ The API's `verdict` speaks of movement alone. These words never clear more than 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from q2sentry.evidence.sequels import have_lapsed
+
 Record = dict[str, Any]
 Tone = Literal["bot", "found", "undecided", "human"]
 TONES: tuple[Tone, ...] = ("bot", "found", "undecided", "human")  # The most urgent first.
@@ -20,7 +22,11 @@ class Outcome(NamedTuple):
 def outcome(record: Record) -> Outcome:
     examined, reason = record["examined"], record["reason"]
     found = {name: examined[name]["reason"] for name in detectors_in(record, "found")}
-    others = [f"{name}: {why}" for name, why in found.items() if why != reason]
+    others = [
+        f"{title(name)}{' (in doubt)' * has_lapsed(name, record)}: {why}"
+        for name, why in found.items()
+        if why != reason
+    ]
     flagged_at_s = record["flagged_at_s"]
     when = f" (flagged at {flagged_at_s:.0f} s)" if flagged_at_s is not None else ""
     if record["verdict"] == "bot":
@@ -29,7 +35,7 @@ def outcome(record: Record) -> Outcome:
         why = f"moved like a bot{when}; now: {reason}"
         return Outcome("flagged earlier", "found", "; ".join([why, *others]))
     if found:
-        return Outcome(f"{next(iter(found))} finding", "found", "; ".join(others))
+        return Outcome(f"{title(next(iter(found)))} finding", "found", "; ".join(others))
     unexamined = detectors_in(record, "not_examined")
     if record["verdict"] != "human":
         gaps = _phrases(record, "not_examined") if len(unexamined) < len(examined) else ()
@@ -60,3 +66,12 @@ def _phrases(record: Record, *states: str) -> Iterator[str]:
     for state in states:
         if names := detectors_in(record, state):
             yield f"{in_words(names)} {state.replace('_', ' ')}"
+
+
+def title(name: str) -> str:
+    """A detector's or a weapon's name, as people read it."""
+    return name.replace("_", " ")
+
+
+def has_lapsed(detector: str, record: Record) -> bool:
+    return have_lapsed([f for f in record.get("findings", ()) if f["detector"] == detector])

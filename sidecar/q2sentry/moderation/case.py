@@ -1,11 +1,12 @@
 """One person's findings on one topic, and the admin's decision."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from q2sentry.detectors.protocol import Subject
 from q2sentry.engine import Finding
 from q2sentry.engine.finding import topic_of
+from q2sentry.evidence.sequels import Sequel
 
 Status = Literal["open", "confirmed", "dismissed"]
 Origin = Literal["detector", "hand", "demo"]
@@ -33,6 +34,7 @@ class Case:
     findings: tuple[Finding, ...] = ()  # None in one opened by hand, or by the first release.
     origin: Origin = "detector"
     opened_by: str | None = None
+    sequels: dict[str, Sequel] = field(default_factory=dict, hash=False)  # By finding's id.
 
     @property
     def topic(self) -> str:
@@ -50,11 +52,12 @@ class Case:
 
     def as_record(self, *, with_address: bool) -> dict[str, Any]:
         """Without the player's address, the admins' are left out too."""
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+        names = (each.name for each in fields(self) if each.name != "sequels")
+        return {name: getattr(self, name) for name in names} | {
             "address": self.address or None if with_address else None,
             "decided_by": self.decided_by and signed(self.decided_by, with_address=with_address),
             "opened_by": self.opened_by and signed(self.opened_by, with_address=with_address),
-            "findings": [finding.as_record() for finding in self.findings],
+            "findings": [each.as_record(self.sequels.get(each.id)) for each in self.findings],
         }
 
 

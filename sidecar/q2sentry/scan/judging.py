@@ -8,19 +8,19 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from q2sentry.base.text import printable
 from q2sentry.detectors.protocol import Play, Supplies
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine, Finding, Observer, Player
 from q2sentry.engine.records import Exhibit, exhibit, judgement
-from q2sentry.events import TICKS_PER_SECOND, State, Track
+from q2sentry.engine.sureness import Sureness, sureness_of_player
+from q2sentry.events import Track
 from q2sentry.evidence.clips import take_of
 from q2sentry.evidence.parts import Evidence
+from q2sentry.evidence.sequels import Sequel
 from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.scan.playthrough import Playthrough
-from q2sentry.scan.review import Review, on_seek_clock, review_of
+from q2sentry.scan.review import Review, live_s_of, on_seek_clock, review_of
 from q2sentry.scan.workers import Report
 from q2sentry.sources.maps import MapSearch, with_sight
 from q2sentry.sources.recordings.errors import RecordingError
@@ -48,6 +48,11 @@ class Judged:
     exhibits: list[Record] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)
     problem: str | None = None  # Names the detectors that failed.
+
+
+def without_map(name: str) -> str:
+    """It leaves the cause out, which may name a path."""
+    return printable(f"Sight was not examined without the map {name}. See scan --maps.")
 
 
 def in_sequences(files: Sequence[Path]) -> list[list[Path]]:
@@ -116,11 +121,7 @@ class Scanner:
         """The records are in the order of the tracks."""
         recording, missing_maps = with_sight(recording, file, self.maps)
         judged = Judged(printable(recording.name), recording.warnings, missing_maps)
-        # The report names no path, so it leaves the causes out.
-        warnings = recording.warnings + [
-            f"Sight was not examined without the map {name}. See scan --maps."
-            for name in missing_maps
-        ]
+        warnings = recording.warnings + list(map(without_map, missing_maps))
         game = games.game_for(recording.tracks)
         for _, level in groupby(recording.tracks, lambda track: track.level):
             tracks, witness = list(level), _Witness(game.engine, self.with_evidence)
@@ -132,7 +133,8 @@ class Scanner:
                     record |= {"id": track.visit.visitor, "server_bot": track.server_bot}
                 record |= witness.record(track)
                 judged.records.append(record)
-                judged.reviews.append(review_of(game.engine, player, track, record["findings"]))
+                about = record["findings"], witness.sureness(track)
+                judged.reviews.append(review_of(game.engine, player, track, *about))
                 if self.with_evidence:
                     details = witness.details(track)
                     details |= {"player": record, "warnings": warnings}
@@ -148,6 +150,7 @@ class _Ending(NamedTuple):
     record: Record
     exhibit: Exhibit | None
     standing: set[str]  # The detectors.
+    sequels: dict[str, Sequel]
 
 
 class _Witness(Observer):
@@ -186,18 +189,22 @@ class _Witness(Observer):
 
     def record(self, track: Track) -> Record:
         # A visitor's earlier recordings list their own findings, with moments on their own clocks.
-        findings = [each.as_record() for each in self._findings[track]]
+        sequels = self._endings[track].sequels
+        findings = [each.as_record(sequels.get(each.id)) for each in self._findings[track]]
         record = self._endings[track].record | {"findings": findings}
         if not track.caveat:
             return record
-        live_s = int(np.count_nonzero(track.samples["state"] == State.PLAYING)) / TICKS_PER_SECOND
         examined = {
             name: {"state": "not_examined", "reason": track.caveat} for name in record["examined"]
         }
-        return record | {"reason": track.caveat, "live_s": live_s, "examined": examined}
+        return record | {"reason": track.caveat, "live_s": live_s_of(track), "examined": examined}
+
+    def sureness(self, track: Track) -> Sureness | None:
+        """Over all their findings so far, as a case would weigh them."""
+        return None if track.caveat else sureness_of_player(self._endings[track].record)
 
     def details(self, track: Track) -> Record:
-        _, last, standing = self._endings[track]
+        _, last, standing, _ = self._endings[track]
         assert last
         found = {
             name: last.evidence[name] if name in standing else then
@@ -211,9 +218,11 @@ class _Witness(Observer):
         ).details
 
     def _ending(self, player: Player) -> _Ending:
+        self._engine.detectors.follow_up(player)
+        sequels = dict(self._engine.detectors.sequels(player))
         shown = exhibit(self._engine, player) if self._with_evidence else None
         standing = {finding.detector for finding in player.standing}
-        return _Ending(judgement(self._engine, player), shown, standing)
+        return _Ending(judgement(self._engine, player), shown, standing, sequels)
 
 
 class _Meter(Observer):

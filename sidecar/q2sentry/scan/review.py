@@ -5,19 +5,32 @@ from typing import Any, NamedTuple
 from q2sentry.detectors.hits import HitDetector
 from q2sentry.detectors.hits.accuracy import Accuracy
 from q2sentry.engine import Engine, Player
-from q2sentry.events import TICKS_PER_SECOND, Track
+from q2sentry.engine.sureness import Sureness
+from q2sentry.events import TICKS_PER_SECOND, State, Track
 
 
 class Review(NamedTuple):
     accuracy: list[Accuracy]
     moments: dict[str, list[str]]
+    seekable: bool  # Only a demo can be played in q2pro.
+    live_s: float  # In this track alone.
+    sureness: Sureness | None
 
 
 def review_of(
-    engine: Engine, player: Player, track: Track, findings: list[dict[str, Any]]
+    engine: Engine,
+    player: Player,
+    track: Track,
+    findings: list[dict[str, Any]],
+    sureness: Sureness | None,
 ) -> Review:
     accuracy = engine.detector(HitDetector).shots.accuracy(player.row)
-    return Review(accuracy, _to_watch(track, findings))
+    seekable = track.frame_ticks is not None
+    return Review(accuracy, _to_watch(track, findings), seekable, live_s_of(track), sureness)
+
+
+def live_s_of(track: Track) -> float:
+    return int((track.samples["state"] == State.PLAYING).sum()) / TICKS_PER_SECOND
 
 
 def seek_seconds(track: Track, seconds: float) -> float:

@@ -14,9 +14,10 @@ from q2sentry.base.clock import Clock
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.engine import Engine, Finding, Observer, Player
-from q2sentry.engine.records import Exhibit, exhibit, later_exhibit
+from q2sentry.engine.records import Exhibit, exhibit, lapse_exhibit, later_exhibit
 from q2sentry.engine.roster import LONGEST_BRIEF_PLAY_S
 from q2sentry.events import Samples, Ticks
+from q2sentry.evidence.sequels import Sequel
 from q2sentry.moderation.book import CaseBook, Suspect
 from q2sentry.moderation.case import Case, Status
 from q2sentry.moderation.networks import holds, household
@@ -26,7 +27,7 @@ from q2sentry.settings import Settings
 from q2sentry.store import cases as stored
 from q2sentry.store import unsaved_cases
 from q2sentry.store.audit import ITSELF, Audit, Change
-from q2sentry.store.cases import LATER, StoredExhibit
+from q2sentry.store.cases import LAPSED, LATER, StoredExhibit
 from q2sentry.store.database import Database, StorageError
 from q2sentry.store.labels import file_labelled_track
 from q2sentry.store.retention import purge, purge_copies
@@ -78,6 +79,7 @@ class Casework(Observer):
         self._settings = settings
         self._clock = clock
         self._to_file: deque[_Filing] = deque()
+        self._to_note: dict[Finding, tuple[Sequel, Exhibit | None]] = {}
         self._to_refresh: dict[Player, None] = {}
         self._refreshed_at: dict[Player, float] = {}  # Everybody with a standing finding.
         self._unsaved: dict[int, list[StoredExhibit]] = {}  # The cases that the disk is behind on.
@@ -106,6 +108,8 @@ class Casework(Observer):
             for finding in player.findings:
                 if finding.id not in filed:
                     self._queue(player, finding)
+                if sequel := self._engine.detectors.sequels(player).get(finding.id):
+                    self._to_note[finding] = sequel, None
 
     def suspects(self) -> list[Player]:
         return [player for player in self._refreshed_at if player.connected]
@@ -155,8 +159,18 @@ class Casework(Observer):
         if not player.standing:
             self.forgotten(player)
 
+    def followed_up(self, player: Player, finding: Finding, sequel: Sequel) -> None:
+        if not self._policy.reports(player, finding):
+            return
+        shown = None
+        if sequel.state == "lapsed" and len(self._to_note) < _MOST_WAITING_EXHIBITS:
+            shown = lapse_exhibit(self._engine, player, finding)
+        self._to_note[finding] = sequel, shown
+        self.work_waiting.set()
+
     def left(self, player: Player) -> None:
         if player.standing:
+            self._engine.detectors.follow_up(player)
             self._schedule_refresh(player)
 
     def forgotten(self, player: Player) -> None:
@@ -175,9 +189,11 @@ class Casework(Observer):
             async with self._changing:
                 if self._to_file:
                     await self._file(self._to_file.popleft())
+                elif self._to_note:
+                    await self._note(next(iter(self._to_note)))
                 elif self._to_refresh:
                     await self._refresh(next(iter(self._to_refresh)))
-        return bool(self._to_file or self._to_refresh)
+        return bool(self._to_file or self._to_note or self._to_refresh)
 
     async def exhibits(self, case: Case) -> list[dict[str, Any]]:
         """In the order taken, and with the play since if that bears an open case out."""
@@ -296,6 +312,20 @@ class Casework(Observer):
             await self._audit.note(ITSELF, "opened", f"case {case.id} on {who}", "", case.id)
             await self._make_room()
 
+    async def _note(self, finding: Finding) -> None:
+        """Records what became of a finding, and with a new lapse the play that led to it."""
+        sequel, shown = self._to_note.pop(finding)
+        case = self.book.own_cases(finding.player_id).get(finding.topic)
+        if not case or finding not in case.findings:
+            return
+        before, packed = case.sequels.get(finding.id), None
+        try:
+            if shown and case.has_evidence and not (before and before.state == "lapsed"):
+                packed = await asyncio.to_thread(_pack, LAPSED, shown, self._clock.wall())
+        finally:
+            if sequel != before:
+                await self._save(replace(case, sequels=case.sequels | {finding.id: sequel}), packed)
+
     async def _refresh(self, player: Player) -> None:
         self._to_refresh.pop(player, None)
         self._refreshed_at[player] = self._clock.now()
@@ -383,5 +413,6 @@ class Casework(Observer):
 
 
 def _pack(finding_id: str, taken: Exhibit, at: float) -> StoredExhibit:
-    details = taken.details | {"taken_at": at, "later": finding_id == LATER}
+    kind = {"later": finding_id == LATER, "lapsed": finding_id == LAPSED}
+    details = taken.details | kind | {"taken_at": at}
     return StoredExhibit.pack(finding_id, details, taken.track())

@@ -15,15 +15,19 @@ from q2sentry.base.codec import Codec
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.engine import Finding
 from q2sentry.events import BASIC_SAMPLE, SAMPLE, Samples, Ticks, with_columns
+from q2sentry.evidence.sequels import Sequel
 from q2sentry.moderation.book import CaseBook
 from q2sentry.moderation.case import Case
 from q2sentry.store.migrations import version_1
 
-LATER = ""  # In place of a finding's id: the one exhibit of a case that newer ones replace.
+# In place of a finding's id: the later play that bears a case out, and that which speaks for the
+# player. Newer ones replace these.
+LATER, LAPSED = "", "lapsed"
 
 _TICK = np.dtype("<i8")
-_COLUMNS = [each.name for each in fields(Case) if each.name != "findings"]
+_COLUMNS = [each.name for each in fields(Case) if each.name not in ("findings", "sequels")]
 _FINDING = Codec(Finding, "a saved finding")
+_SEQUEL = Codec(Sequel, "what became of a finding")
 
 
 @dataclass(frozen=True)
@@ -56,12 +60,19 @@ class StoredExhibit:
 
 def load_book(database: sqlite3.Connection) -> CaseBook:
     findings = defaultdict(list)
-    for case_id, details in database.execute(
-        "SELECT case_id, details FROM findings ORDER BY rowid"
+    sequels: dict[int, dict[str, Sequel]] = defaultdict(dict)
+    for finding_id, case_id, details, sequel in database.execute(
+        "SELECT id, case_id, details, sequel FROM findings ORDER BY rowid"
     ):
         findings[case_id].append(_FINDING.load(json.loads(details)))
+        if sequel:
+            sequels[case_id][finding_id] = _SEQUEL.load(json.loads(sequel))
     cases = (
-        Case(**{**row, "has_evidence": bool(row["has_evidence"])}, findings=(*findings[row["id"]],))
+        Case(
+            **{**row, "has_evidence": bool(row["has_evidence"])},
+            findings=(*findings[row["id"]],),
+            sequels=sequels[row["id"]],
+        )
         for row in database.execute("SELECT * FROM cases ORDER BY id")
     )
     last = database.execute("SELECT seq FROM sqlite_sequence WHERE name = 'cases'").fetchone()
@@ -83,13 +94,17 @@ def save(database: sqlite3.Connection, case: Case, exhibits: Iterable[StoredExhi
     gone = known - {finding.id for finding in case.findings}
     database.executemany("DELETE FROM findings WHERE id = ?", [[each] for each in gone])
     database.executemany(
-        "INSERT INTO findings VALUES (?, ?, ?)",
+        "INSERT INTO findings VALUES (?, ?, ?, NULL)",
         [(f.id, case.id, json.dumps(_FINDING.dump(f))) for f in case.findings if f.id not in known],
+    )
+    database.executemany(
+        "UPDATE findings SET sequel = ? WHERE id = ?",
+        [(json.dumps(_SEQUEL.dump(sequel)), key) for key, sequel in case.sequels.items()],
     )
     database.executemany(
         "INSERT INTO exhibits VALUES (?, ?, ?, ?, ?) ON CONFLICT (case_id, finding_id) DO UPDATE "
         "SET details = excluded.details, track = excluded.track, samples = excluded.samples "
-        f"WHERE finding_id = '{LATER}' AND excluded.samples >= samples",
+        f"WHERE finding_id IN ('{LATER}', '{LAPSED}') AND excluded.samples >= samples",
         [(case.id, *vars(exhibit).values()) for exhibit in exhibits],
     )
     if not case.has_evidence:

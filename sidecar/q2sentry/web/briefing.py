@@ -1,30 +1,28 @@
-"""What an admin reads before any chart: how far to trust a finding, and what limits it.
+"""What an admin reads before any chart, and which of the charts it is fair to show."""
 
-It goes by what has happened since the finding, which needs no knowledge of any detector.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from q2sentry.detectors.registry import DETECTORS
-from q2sentry.evidence.summary import detectors_in, in_words
+from q2sentry.engine.sureness import Level, Sureness, accusing, sureness_of_player, topic, weigh
+from q2sentry.evidence.sequels import BORNE_OUT, have_lapsed
+from q2sentry.evidence.summary import detectors_in, in_words, title
 from q2sentry.moderation.case import Case
+from q2sentry.moderation.privacy import without_addresses
+
+__all__ = ["Record", "sureness_of_player", "title", "without_addresses"]
 
 Record = dict[str, Any]
 
-_LAPSED = "The finding does not stand on their latest play."
-_LONG_STANDING_S = 60
+_FROM_A_DEMO = "It rests on an uploaded recording, where a name proves nothing."
 _NOTABLE_LOSS = 0.05
 _FOREMOST_COMPARISONS = 3
+# The others are drawn to make a case: they pick what is most unusual, and set it beside cheats.
+_NEUTRAL_PARTS = ("sentence", "facts", "path", "impacts")
 
 
-class Sureness(NamedTuple):
-    headline: str
-    reasons: list[str]
-
-
-def title(detector: str) -> str:
-    return detector.replace("_", " ")
+class Badge(NamedTuple):
+    label: str
+    tone: str
 
 
 def found_by(record: Record) -> list[str]:
@@ -43,29 +41,61 @@ def without_findings(record: Record) -> str:
 def sureness_of_case(case: Case, exhibits: Sequence[Record], now: Record | None) -> Sureness:
     """`now` is the player's record, while they are on a connection that earned a finding."""
     records = [*(each["player"] for each in exhibits), *([now] if now else [])]
-    others = dict.fromkeys(name for record in records for name in found_by(record))
-    repeats = sum(finding.detector == case.detector for finding in case.findings)
-    support = _support(repeats, [name for name in others if name != case.detector])
-    if any(each.get("later") for each in exhibits):
-        support.insert(0, "Their later play bears it out.")
+    others = [name for record in records for name in accusing(record)]
+    if case.origin == "hand":
+        found = [f"The {title(name)} check found something." for name in dict.fromkeys(others)]
+        found = found or [without_findings(record) for record in records[-1:]]
+        return Sureness(Level.BY_HAND, ["This is a person's suspicion, not a finding.", *found])
+    findings = [each.as_record(case.sequels.get(each.id)) for each in case.findings]
+    borne_out = [BORNE_OUT.reason] * any(each.get("later") for each in exhibits)
     doubts = []
-    if now and not case.detectors & set(now["standing"]):
-        doubts.append(_LAPSED)
-    if case.findings and not any(finding.own for finding in case.findings):
+    if (
+        case.origin == "detector"
+        and case.findings
+        and not any(finding.own for finding in case.findings)
+    ):
         doubts.append("It rests on several short visits from one address, maybe by several people.")
-    return _weigh([case.detector], support, doubts)
+    level, reasons = weigh(case.detector, findings, others, borne_out=borne_out, doubts=doubts)
+    return Sureness(level, reasons + [_FROM_A_DEMO] * (case.origin == "demo"))
 
 
-def sureness_of_player(record: Record) -> Sureness | None:
-    """None where nothing was found."""
-    if not (found := found_by(record)):
+def case_badge(case: Record) -> Badge | None:
+    """What a case's record holds against the player. A dismissed one holds nothing."""
+    if case["status"] == "dismissed":
         return None
-    findings = sum(each["detector"] == found[0] for each in record["findings"])
-    support = _support(findings, found[1:])
-    if (stood_s := record["flagged_for_s"] or 0) >= _LONG_STANDING_S:
-        support.insert(0, f"The flag has stood through {stood_s / 60:.0f} min of further play.")
-    lapsed = record["flagged_at_s"] is not None and record["verdict"] != "bot" and not record["aim"]
-    return _weigh(found, support, [_LAPSED] if lapsed else [])
+    if case["origin"] == "hand":
+        return Badge("opened by hand", "plain")
+    if have_lapsed(case["findings"]) and case["status"] == "open":
+        return Badge("in doubt", "plain")
+    if case["kind"] == "movement":
+        return Badge("bot", "bot")
+    return Badge(f"{title(case['detector'])} finding", "found")
+
+
+def state_of_findings(record: Record) -> str:
+    """Changes when evidence that was taken earlier would no longer agree with the record."""
+    return "-".join([*found_by(record), "of", *accusing(record)])
+
+
+def state_of_case(case: Record) -> str:
+    """The same, for how sure a case's record is."""
+    states = [(each["since"] or {}).get("state", "new") for each in case["findings"][-3:]]
+    return "-".join(["case", str(case["id"]), str(len(case["findings"])), *states])
+
+
+def fair_sections(exhibit: Record, told: Iterable[str]) -> Iterator[tuple[str, list[Record]]]:
+    """Each detector's parts. Where nothing was found, only those that accuse nobody."""
+    accused = {topic(name) for name in (*told, *found_by(exhibit["player"]))}
+    for name, parts in exhibit["sections"].items():
+        if topic(name) in accused:
+            yield name, parts
+            continue
+        # Somebody honest is often outside people's range in one of many measures.
+        compared = (part for part in parts if part["part"] == "comparison")
+        like_people = all(each["low"] <= each["value"] <= each["high"] for each in compared)
+        kinds = (*_NEUTRAL_PARTS, "comparison") if like_people else _NEUTRAL_PARTS
+        if any(part["part"] in kinds for part in parts if part["part"] != "facts"):
+            yield name, [part for part in parts if part["part"] in kinds]
 
 
 def warnings(exhibit: Record) -> list[str]:
@@ -81,9 +111,9 @@ def warnings(exhibit: Record) -> list[str]:
 
 
 def foremost_comparisons(exhibit: Record, detectors: Sequence[str]) -> list[Record]:
-    """Those of these detectors, or of any where none is named, in the order that they gave."""
+    """Those of these detectors, in the order that they gave."""
     sections = exhibit["sections"]
-    parts = (part for name in detectors or sections for part in sections.get(name, ()))
+    parts = (part for name in detectors for part in sections.get(name, ()))
     return [part for part in parts if part["part"] == "comparison"][:_FOREMOST_COMPARISONS]
 
 
@@ -95,21 +125,3 @@ def models(exhibits: Sequence[Record]) -> list[str]:
             if model := part.get("facts", {}).get("Model"):
                 named.setdefault(model, f"{model} ({title(name)})")
     return list(named.values())
-
-
-def _support(findings: int, other_detectors: Sequence[str]) -> list[str]:
-    support = [f"This check has made {findings} findings on them."] if findings > 1 else []
-    return support + [f"The {title(name)} check found something too." for name in other_detectors]
-
-
-def _weigh(detectors: Sequence[str], support: list[str], doubts: list[str]) -> Sureness:
-    if doubts:
-        return Sureness("In doubt.", doubts + support)
-    if not any(each.alerts_by_default for each in DETECTORS if each.name in detectors):
-        return Sureness("Only a hint.", ["Do not act on this check alone.", *support])
-    if support:
-        return Sureness("Backed up.", support)
-    alone = (
-        "The play passed a limit that is meant to leave people alone. Nothing else backs it up yet."
-    )
-    return Sureness("One finding.", [alone])

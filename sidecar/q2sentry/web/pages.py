@@ -19,6 +19,7 @@ from q2sentry.web.report import render_case
 from q2sentry.web.responses import ROWS_ON_A_PAGE, is_refresh, page, pager
 
 _MOST_ROWS = 300
+_NEWEST_CASES = 5
 
 
 class Pages:
@@ -30,16 +31,23 @@ class Pages:
         players = [p for p in sidecar.engine.roster if wanted in (None, p.server.name)]
         here, gone = ([p for p in players if p.connected is state] for state in (True, False))
 
-        def urgency(player: Player) -> tuple[bool, str, int]:
-            known = player.findings or sidecar.casework.book.has_decisions_at(player.address)
-            return not known, player.server.name, player.slot
+        def urgency(player: Player) -> tuple[bool, bool, str, int]:
+            """Those whose cases were all dismissed come last of all."""
+            cases = sidecar.casework.cases_of(player)
+            dismissed = {topic for topic, case in cases.items() if case.status == "dismissed"}
+            topics = {*cases, *(finding.topic for finding in player.findings)}
+            urgent = topics - dismissed or sidecar.comebacks.case_of(player)
+            return not urgent, bool(dismissed) and not urgent, player.server.name, player.slot
 
         def most_urgent(some: list[Player], most: int) -> list[Record]:
             return [sidecar.record_of(player) for player in heapq.nsmallest(most, some, urgency)]
 
+        waiting = sidecar.casework.book.search(status="open", server=wanted)
         return await page(
             request,
             "players.html",
+            open_cases=[case.as_record(with_address=False) for case in waiting[:_NEWEST_CASES]],
+            total_open=len(waiting),
             status=sidecar.status(),
             players=most_urgent(here, _MOST_ROWS),
             total=len(here),
@@ -107,8 +115,12 @@ class Pages:
     async def case_report(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)
         exhibits = await self._sidecar.viewing.case(case, admin=request[VISITOR].admin)
+        bans = self._sidecar.bans
+        in_force = [*map(bans.record, bans.of_case(case))] or bans.records_on(case.address)
+        audit = await self._sidecar.audit.latest(_MOST_ROWS, case.id)
+        now = self._accused(case)[0]
         return web.Response(
-            text=await asyncio.to_thread(render_case, case, exhibits, self._accused(case)[0]),
+            text=await asyncio.to_thread(render_case, case, exhibits, now, in_force, audit),
             content_type="text/html",
             headers={"Content-Disposition": f'attachment; filename="case-{case.id}.html"'},
         )

@@ -3,56 +3,76 @@
 import re
 import time
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import NamedTuple
 
-from q2sentry.evidence.summary import TONES, outcome
 from q2sentry.moderation.case import Case
+from q2sentry.moderation.privacy import concealed
+from q2sentry.scan.pile import HOW_TO_SEEK, Pile
+from q2sentry.store.audit import AuditEntry
 from q2sentry.web.briefing import Record, sureness_of_case
 from q2sentry.web.templating import render
 
 # Past this many players, only those with a finding keep their replay.
 _MOST_IDLE_REPLAYS = 32
-# What a server without a name of its own is called.
-_HOST_AND_PORT = re.compile(r"[\d.]{7,}:\d+(#\d+)?|[\da-f.]*:[\da-f:.]*(%\S+)?:\d+(#\d+)?")
+# What is left of the name of a server that has none of its own.
+_ONLY_AN_ADDRESS = re.compile(r"\[?\(address\)\S*")
+_DEEDS = ("kicked", "banned", "unbanned", "confirmed", "dismissed", "reopened")
 
 
-def render_report(exhibits: Sequence[Record], unread: int = 0) -> str:
-    """Takes an exhibit for each player, and the number of files that could not be read."""
-    urgent_first = sorted(exhibits, key=lambda each: TONES.index(outcome(each["player"]).tone))
-    crowded = len(exhibits) > _MOST_IDLE_REPLAYS
-    everybody = [_without_folders(each) for each in urgent_first]
-    for each in everybody:
-        if crowded and not each["player"]["findings"]:
-            each["footage"] = None
+def render_report(pile: Pile) -> str:
+    crowded = len(pile.appearances) > _MOST_IDLE_REPLAYS
+    exhibits = [
+        each.exhibit | ({"footage": None} if crowded and not each.sureness else {})
+        for each in pile.appearances
+    ]
     return render(
-        "report.html", everybody=everybody, unread=unread, crowded=crowded, saved_at=time.time()
+        "report.html",
+        pile=pile,
+        numbers={each: number for number, each in enumerate(pile.appearances, 1)},
+        how_to_seek=HOW_TO_SEEK,
+        exhibits=exhibits,
+        crowded=crowded,
+        saved_at=time.time(),
     )
+
+
+class Aftermath(NamedTuple):
+    now: Record | None = None  # As `sureness_of_case` takes it.
+    bans: Sequence[Record] = ()  # Those in force on the player.
+    audit: Sequence[AuditEntry] = ()  # The case's.
 
 
 class SavedCase(NamedTuple):
     case: Case
     exhibits: Sequence[Record]
-    now: Record | None = None  # As `sureness_of_case` takes it.
+    aftermath: Aftermath = Aftermath()
 
 
 def render_cases(saved: Sequence[SavedCase]) -> str:
-    cases = [(_for_an_appeal(each.case), each.exhibits, sureness_of_case(*each)) for each in saved]
-    return render("saved_case.html", cases=cases, saved_at=time.time())
+    return render("saved_case.html", cases=list(map(_for_an_appeal, saved)), saved_at=time.time())
 
 
-def render_case(case: Case, exhibits: Sequence[Record], now: Record | None = None) -> str:
-    return render_cases([SavedCase(case, exhibits, now)])
+def render_case(
+    case: Case,
+    exhibits: Sequence[Record],
+    now: Record | None = None,
+    bans: Sequence[Record] = (),
+    audit: Sequence[AuditEntry] = (),
+) -> str:
+    return render_cases([SavedCase(case, exhibits, Aftermath(now, bans, audit))])
 
 
-def _for_an_appeal(case: Case) -> Record:
-    server = "an unnamed server" if _HOST_AND_PORT.fullmatch(case.server) else case.server
-    return case.as_record(with_address=False) | {"server": server}
-
-
-def _without_folders(exhibit: Record) -> Record:
-    path = exhibit["player"]["file"]
-    # A warning begins with the path of its own file, which may be the twin of this one.
-    warnings = [line.removeprefix(path[: path.rfind("/") + 1]) for line in exhibit["warnings"]]
-    name = PurePath(path).name
-    return exhibit | {"player": exhibit["player"] | {"file": name}, "warnings": warnings}
+def _for_an_appeal(saved: SavedCase) -> Record:
+    case, exhibits, (now, bans, audit) = saved
+    deeds = [vars(entry) for entry in sorted(audit, key=lambda e: e.at) if entry.action in _DEEDS]
+    shown: Record = concealed(
+        {
+            "case": case.as_record(with_address=False),
+            "exhibits": exhibits,
+            "bans": bans,
+            "deeds": deeds if len(deeds) > len(bans) + (case.status != "open") else [],
+        }
+    )
+    if _ONLY_AN_ADDRESS.fullmatch(shown["case"]["server"]):
+        shown["case"]["server"] = "an unnamed server"
+    return shown | {"sureness": sureness_of_case(case, exhibits, now)}

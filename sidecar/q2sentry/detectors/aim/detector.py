@@ -4,7 +4,7 @@ from q2sentry.detectors.aim.evidence import parts
 from q2sentry.detectors.aim.model_file import parse_aim_model
 from q2sentry.detectors.aim.readings import read
 from q2sentry.detectors.aim.scoring import is_new, score
-from q2sentry.detectors.aim.shooter import Shooter
+from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter
 from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
 from q2sentry.detectors.state import Objects
@@ -20,7 +20,7 @@ _UNSEEN = Shooter()
 
 
 class AimDetector(Detector):
-    """A claim is made once, and stands for the rest of that connection."""
+    """A claim is made once, and stands for the rest of that connection, in doubt or not."""
 
     name = "aim"
     checks = tuple(dict.fromkeys(sign.check for sign in SIGNS.values()))
@@ -37,9 +37,12 @@ class AimDetector(Detector):
         changed = {}
         for number, name, suspicion in score(self.model, shooters, hits, read(hits)):
             sign, (row, after_tick, _) = SIGNS[name], fresh[number]
+            if suspicion.level >= suspicion.peak or suspicion.share > self.model.shares[name]:
+                suspicion.peak = max(suspicion.peak, suspicion.level)
+                suspicion.going_at = suspicion.judged
             if suspicion.claimed_at or suspicion.level < self._limit(name):
                 continue
-            suspicion.claimed_at = suspicion.count
+            suspicion.claimed_at, suspicion.going_at = suspicion.count, suspicion.judged
             moments, examples = tuple(suspicion.moments), tuple(suspicion.examples)
             claim = Claim(sign.check, suspicion.summary(sign), after_tick, moments, examples)
             shooters[number].claims.setdefault(sign.check, claim)
@@ -100,6 +103,16 @@ class AimDetector(Detector):
             for name, each in suspicions.items()
         )
         return self.evidence(row) if going_on else None
+
+    def doubt(self, row: int) -> str | None:
+        """It takes more hits like a person's than told against them, so a pause will not do."""
+        calm = []
+        for name, each in self._shooters.get(row, _UNSEEN).suspicions.items():
+            if each.claimed_at:
+                calm.append(each.judged - each.going_at)
+                if calm[-1] < max(each.count, RECENT_HITS) or each.share > self.model.shares[name]:
+                    return None
+        return f"Their last {min(calm)} hits show it no more than people's do." if calm else None
 
     def _shooter(self, row: int) -> Shooter:
         if row not in self._shooters:

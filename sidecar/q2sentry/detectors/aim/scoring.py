@@ -82,7 +82,8 @@ def score(
             if (suspicion := shooter.suspicions.get(name)) is None:
                 suspicion = shooter.suspicions[name] = Suspicion()
             if suspicion.add(sign, points, hit.tick):
-                suspicion.note(f"{hit.weapon}: {_example(sign.example, readings, number)}")
+                weapon = hit.weapon.replace("_", " ")
+                suspicion.note(f"{weapon}: {_example(sign.example, readings, number)}")
                 yield number, name, suspicion
 
 

@@ -31,6 +31,8 @@ class Suspicion:
     recent: int = 0  # A bit for each of the last hits, set where it was telling.
     judged: int = 0
     claimed_at: int = 0  # The count that made a claim.
+    peak: float = 0.0  # The highest level,
+    going_at: int = 0  # and `judged` when the sign last showed more than it does in people.
 
     def add(self, sign: Sign, points: float, tick: int) -> bool:
         """Says whether the hit was a telling one."""

@@ -116,7 +116,9 @@ class HitDetector(Detector):
         if not tally["compared"]:
             return Examination("undecided", "too few hits by others are known to compare them")
         if tally["beyond_chance"]:
-            return Examination("undecided", "lands hard shots far more often than the others do")
+            return Examination(
+                "undecided", "lands more hard shots than the others, as the best players do"
+            )
         return Examination("clear", "lands hard shots about as often as the others do, or less")
 
     def evidence(self, row: int) -> Evidence:
@@ -124,10 +126,10 @@ class HitDetector(Detector):
         accuracy = [Sentence(each.sentence) for each in self.shots.accuracy(row)]
         if not tally["hits"]:
             return Evidence(accuracy)
-        grades = ", ".join(f"{count} {grade}" for grade, count in tally["grades"].items())
-        parts: list[Part] = [Sentence(f"{tally['hits']} hits: {grades}.")]
+        grades = ", ".join(f"{count} {grade}" for grade, count in tally["grades"].items() if count)
+        parts: list[Part] = [Sentence(f"Hits, by how hard they were: {grades}.")]
         if tally["unrated"]:
-            early = f"{tally['unrated']} came before the weapon was learned, and have no grade."
+            early = f"{tally['unrated']} came too early to be graded, and count as ordinary."
             parts.append(Sentence(early))
         if tally["compared"]:
             parts.append(

@@ -123,6 +123,7 @@ CREATE TABLE notices (
     case_id INTEGER REFERENCES cases ON DELETE CASCADE,
     text TEXT NOT NULL
 );
+ALTER TABLE findings ADD sequel TEXT;
 ALTER TABLE bans ADD exceptions TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE bans ADD id TEXT NOT NULL DEFAULT '';
 UPDATE bans SET id = 'ban-' || lower(hex(randomblob(5)));
