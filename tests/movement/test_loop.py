@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from q2sentry.training.corpus import list_index, read_corpus
 
 from q2sentry.detectors.movement import LoopDetector
 from q2sentry.detectors.movement.blocks import CHANNELS, cut_track
 from q2sentry.detectors.movement.loop import PEOPLE_DEGREES, PEOPLE_UNITS
 from q2sentry.detectors.movement.repeats import Timeline, differences, lively
 from q2sentry.evidence.parts import Comparison
+from q2sentry.training.data.corpus import read_corpus
+from q2sentry.training.data.listing import list_index
 from q2sentry.training.evaluate.streaming import stream
 from q2sentry.training.simulate import motion, variations
 from q2sentry.training.simulate.splicing import joined, live_s, looped, practising

@@ -125,4 +125,4 @@ async def test_it_alerts_and_sets_the_verdict_but_does_not_kick(tmp_path):
         assert [(case.detector, case.kind) for case in rig.cases()] == [
             ("second_opinion", "movement")
         ]
-        assert "second_opinion" not in rig.settings.kick.on_detectors and 0 in plugin.seats
+        assert rig.settings.action_table()["second_opinion"] == "alert" and 0 in plugin.seats
