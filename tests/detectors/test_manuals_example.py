@@ -15,7 +15,7 @@ from support.detectors import scan_here
 from support.game import Rig, in_event_loop
 from support.needs import ROOT
 
-PAGE = ROOT / "docs" / "new-detector.md"
+PAGE = ROOT / "docs" / "architecture.md"
 # Both send two commands a tick, which claim 100 ms. At these ticks the cheat's first is too long.
 OVERLONG_AT = (15, 25, 35, 75, 85)
 FINDING = {
