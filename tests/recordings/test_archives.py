@@ -123,7 +123,7 @@ def test_a_folder_gives_recordings_by_content_and_broken_ones_by_name(tmp_path):
     found = find_recordings([tmp_path, tmp_path / "b"])
 
     assert found.files == [tmp_path / name for name in kept]
-    assert found.passed_over == len(others) + 1
+    assert len(found.passed_over) == len(others) + 1
 
 
 def test_a_named_path_is_never_passed_over(tmp_path):

@@ -39,7 +39,7 @@ def test_twins_are_one_recording_however_they_are_named(tmp_path, twins):
     track, hits = twins
     for named in ([tmp_path], [track], [hits], [hits, track]):
         found = find_recordings(named)
-        assert (found.files, found.passed_over) == ([track], 0)
+        assert (found.files, found.passed_over) == ([track], [])
     for path in twins:
         (recording,) = read_each(path)
         (player,) = recording.tracks

@@ -93,7 +93,7 @@ def test_every_file_that_was_not_judged_is_named(tmp_path):
         listed = text.partition("Not judged")[2]
         for name in ("empty.mvd2: nobody", "nothing: at all!.dm2: is empty", "all.zip!x/bad.dm2: "):
             assert f" {name}" in listed
-        assert " absent.dm2: " in listed
+        assert " notes.txt" in listed and " absent.dm2: " in listed
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from q2sentry.cli import app
+from q2sentry.training.evaluate import report
 from support.evening import flag_a_bot, live_game
 from support.game import IDLE, bot_samples, person_samples
 from support.pages import DESKTOP, PHONE, fits_the_screen
@@ -139,3 +140,26 @@ def test_saved_evidence_opens_with_the_decision_and_holds_no_address(page, sidec
         assert re.search(r"Dismissed by .*No ban is in force.*unbanned by", saved(), re.S)
         assert page.locator("h1 .badge").all_inner_texts() == ["dismissed"]
         assert not page.locator("#summary .claim").count()
+
+
+def test_the_evaluation_covers_aim_and_reads_on_a_phone(page, tmp_path):
+    found = {"of": 9, "found": 7, "median_hits": 12}
+    aim = {
+        "people": 9,
+        "hours": 1.5,
+        "instant_hits": 1200,
+        "flagged_people": {"as recorded": [], "with lag": ["<i>" + "x" * 80]},
+        "findings_per_hour_at_most": 2.0,
+        "assists": {"snap": dict.fromkeys(["as recorded", "on a 10 Hz server"], found)},
+        "bots": found,
+    }
+    (tmp_path / "report.html").write_text(report.render(None, ["Said first."], aim))
+    page.goto((tmp_path / "report.html").as_uri())
+
+    assert re.search(
+        r"Said first.*0 of 9.*<i>x.*7 of 9, after 12 hits", page.inner_text("body"), re.S
+    )
+    assert fits_the_screen(page)
+    assert page.locator("table").evaluate_all(
+        "(all) => all.every((t) => t.scrollWidth <= t.clientWidth)"
+    )

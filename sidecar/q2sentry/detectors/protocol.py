@@ -151,6 +151,13 @@ class Detector(ABC):
         """For an open case whose claim stands: more of the same, if the play since bears it out."""
         return None
 
+    def doubt(self, row: int) -> str | None:
+        """For claims that stand all the same: a sentence, if much play since shows no sign.
+
+        It is recorded beside the findings, and stops no alert or kick.
+        """
+        return None
+
     def record(self, row: int) -> dict[str, Any]:
         """Fields of its own for the player record."""
         return {}

@@ -102,8 +102,10 @@ class Panel:
             return
         for name in dict.fromkeys(finding.detector for finding in player.standing):
             findings = [each for each in player.standing if each.detector == name]
+            if doubt := self[name].doubt(player.row):
+                self._note(player, findings, Sequel("lapsed", doubt))
             # Later evidence is slow to gather, so it is not asked for without need.
-            if any(self.sequels(player).get(each.id) != BORNE_OUT for each in findings) and self[
+            elif any(self.sequels(player).get(each.id) != BORNE_OUT for each in findings) and self[
                 name
             ].later_evidence(player.row):
                 self._note(player, findings, BORNE_OUT)

@@ -80,6 +80,9 @@ class Supervisor:
         evidence = self._trying(None, self.detector.later_evidence, row)
         return evidence and self._guarded(evidence)
 
+    def doubt(self, row: int) -> str | None:
+        return None if row in self.missed else self._trying(None, self.detector.doubt, row)
+
     def record(self, row: int) -> dict[str, Any]:
         return self._trying(self.detector.blank_record, self.detector.record, row)
 

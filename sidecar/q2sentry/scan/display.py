@@ -66,8 +66,8 @@ def summary(pile: Pile) -> str:
         parts.append(f"{len(pile.empty)} had nobody in play.")
     if pile.unread:
         parts.append(f"Could not read {counted(len(pile.unread), 'file')}.")
-    if pile.passed_over_count:
-        parts.append(f"Passed over {counted(pile.passed_over_count, 'file')} with no recording.")
+    if pile.passed_over:
+        parts.append(f"Passed over {counted(len(pile.passed_over), 'file')} with no recording.")
     return " ".join(parts)
 
 

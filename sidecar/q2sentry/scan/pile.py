@@ -90,12 +90,11 @@ class Totals:
 class Pile:
     def __init__(self, found: FoundFiles, judged: Sequence[Judged], errors: Iterable[str]) -> None:
         files = [part for file in found.files for part in with_parts(file)]
-        self._labels = labels = Labels([*files, *found.files])
+        self._labels = labels = Labels([*files, *found.files, *found.passed_over])
         self.recordings = dict(zip(self._names(judged), judged, strict=True))
         self.unread = [labels.shorten(printable(error)) for error in errors]
         self.empty = [name for name, each in self.recordings.items() if not each.records]
-        self.passed_over: list[str] = []
-        self.passed_over_count = found.passed_over
+        self.passed_over = [labels.shorten(printable(str(file))) for file in found.passed_over]
         # Later play can speak for or against a visitor, so their last recording has the last word.
         self._last_word = {
             record["id"]: review.sureness

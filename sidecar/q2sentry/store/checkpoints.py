@@ -17,6 +17,7 @@ from q2sentry.base.errors import Q2SentryError
 from q2sentry.engine import Engine, Finding, Observer, Player, Server
 from q2sentry.engine.roster import RETURN_WITHIN_S
 from q2sentry.events import Presence
+from q2sentry.evidence.sequels import Sequel
 from q2sentry.store.database import Database, Work, overwriting
 from q2sentry.store.packing import pack, unpack
 
@@ -50,6 +51,7 @@ class _SavedPlayer:
     brief_visits: int = 0
     findings: tuple[Finding, ...] = ()
     standing: tuple[Finding, ...] = ()
+    sequels: dict[str, Sequel] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -163,6 +165,7 @@ class Checkpoints(Observer):
             player.brief_visits,
             player.findings,
             tuple(player.standing),
+            self._engine.detectors.sequels(player),
         )
         moment = self._clock.now() if player.left_at is None else player.left_at
         seen_at = self._clock.wall_of(moment)
@@ -187,6 +190,7 @@ class Checkpoints(Observer):
         engine.live_ticks[player.row] = row["live_samples"]
         player.visits, player.brief_visits = saved.visits, saved.brief_visits
         player.live_s_on_arrival, player.findings = saved.live_s_on_arrival, saved.findings
+        engine.detectors.sequels(player).update(saved.sequels)
         running = {detector.name for detector in engine.detectors}
         player.standing = [each for each in saved.standing if each.detector in running]
 

@@ -155,8 +155,8 @@ def evaluate(
             conclusions.append(f"{which} flags the aim of {some_of(flagged)}.")
     else:
         conclusions.append("Aim was not measured: that needs people's hits, or fight folders.")
-    if results:
-        report.save(out / "report.html", report.render(results, conclusions))
+    page = report.render(results, conclusions, aim, aim_refitted=aim_model is None)
+    report.save(out / "report.html", page)
     print()
     for line in conclusions:
         say(line)

@@ -15,7 +15,7 @@ from q2sentry.sources.recordings.unpacking import unpack
 @dataclass(frozen=True)
 class FoundFiles:
     files: list[Path]
-    passed_over: int  # Files inside folders that are plainly no recording.
+    passed_over: list[Path]  # Files inside folders that are plainly no recording.
 
 
 def find_recordings(paths: Iterable[Path]) -> FoundFiles:
@@ -25,7 +25,7 @@ def find_recordings(paths: Iterable[Path]) -> FoundFiles:
     A path that was named, or that looks broken, is kept: reading it then says what is wrong.
     """
     paths = list(paths)
-    files, passed_over = [], 0
+    files, passed_over = [], []
     named = {os.path.realpath(path) for path in paths}
     seen = set()
     for path in paths:
@@ -38,7 +38,7 @@ def find_recordings(paths: Iterable[Path]) -> FoundFiles:
             if beside or real in named or is_fight(file) or may_be_recording(file):
                 files.append(file)
             else:
-                passed_over += 1
+                passed_over.append(file)
     return FoundFiles(files, passed_over)
 
 

@@ -120,13 +120,13 @@ def show(figures: Figures) -> None:
         print(f"That allows at most {bound:.2f} false findings an hour of play (95% confidence).")
     print_table(
         ("Simulated assist", *_SOURCES),
-        ((name, *map(_cell, each.values())) for name, each in figures["assists"].items()),
+        ((name, *map(share_found, each.values())) for name, each in figures["assists"].items()),
         f"Found, in recordings with {LEAST_INSTANT_HITS} instant hits or more",
     )
     if figures["bots"]["of"]:
-        print(f"\nBots found by their aim: {_cell(figures['bots'])}")
+        print(f"\nBots found by their aim: {share_found(figures['bots'])}")
 
 
-def _cell(found: Figures) -> str:
+def share_found(found: Figures) -> str:
     after = f", after {found['median_hits']:.0f} hits" if found["median_hits"] else ""
     return f"{found['found']} of {found['of']}{after}"

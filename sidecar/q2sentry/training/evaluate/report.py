@@ -14,6 +14,7 @@ from q2sentry.base.files import replacing
 from q2sentry.base.terminal import print_table, say
 from q2sentry.base.text import printable
 from q2sentry.training import Figures
+from q2sentry.training.evaluate.aim import LEAST_INSTANT_HITS, share_found
 from q2sentry.training.evaluate.tally import TIMES_S
 from q2sentry.training.evaluate.targets import Target, targets, title_of
 
@@ -36,7 +37,14 @@ def save_json(path: Path, figures: Figures) -> None:
     save(path, json.dumps(figures, indent=1, allow_nan=False))
 
 
-def render(results: Figures, conclusions: Sequence[str]) -> str:
+def render(
+    results: Figures | None,
+    conclusions: Sequence[str],
+    aim: Figures | None = None,
+    *,
+    aim_refitted: bool = False,
+) -> str:
+    """`results` are those on movement."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("q2sentry.training.evaluate", ""),
         autoescape=True,
@@ -44,15 +52,25 @@ def render(results: Figures, conclusions: Sequence[str]) -> str:
         trim_blocks=True,
     )
     environment.filters |= {"percent": _percent, "seconds": _seconds, "number": _number}
-    environment.filters["printable"] = printable
-    titled = {title_of(results, name): figures for name, figures in results["models"].items()}
+    environment.filters |= {"printable": printable, "share_found": share_found}
+    environment.filters["capitalize_first"] = lambda text: text[:1].upper() + text[1:]
     return environment.get_template("report.html.j2").render(
-        results | {"models": titled},
-        targets=_by_target(results),
+        _on_movement(results) if results else {},
+        movement=bool(results),
         conclusions=conclusions,
-        times=[str(time) for time in TIMES_S],
-        images=_images(results["paper"]),
+        aim=aim,
+        aim_refitted=aim_refitted,
+        least_instant_hits=LEAST_INSTANT_HITS,
     )
+
+
+def _on_movement(results: Figures) -> Figures:
+    return results | {
+        "models": {title_of(results, name): figures for name, figures in results["models"].items()},
+        "targets": _by_target(results),
+        "times": [str(time) for time in TIMES_S],
+        "images": _images(results["paper"]),
+    }
 
 
 def _by_target(results: Figures) -> list[tuple[Target, ...]]:
