@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from q2sentry.training.four_players import PLAYERS, teach
 from sklearn.svm import OneClassSVM
 
 from q2sentry.ratings import Rater
 from q2sentry.ratings.boundary import GAMMA
 from q2sentry.ratings.context import HITS_KEPT
 from q2sentry.ratings.rater import DEFAULT_NU
+from q2sentry.training.papers.four_players import PLAYERS, teach
 
 ROUNDS = 5
 

@@ -36,7 +36,8 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
 
 def _check_track(track):
     assert len(track.ticks) == len(track.samples)
-    assert len(track.ticks) or track.hits
+    assert len(track.commands) == len(track.command_ticks)
+    assert (np.diff(track.command_ticks) >= 0).all()
     assert (np.diff(track.ticks) > 0).all()
     assert all(np.isfinite(track.samples[axis]).all() for axis in "xyz")
     assert track.name.isprintable()

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from q2sentry.training.four_players import PLAYERS, outlier_share, teach
 from sklearn.svm import OneClassSVM
 
 from q2sentry.base.errors import Q2SentryError
@@ -13,6 +12,7 @@ from q2sentry.ratings import Grade, Rater
 from q2sentry.ratings.boundary import GAMMA, fit_boundary
 from q2sentry.ratings.context import HITS_KEPT, HITS_TO_LEARN
 from q2sentry.store.migrations import version_1
+from q2sentry.training.papers.four_players import PLAYERS, outlier_share, teach
 from support.needs import ROOT
 
 steady = PLAYERS["steady"]

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
-from q2sentry.training.four_players import PLAYERS
 
 from q2sentry.ratings import Rater
 from q2sentry.ratings.context import HITS_TO_LEARN
+from q2sentry.training.papers.four_players import PLAYERS
 from q2sentry.web.hits_route import hits_handler
 
 HIT = {"x": 0, "y": 0, "strength": 0}
