@@ -57,4 +57,4 @@ def test_the_demo_shows_a_bot_an_aimbot_their_replays_and_a_ban(tmp_path, monkey
     assert "Kicked 'recorded-bot'" in done.stdout
     assert re.search(r"Banned [\d.]+", done.stdout) and "Kicked 'simulated-aimbot'" in done.stdout
     saved = (tmp_path / "q2sentry-demo.html").read_text()
-    assert saved.count('<figure class="replay">') >= 2 and '"railgun",true' in saved
+    assert saved.count('<figure class="replay"') >= 2 and '"railgun",true' in saved

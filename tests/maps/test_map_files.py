@@ -58,7 +58,9 @@ def test_a_line_is_blocked_exactly_where_it_meets_the_wall():
 
 @pytest.mark.parametrize("contents", [2, 32, 0x10000], ids=["glass", "water", "clip"])
 def test_only_what_is_solid_hides(contents):
-    assert not read_walls(with_word(LEAVES, 8 * 7, contents)).block(*LINES).any()
+    leaves = lump(LEAVES).reshape(-1, 7)
+    leaves[:, 0] *= contents
+    assert not read_walls(with_lump(LEAVES, leaves)).block(*LINES).any()
 
 
 def test_the_format_for_large_maps_gives_the_same_walls():

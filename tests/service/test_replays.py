@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from q2sentry.events import SAMPLE, Hit, State
-from q2sentry.evidence.clips import ALIVE, DEAD, MOST_ACTORS, VIEW_UNKNOWN, cut
+from q2sentry.evidence.actors import ALIVE, DEAD, VIEW_UNKNOWN
+from q2sentry.evidence.clips import MOST_ACTORS, cut
 from q2sentry.service import replays
 from support.game import Rig, in_event_loop
 
@@ -45,7 +46,7 @@ class Arena:
 def poses(replay, actor=0):
     """By tick: x, y, yaw and kind."""
     table = np.cumsum(replay["actors"][actor]["steps"], axis=1, dtype=int).T.tolist()
-    return {tick: rest for tick, *rest in table}
+    return {tick: rest[:4] for tick, *rest in table}
 
 
 @on_disk_or_not
@@ -62,20 +63,22 @@ async def test_moments_minutes_apart_are_each_whole_and_true(tmp_path, enabled):
         shown = poses(replay, actor)
         assert all(set(range(tick - 40, tick + 45)) <= shown.keys() for tick in moments)
         assert all(pose == [t, 100 * (actor + 1), -t % 360, ALIVE] for t, pose in shown.items())
-    assert replay["fire"] == [[tick, 0, "railgun", True, 1, 99] for tick in moments]
+    assert replay["fire"] == [[tick, 0, "railgun", True, 1, 99, None] for tick in moments]
     assert bool(list(tmp_path.rglob("*.q2match"))) is enabled
 
 
 @in_event_loop
-async def test_a_restart_loses_no_moment(tmp_path):
+async def test_a_restart_loses_no_moment_even_of_an_earlier_level(tmp_path):
     async with Rig(tmp_path) as rig:
         arena = Arena(rig)
         await arena.hit(103)
+        await arena.play(200)
+        arena.game.next_level()
         await arena.play(300)
         await rig.restart()
         await arena.play(800)
         replay = arena.replay(103)
-    assert replay["fire"] == [[103, 0, "railgun", True, 1, 99]]
+    assert replay["fire"] == [[103, 0, "railgun", True, 1, 99, None]]
     assert set(range(63, 153)) <= poses(replay).keys()
 
 

@@ -15,8 +15,11 @@ def last_tick_in(details):
     """Of anything that tells where somebody was. A path has no times, so it counts as now."""
     if any(part["part"] == "path" for parts in details["sections"].values() for part in parts):
         return details["as_of"][1]
-    footage = details["footage"] or {"actors": [], "fire": []}
-    ends = [sum(actor["steps"][0]) for actor in footage["actors"]]
+    if not (footage := details["footage"]):
+        return 0
+    tables = [footage[name] for name in ("aim", "spread", "ordinary_spread")]
+    ends = [sum(steps[0]) for steps in tables + [actor["steps"] for actor in footage["actors"]]]
+    ends.append(sum(footage["gaze"][0]) / 100)
     return max([*ends, *(each[0] for each in footage["fire"])], default=0)
 
 

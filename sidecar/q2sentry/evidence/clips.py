@@ -1,197 +1,283 @@
-"""Cuts a replay out of the play around a suspect: a scene for each moment to watch."""
+"""Cuts a replay out of a take: a scene for each moment to watch. A case keeps it as JSON.
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+Tables are stored as columns of differences, which are short as text and pack well. Players' names
+are only in `actors`. A map's walls are not stored: `with_walls` adds them for a page.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.events import TICKS_PER_SECOND, Samples, State, Ticks, Track, victims_among
+from q2sentry.events import TICKS_PER_SECOND, Sight, Ticks
+from q2sentry.evidence.actors import NOBODY, Actor, X, Y, nearest_enemy, shown_with
+from q2sentry.evidence.gaze import MS, TICK_MS, Table, eyes_and_views
+from q2sentry.evidence.takes import Level, Source, Take, take_of
+from q2sentry.geometry import Mask
 
+__all__ = ["Source", "take_of"]
+
+Clip = dict[str, Any]
+
+FORMAT = 2
 MOST_ACTORS = 16
 MOST_MOMENTS = 24
 FLOOR_CELL = 48  # World units.
+# The columns of a clip's `aim`, and what SEEN says of the enemy nearest to the crosshair.
+TICK, ENEMY, SEEN = range(3)
+UNKNOWN, VISIBLE, HIDDEN = range(3)
+
 _BEFORE, _AFTER = 4 * TICKS_PER_SECOND, 5 * TICKS_PER_SECOND
 _LONG_SCENE = 30 * TICKS_PER_SECOND
+_LONGEST_PAUSE = 2 * TICKS_PER_SECOND  # Within a scene.
+_MOST_ACTORS_IN_A_MATCH = 64
+_MOST_FIRE_A_TICK = 2  # On average. The others' shots go first, and then their hits.
 _MOST_FLOOR_CELLS = 6000
-
-# The kinds of pose. Stored with cases, and read by the pages' script.
-ABSENT, ALIVE, DEAD, VIEW_UNKNOWN = range(4)
-# The columns of `Actor.poses`.
-X, Y, YAW, KIND = range(4)
-
-Poses = NDArray[np.int16]
+_AIMED_AT_DEG = 5
+_MOST_SHARE_IN_WALLS = 0.05
 
 
-class Actor(NamedTuple):
-    name: str
-    ticks: Ticks  # Rising.
-    poses: Poses
+class Scenery(Protocol):
+    """A level's map."""
 
-
-class Fire(NamedTuple):
-    """A shot, or a hit. Players are indices of actors."""
-
-    tick: int
-    attacker: int
-    weapon: str
-    hit: bool = False
-    victim: int | None = None  # None where they are not among the actors.
-    distance: int = 0
-
-
-@dataclass(frozen=True)
-class Take:
-    """All the play that a replay can be cut from. The suspect is the first actor."""
-
-    actors: Sequence[Actor]
-    fire: Sequence[Fire]
-    has_misses: bool = False
-    level_from: int = 0  # Before this tick the map was another.
-
-    def until(self, last_tick: int) -> "Take":
-        actors = [
-            Actor(name, ticks[ticks <= last_tick], poses[ticks <= last_tick])
-            for name, ticks, poses in self.actors
-        ]
-        fire = [each for each in self.fire if each.tick <= last_tick]
-        return replace(self, actors=actors, fire=fire)
-
-
-# Takes the ticks that are worth watching. None where nothing of the suspect's play is kept.
-Source = Callable[[Collection[int]], Take | None]
-
-
-def take_of(suspect: Track, game: Sequence[Track], level_from: int = 0) -> Take:
-    """On a crowded server the cast is the suspect, their victims, and then whoever was nearest."""
-    victim_of = victims_among(game)
-    victims = {victim_of(suspect, hit) for _, hit in suspect.hits}
-    ranks = [
-        (track is not suspect, place not in victims, _usual_distance(suspect, track))
-        for place, track in enumerate(game)
-    ]
-    cast = sorted(range(len(game)), key=ranks.__getitem__)[:MOST_ACTORS]
-    numbers: dict[int | None, int] = {place: number for number, place in enumerate(cast)}
-    actors, fire = [], []
-    for number, track in enumerate(game[place] for place in cast):
-        actors.append(Actor(track.name, track.ticks, poses_of(track.samples)))
-        fire += [Fire(shot.tick, number, shot.weapon) for shot in track.shots]
-        for _, hit in track.hits:
-            victim = numbers.get(victim_of(track, hit))
-            fire.append(Fire(hit.tick, number, hit.weapon, True, victim, round(hit.distance)))
-    return Take(actors, fire, any(game[place].shots for place in cast), level_from)
-
-
-def _usual_distance(first: Track, second: Track) -> float:
-    _, own, other = np.intersect1d(first.ticks, second.ticks, True, return_indices=True)
-    both = first.samples.take(own), second.samples.take(other)
-    playing = (both[0]["state"] == State.PLAYING) & (both[1]["state"] == State.PLAYING)
-    x, y = (both[0][axis][playing].astype(float) - both[1][axis][playing] for axis in "xy")
-    return float(np.hypot(x, y).mean()) if playing.any() else np.inf
-
-
-def poses_of(samples: Samples) -> Poses:
-    poses = np.empty((len(samples), 4), np.int16)
-    state, yaw = samples["state"], samples["yaw"]
-    with np.errstate(invalid="ignore"):  # A view that is no number gets a kind of its own.
-        poses[:, X], poses[:, Y] = samples["x"], samples["y"]
-        poses[:, YAW] = np.rint(yaw).astype(np.int32) % 360
-    alive = np.where(np.isfinite(yaw), ALIVE, VIEW_UNKNOWN)
-    poses[:, KIND] = np.where(state == State.PLAYING, alive, DEAD * (state == State.DEAD))
-    return poses
+    @property
+    def mesh(self) -> str: ...
+    def holds(self, points: NDArray[Any]) -> Mask: ...
+    def hides(self, eyes: NDArray[Any], centres: NDArray[Any]) -> Mask: ...
 
 
 def ticks_of(moments: Iterable[tuple[float, str]]) -> set[int]:
     return {round(seconds * TICKS_PER_SECOND) for seconds, _ in moments}
 
 
-def shortened(clip: dict[str, Any], last_tick: int) -> dict[str, Any]:
-    """The clip cut again, with nothing in it of what came after that tick."""
-    actors = []
-    for actor in clip["actors"]:
-        table = np.cumsum(actor["steps"], axis=1, dtype=np.int64).T
-        actors.append(Actor(actor["name"], table[:, 0], table[:, 1:].astype(np.int16)))
-    fire = [Fire(*each) for each in clip["fire"]]
-    take = Take(actors, fire, clip["has_misses"], clip["level_from"]).until(last_tick)
-    return cut(take, [(each["tick"] / TICKS_PER_SECOND, each["text"]) for each in clip["moments"]])
-
-
-def cut(take: Take, moments: Iterable[tuple[float, str]]) -> dict[str, Any]:
-    """Ready for JSON. `moments` are seconds of game time with their captions, the chief first."""
-    own = take.actors[0].ticks[take.actors[0].poses[:, KIND] != ABSENT]
+def cut(take: Take, moments: Iterable[tuple[float, str]]) -> Clip:
+    """`moments` are seconds of game time with their captions, the chief first."""
+    own = take.actors[0].ticks
     captions: dict[int, str] = {}
     for seconds, text in moments:
         tick = round(seconds * TICKS_PER_SECOND)
         if tick in captions or len(captions) < MOST_MOMENTS:
             captions[tick] = captions.get(tick) or text
     kept = [tick for tick in captions if (np.abs(own - tick) <= TICKS_PER_SECOND).any()]
-    scenes = _scenes(take, own, kept) if len(own) else []
+    scenes = _runs(own[_worth_watching(take, kept)]) if len(own) else []
+    return _clip(take, scenes, captions, kept, MOST_ACTORS)
 
-    def in_a_scene(ticks: Ticks) -> NDArray[np.bool]:
-        edges = [edge for first, last in scenes for edge in (first, last + 1)]
-        return (np.searchsorted(edges, ticks, "right") % 2).astype(bool)
 
-    shown = in_a_scene(np.array([each.tick for each in take.fire], np.int64))
-    return {
+def uncut(take: Take) -> Clip:
+    """All of the take in which the player is in the game."""
+    return _clip(take, _runs(take.actors[0].ticks), {}, [], _MOST_ACTORS_IN_A_MATCH)
+
+
+def shortened(clip: Clip, last_tick: int) -> Clip:
+    """With nothing in it of what came after that tick."""
+
+    def until(steps: list[list[int]], last: int) -> list[list[int]]:
+        table = unpacked(steps)
+        return _packed(table[table[:, 0] <= last])
+
+    actors = [actor.only(actor.ticks <= last_tick) for actor in _actors(clip)]
+    return clip | {
         "moments": [
-            {"tick": tick, "text": text, "kept": tick in kept}
-            for tick, text in sorted(captions.items())
+            each if each["tick"] < last_tick else _lost(each["tick"], each["text"])
+            for each in clip["moments"]
         ],
-        "scenes": scenes,
-        "actors": [_packed(actor, in_a_scene(actor.ticks)) for actor in take.actors],
-        "fire": sorted(
-            (list(each) for each, inside in zip(take.fire, shown, strict=True) if inside),
-            key=lambda each: each[:1],
-        ),
-        "floor": _floor(take),
-        "floor_cell": FLOOR_CELL,
-        "has_misses": take.has_misses,
-        "level_from": take.level_from,
+        "scenes": [[a, min(b, last_tick)] for a, b in clip["scenes"] if a <= last_tick],
+        "actors": list(map(_packed_actor, actors)),
+        "fire": [each for each in clip["fire"] if each[0] <= last_tick],
+        "floor": _floor(actors, clip["levels"][-1]["first_tick"]),
+        "gaze": until(clip["gaze"], last_tick * TICK_MS),
+        **{name: until(clip[name], last_tick) for name in ("aim", "spread", "ordinary_spread")},
     }
 
 
-def _scenes(take: Take, own: Ticks, moments: Sequence[int]) -> list[list[int]]:
-    """The first and last tick of each. One is long, since a way of moving takes a while to see."""
-    end = max(moments) + _AFTER if moments else _liveliest_end(take, own)
-    end = min(max(end, int(own[0]) + _LONG_SCENE), int(own[-1]))
-    wanted = [(end - _LONG_SCENE, end), *((tick - _BEFORE, tick + _AFTER) for tick in moments)]
-    scenes: list[list[int]] = []
-    for start, stop in sorted(wanted):
-        inside = own[(own >= start) & (own <= stop)].tolist()
-        if inside and scenes and inside[0] <= scenes[-1][1] + TICKS_PER_SECOND:
-            scenes[-1][1] = max(scenes[-1][1], inside[-1])
-        elif inside:
-            scenes.append([inside[0], inside[-1]])
-    return scenes
+def with_walls(clip: Clip | None, find: Callable[[str, int | None], Scenery | None]) -> Clip | None:
+    """Adds the `mesh` of each level whose map is found, and says by it which enemy was hidden."""
+    if not clip or not clip.get("gaze") or not clip["gaze"][MS]:
+        return clip
+    actors, gaze, aim = _actors(clip), unpacked(clip["gaze"]), unpacked(clip["aim"])
+    looks = gaze[_looks_at(gaze, aim[:, TICK])]
+    eyes, centres = eyes_and_views(looks)[0], np.zeros((len(aim), 3))
+    for number, actor in enumerate(actors):
+        theirs = aim[:, ENEMY] == number
+        centres[theirs] = shown_with(actor, looks[theirs]).centres
+    firsts = [level["first_tick"] for level in clip["levels"][1:]]
+    level_of, levels = np.searchsorted(firsts, aim[:, TICK], "right"), []
+    for number, level in enumerate(clip["levels"]):
+        here = level_of == number
+        scenery = find(level["map_name"], level["checksum"]) if here.any() else None
+        # Without a checksum it may be another version, whose walls would accuse the player falsely.
+        unsure = scenery and level["checksum"] is None
+        if not scenery or (unsure and scenery.holds(eyes[here]).mean() > _MOST_SHARE_IN_WALLS):
+            levels.append(level)
+            continue
+        here &= aim[:, ENEMY] != NOBODY
+        aim[here, SEEN] = np.where(scenery.hides(eyes[here], centres[here]), HIDDEN, VISIBLE)
+        levels.append(level | {"mesh": scenery.mesh})
+    return clip | {"levels": levels, "aim": _packed(aim)}
 
 
-def _liveliest_end(take: Take, own: Ticks) -> int:
+def unpacked(steps: list[list[int]]) -> Table:
+    return np.cumsum(np.array(steps, np.int64), axis=1).T
+
+
+def _packed(table: Table) -> list[list[int]]:
+    steps: list[list[int]] = np.diff(table, axis=0, prepend=0).T.tolist()
+    return steps
+
+
+def _packed_actor(actor: Actor) -> dict[str, Any]:
+    return {"name": actor.name, "steps": _packed(np.column_stack([actor.ticks, actor.poses]))}
+
+
+def _actors(clip: Clip) -> list[Actor]:
+    tables = [(actor["name"], unpacked(actor["steps"])) for actor in clip["actors"]]
+    return [Actor(name, table[:, 0], table[:, 1:]) for name, table in tables]
+
+
+def _worth_watching(take: Take, moments: Sequence[int]) -> Mask:
+    """Of the suspect's ticks. One stretch is long, since a habit takes a while to see."""
+    own = take.actors[0].ticks
+    last = max(moments) + _AFTER if moments else _liveliest_end(take)
+    end = max(int(np.searchsorted(own, last, "right")), _LONG_SCENE)
+    wanted = np.zeros(len(own), np.bool)
+    wanted[end - _LONG_SCENE : end] = True
+    for tick in moments:
+        wanted |= (own >= tick - _BEFORE) & (own <= tick + _AFTER)
+    return wanted
+
+
+def _liveliest_end(take: Take) -> int:
     """Where the suspect's busiest fight ends, or else their play."""
     hits = np.sort([each.tick for each in take.fire if each.hit and each.attacker == 0])
     if not len(hits):
-        return int(own[-1])
+        return int(take.actors[0].ticks[-1])
     before = np.arange(len(hits)) - np.searchsorted(hits, hits - _LONG_SCENE)
     return int(hits[before.argmax()]) + _AFTER
 
 
-def _packed(actor: Actor, wanted: NDArray[np.bool]) -> dict[str, Any]:
-    """Columns of differences, which are short as text and pack well."""
-    wanted = wanted & (actor.poses[:, KIND] != ABSENT)
-    table = np.column_stack([actor.ticks[wanted], actor.poses[wanted]])
-    return {"name": actor.name, "steps": np.diff(table, axis=0, prepend=0).T.tolist()}
+def _runs(ticks: Ticks) -> list[list[int]]:
+    """The first and last tick of each scene."""
+    runs = np.split(ticks, np.flatnonzero(np.diff(ticks) > _LONGEST_PAUSE) + 1)
+    return [[int(run[0]), int(run[-1])] for run in runs if len(run)]
 
 
-def _floor(take: Take) -> list[list[int]]:
-    """The cells that anybody has stood in, which outline the map. Packed like an actor."""
-    stood = np.concatenate(
-        [
-            poses[(ticks >= take.level_from) & (poses[:, KIND] != ABSENT)]
-            for _, ticks, poses in take.actors
-        ]
+def _clip(
+    take: Take, scenes: list[list[int]], captions: dict[int, str], kept: list[int], most_actors: int
+) -> Clip:
+    edges = [edge for first, last in scenes for edge in (first, last + 1)]
+
+    def shown(ticks: Ticks) -> Mask:
+        return (np.searchsorted(edges, ticks, "right") % 2).astype(bool)
+
+    floor = _floor(take.actors, take.levels[-1].first_tick)
+    fired = shown(np.array([each.tick for each in take.fire], np.int64))
+    take = replace(
+        take,
+        actors=[actor.only(shown(actor.ticks)) for actor in take.actors],
+        fire=[each for each, inside in zip(take.fire, fired, strict=True) if inside],
+        gaze=take.gaze[shown(-(-take.gaze[:, MS] // TICK_MS))],
     )
-    x, y = (stood[:, [X, Y]].astype(np.int64) // FLOOR_CELL + 1024).T
-    cells = np.unique(x * 2048 + y)
+    take = _with_cast(take, kept, most_actors)
+    fire = sorted(dict.fromkeys(take.fire), key=lambda each: (each.attacker > 0, not each.hit))
+    fire = fire[: _MOST_FIRE_A_TICK * max(len(take.actors[0].ticks), _LONG_SCENE)]
+    return {
+        "format": FORMAT,
+        "moments": [
+            _moment(take, tick, text) if tick in kept else _lost(tick, text)
+            for tick, text in sorted(captions.items())
+        ],
+        "chief": kept[0] if kept else None,
+        "scenes": scenes,
+        "levels": [level._asdict() for level in _levels_shown(take.levels, scenes)],
+        "actors": list(map(_packed_actor, take.actors)),
+        "gaze": _packed(take.gaze),
+        "aim": _packed(_aim(take)),
+        "fire": [list(each) for each in sorted(fire, key=lambda each: each.tick)],
+        "spread": _packed(take.spread),
+        "ordinary_spread": _packed(take.ordinary_spread),
+        "floor": floor,
+        "floor_cell": FLOOR_CELL,
+    }
+
+
+def _levels_shown(levels: Sequence[Level], scenes: list[list[int]]) -> Iterable[Level]:
+    """And the latest, which the floor is of."""
+    for level, following in pairwise(levels):
+        if any(a < following.first_tick and b >= level.first_tick for a, b in scenes):
+            yield level
+    yield levels[-1]
+
+
+def _with_cast(take: Take, moments: Sequence[int], most: int) -> Take:
+    """On a crowded server: whom the moments are about, the victims, and then the nearest."""
+    about = {_about(take, tick)[1] for tick in moments}
+    victims = {each.victim for each in take.fire if each.attacker == 0}
+    ranks = {
+        n: (n > 0, n not in about, n not in victims, _usual_distance(take.actors[0], actor))
+        for n, actor in enumerate(take.actors)
+        if len(actor.ticks) or not n
+    }
+    cast = sorted(ranks, key=ranks.__getitem__)[:most]
+    numbers: dict[int | None, int] = {old: new for new, old in enumerate(cast)}
+    fire = [
+        each._replace(attacker=numbers[each.attacker], victim=numbers.get(each.victim))
+        for each in take.fire
+        if each.attacker in numbers
+    ]
+    return replace(take, actors=[take.actors[old] for old in cast], fire=fire)
+
+
+def _usual_distance(first: Actor, second: Actor) -> float:
+    _, own, other = np.intersect1d(first.ticks, second.ticks, True, return_indices=True)
+    x, y = (first.poses[own, axis] - second.poses[other, axis] for axis in (X, Y))
+    return float(np.hypot(x, y).mean()) if len(own) else np.inf
+
+
+def _lost(tick: int, text: str) -> dict[str, Any]:
+    return {"tick": tick, "text": text, "kept": False, "ms": tick * TICK_MS, "enemy": None}
+
+
+def _moment(take: Take, tick: int, text: str) -> dict[str, Any]:
+    ms, enemy = _about(take, tick)
+    return {"tick": tick, "text": text, "kept": True, "ms": ms, "enemy": enemy}
+
+
+def _about(take: Take, tick: int) -> tuple[int, int | None]:
+    """The instant to stop at, and the enemy: the one hit then, or else the one aimed at."""
+    hits = [each for each in take.fire if each.hit and not each.attacker and each.tick == tick]
+    if hits and hits[0].victim is not None:
+        return hits[0].fired_ms or tick * TICK_MS, hits[0].victim
+    if not len(take.gaze):
+        return tick * TICK_MS, None
+    [enemy], [error], _ = nearest_enemy(take.actors, 0, take.gaze[_looks_at(take.gaze, [tick])])
+    return tick * TICK_MS, int(enemy) if abs(error) < 2 * _AIMED_AT_DEG else None
+
+
+def _looks_at(gaze: Table, ticks: Ticks | list[int]) -> Table:
+    """The last row of the gaze by each tick."""
+    return (np.searchsorted(gaze[:, MS], np.multiply(ticks, TICK_MS), "right") - 1).clip(0)
+
+
+def _aim(take: Take) -> Table:
+    """A row for each tick with a view. In a tick with a shot, the shot's enemy counts."""
+    ticks = np.unique(-(-take.gaze[:, MS] // TICK_MS))
+    looks = _looks_at(take.gaze, ticks)
+    fired = [each.fired_ms for each in take.fire if each.fired_ms and not each.attacker]
+    shots = np.flatnonzero(np.isin(take.gaze[:, MS], fired))
+    looks[np.searchsorted(ticks * TICK_MS, take.gaze[shots, MS])] = shots
+    sights = take.sights[np.searchsorted(take.sights[:, 0], ticks), 1]
+    seen = np.select(
+        [sights == Sight.ON_VISIBLE, sights == Sight.FOLLOWS_HIDDEN], [VISIBLE, HIDDEN]
+    )
+    return np.column_stack([ticks, nearest_enemy(take.actors, 0, take.gaze[looks]).enemy, seen])
+
+
+def _floor(actors: Sequence[Actor], first_tick: int) -> list[list[int]]:
+    """The cells that anybody has stood in, which outline a map that is not found."""
+    stood = np.concatenate([poses[ticks >= first_tick] for _, ticks, poses in actors])
+    cells = np.unique((stood[:, [X, Y]] // FLOOR_CELL) @ [1, 1j])
     cells = cells[:: max(1, -(-len(cells) // _MOST_FLOOR_CELLS))]
-    steps: list[list[int]] = np.diff(np.array(np.divmod(cells, 2048)) - 1024, prepend=0).tolist()
-    return steps
+    return _packed(np.column_stack([cells.real, cells.imag]).astype(np.int64))

@@ -18,6 +18,7 @@ from q2sentry.install.build import build_plugin
 from q2sentry.install.checks import Installation, inspect
 from q2sentry.install.libraries import architecture, check_real_library, is_for_windows, is_plugin
 from q2sentry.install.mod_folder import DISPLACED_SUFFIX, ModFolder, Owner, displaced
+from q2sentry.store.maps import note_game_folders
 
 _DEFAULTS = {"to": "127.0.0.1:27970", "name": "", "enable": "1", "library": ""}
 _MAX_NAME = 63
@@ -73,6 +74,9 @@ def install(
         if made := _make_folders(folder.path, owner):
             settings["folders_made"] = str(made)
         folder.write_key(key, owner)
+        with suppress(OSError):  # Then `doctor` says that the maps are not found.
+            mods = [folder.path, folder.library_behind(entries[0], settings).parent]
+            note_game_folders(state_dir, [folder.path, *(mod.parent for mod in mods)])
         folder.write_settings(settings, owner)
         for file, plugin in plugins.items():
             _displace(file)

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import logging
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +17,8 @@ from q2sentry.detectors.protocol import Play
 from q2sentry.engine import Arrival, Engine, Observer, Player, Server
 from q2sentry.engine.roster import RETURN_WITHIN_S
 from q2sentry.events import Match, ReportedHit, State, Ticks, joined
-from q2sentry.evidence.clips import Source
+from q2sentry.evidence.takes import Source
+from q2sentry.service.archive import Archive
 from q2sentry.service.replays import Shelf, take_from
 from q2sentry.sources.recordings.limits import MAX_BLOCK_ROWS
 from q2sentry.sources.recordings.matches import Block, Member
@@ -117,6 +118,7 @@ class Recorder(Observer):
         self.problem: str | None = None
         self.dropped: Counter[str] = Counter()  # Of "samples", "commands" and "hits".
         self.holdings = Holdings()
+        self.archive = Archive(folder.folder)
         self._engine = engine
         self._folder = folder
         self._clock = clock
@@ -168,12 +170,10 @@ class Recorder(Observer):
 
     def source_for(self, player: Player) -> Source:
         """Quick. What it returns does the reading, later and in any thread."""
-        game, connection = player.connection
+        game = player.connection[0]
         unwritten = [buffer.copy(game) for buffer in self._buffers]
         blocks = partial(_blocks_of, unwritten)
-        return partial(
-            take_from, self._shelf.of(game), blocks, connection, player.server.level_tick
-        )
+        return partial(take_from, self._shelf.of(game), blocks, self.archive, game, player.id)
 
     async def write_if_due(self) -> None:
         waiting = self._buffers[-1].waiting
@@ -202,6 +202,14 @@ class Recorder(Observer):
             self.holdings = self._folder.holdings()
             if self._clock.now() >= self._tidy_at:
                 await self._tidy()
+
+    async def rewrite(self, work: Callable[[], Callable[[Place], Place]]) -> None:
+        """Lets `work` change stored blocks, in a thread. It returns where each is then."""
+        async with self._writing:
+            try:
+                self._shelf.move(await asyncio.to_thread(work))
+            finally:
+                self.archive.forget()
 
     def _seat(self, player: Player, buffer: _Buffer) -> None:
         game, connection = player.connection

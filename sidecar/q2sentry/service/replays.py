@@ -2,12 +2,15 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import groupby
 
 from q2sentry.events import TICKS_PER_SECOND
-from q2sentry.evidence.clips import Take, take_of
+from q2sentry.evidence.takes import Level, Take, take_of
+from q2sentry.service.archive import Archive
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.matches import Block, tracks_of
+from q2sentry.sources.recordings.matches.blocks import TABLES
 from q2sentry.store.matches import Place
 
 _MOST_BLOCKS_OF_A_GAME = 1440  # Two hours.
@@ -44,31 +47,55 @@ class Shelf:
             with contextlib.suppress(KeyError, ValueError):
                 self._games[owner].remove(oldest)
 
+    def move(self, moved: Callable[[Place], Place]) -> None:
+        """The blocks have been written anew, and `moved` says where each is now."""
+        self._games = {
+            game: deque(map(moved, blocks), blocks.maxlen) for game, blocks in self._games.items()
+        }
+        self._in_memory = deque((game, moved(block)) for game, block in self._in_memory)
+        self._bytes = sum(block.size for _, block in self._in_memory)
+
     def forget_unused(self, since: float) -> None:
         for game in [game for game, at in self._added_at.items() if at < since]:
             del self._games[game], self._added_at[game]
 
 
 def take_from(
-    kept: Sequence[Place],
+    shelved: Sequence[Place],
     unwritten: Callable[[], list[Block]],
-    connection: int,
-    level_from: int,
+    archive: Archive,
+    game: int,
+    visitor: str,
     moments: Collection[int],
 ) -> Take | None:
     """Reads only the latest play, and that around the moments."""
-    latest = max((each.last_tick for each in kept), default=0)
-    wanted = [(latest - _LATEST_TICKS, latest)]
-    wanted += [(tick - _AROUND_A_MOMENT, tick + _AROUND_A_MOMENT) for tick in moments]
+    latest = max((each.last_tick for each in shelved), default=0)
+    spans = [(tick - _AROUND_A_MOMENT, tick + _AROUND_A_MOMENT) for tick in moments]
+    # After a restart, the shelf begins with the level that was running.
+    oldest = shelved[0].first_tick if shelved else 1 << 32
+    earlier = archive.places(game, [span for span in spans if span[0] < oldest])
+    places = [*(each for each in earlier if each.last_tick < oldest), *shelved]
+    blocks = read_within(places, [*spans, (latest - _LATEST_TICKS, latest)])
+    return take_among([*blocks, *unwritten()], visitor)
+
+
+def read_within(places: Iterable[Place], spans: Collection[tuple[int, int]]) -> list[Block]:
     blocks = []
-    for each in kept:
-        if each.table == "samples" and any(
-            each.first_tick <= last and first <= each.last_tick for first, last in wanted
-        ):
+    for each in places:
+        wanted = any(each.first_tick <= last and first <= each.last_tick for first, last in spans)
+        if wanted and each.table in TABLES:
             # The admin may have moved the file, or it may have been erased to make room.
             with contextlib.suppress(OSError, RecordingError):
                 blocks.append(each.read())
-    blocks += unwritten()
+    return blocks
+
+
+def take_among(blocks: Sequence[Block], visitor: str) -> Take | None:
     tracks = tracks_of(blocks) if blocks else []
-    suspect = next((track for track in tracks if track.connection == connection), None)
-    return take_of(suspect, tracks, level_from) if suspect else None
+    suspect = next((t for t in tracks if t.visit and t.visit.visitor == visitor), None)
+    sampled = (block for block in blocks if block.table == "samples" and len(block.ticks))
+    levels = [
+        Level(int(next(own).ticks.min()), match.map_name, match.map_checksum)
+        for match, own in groupby(sampled, lambda block: block.match)
+    ]
+    return take_of(suspect, tracks, levels) if suspect else None

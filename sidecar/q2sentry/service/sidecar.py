@@ -103,7 +103,7 @@ class Sidecar:
         self.recorder = Recorder(engine, matches, clock, enabled=record.enabled)
         engine.observers.append(self.recorder)
         engine.replay_source = self.recorder.source_for
-        self.viewing = Viewing(engine, casework, clock)
+        self.viewing = Viewing(engine, casework, clock, state)
         self._seconds = 0
         self._game_hits_due_at = 0.0
 

@@ -3,23 +3,38 @@
 import asyncio
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 from q2sentry.base.clock import Clock
+from q2sentry.base.state_dir import StateDir
 from q2sentry.engine import Engine, Player
 from q2sentry.engine.records import Record, exhibit
 from q2sentry.engine.servers import SILENT_AFTER_S
 from q2sentry.events import TICKS_PER_SECOND, Samples, Ticks
-from q2sentry.evidence.clips import Take, shortened
+from q2sentry.evidence.clips import Clip, shortened, uncut, with_walls
+from q2sentry.evidence.takes import Take
 from q2sentry.moderation.case import Case
+from q2sentry.service.archive import Archive, Stay
 from q2sentry.service.casework import Casework
+from q2sentry.service.replays import read_within, take_among
+from q2sentry.store.maps import map_search
 
 _WITHHELD_TICKS = 60 * TICKS_PER_SECOND
+PART_TICKS = 600 * TICKS_PER_SECOND  # A longer match is watched in parts.
+
+
+class Part(NamedTuple):
+    """Of a visitor's stay in a match."""
+
+    footage: Clip | None
+    withheld_after: int | None
 
 
 class Viewing:
     """Only an admin sees play from the last minute of a level that is still running."""
 
-    def __init__(self, engine: Engine, casework: Casework, clock: Clock) -> None:
+    def __init__(self, engine: Engine, casework: Casework, clock: Clock, state: StateDir) -> None:
+        self._state = state
         self._engine = engine
         self._casework = casework
         self._clock = clock
@@ -34,11 +49,48 @@ class Viewing:
                 return take and take.until(last_tick)
 
             taken = replace(taken, source=earlier)
-        return await asyncio.to_thread(lambda: _withholding(taken.details, last_tick))
+        return await asyncio.to_thread(lambda: self._for_a_page([(taken.details, last_tick)])[0])
 
-    async def case(self, case: Case, *, admin: bool) -> list[Record]:
-        exhibits = await self._casework.exhibits(case)
-        return exhibits if admin else [_withholding(e, self._last_shown_of(e)) for e in exhibits]
+    async def case(self, case: Case, *, admin: bool, walls: bool = True) -> list[Record]:
+        return await self.stored(await self._casework.exhibits(case), admin=admin, walls=walls)
+
+    async def stored(
+        self, exhibits: list[Record], *, admin: bool, walls: bool = True
+    ) -> list[Record]:
+        limits = [(each, None if admin else self._last_shown_of(each)) for each in exhibits]
+        if walls:
+            return await asyncio.to_thread(self._for_a_page, limits)
+        return await asyncio.to_thread(lambda: [_withholding(*each) for each in limits])
+
+    async def part(
+        self, archive: Archive, visitor: str, stay: Stay, number: int, *, admin: bool
+    ) -> Part:
+        """Parts are counted from 0."""
+        game, first = stay.match.game, stay.first_tick + number * PART_TICKS
+        last = min(first + PART_TICKS, stay.last_tick)
+        shown = None if admin else self._last_shown(game, stay.last_tick, stay.written_at)
+        if shown is not None and shown >= last:
+            shown = None
+
+        def cut() -> Clip | None:
+            spans = [(first, last)]
+            take = take_among(read_within(archive.places(game, spans), spans), visitor)
+            clip = uncut(take.until(last if shown is None else shown)) if take else None
+            return with_walls(clip, map_search(self._state).scenery)
+
+        return Part(await asyncio.to_thread(cut), shown)
+
+    async def maps_found(self) -> dict[str, bool]:
+        """By name, for the maps that game servers are running."""
+        beats = [(s.map_name, s.heartbeat) for s in self._engine.servers if s.running]
+        running = {(name, b.map_checksum) for name, b in beats if name and b and not b.replay}
+
+        def look() -> dict[str, bool]:
+            maps = map_search(self._state)
+            missing = {name for name, checksum in running if not maps.scenery(name, checksum)}
+            return {name: name not in missing for name, _ in running}
+
+        return await asyncio.to_thread(look)
 
     async def track(self, case: Case, *, admin: bool) -> tuple[Ticks, Samples]:
         ticks, samples = await self._casework.track(case)
@@ -50,6 +102,13 @@ class Viewing:
         ]
         end = max(0, len(ticks) - max(too_recent, default=0))
         return ticks[:end], samples[:end]
+
+    def _for_a_page(self, limits: list[tuple[Record, int | None]]) -> list[Record]:
+        find, shown = map_search(self._state).scenery, [_withholding(*each) for each in limits]
+        return [
+            each | {"footage": with_walls(each["footage"], find)} if "footage" in each else each
+            for each in shown
+        ]
 
     def _last_shown_of(self, details: Record) -> int | None:
         as_of = details.get("as_of")  # Earlier releases did not note it.

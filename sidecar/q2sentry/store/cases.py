@@ -19,6 +19,7 @@ from q2sentry.evidence.sequels import Sequel
 from q2sentry.moderation.book import CaseBook
 from q2sentry.moderation.case import Case
 from q2sentry.store.migrations import version_1
+from q2sentry.store.migrations.clips import with_current_clip
 
 # In place of a finding's id: the later play that bears a case out, and that which speaks for the
 # player. Newer ones replace these.
@@ -49,7 +50,7 @@ class StoredExhibit:
 
     def unpack_details(self) -> dict[str, Any]:
         details: dict[str, Any] = json.loads(_inflate(self.details))
-        return details if "sections" in details else version_1.exhibit(details)
+        return with_current_clip(details) if "sections" in details else version_1.exhibit(details)
 
     def unpack_track(self) -> tuple[Ticks, Samples]:
         raw = _inflate(self.track)

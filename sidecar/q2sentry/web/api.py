@@ -108,7 +108,7 @@ class Api:
 
     async def case(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)
-        exhibits = await self._sidecar.viewing.case(case, admin=request[VISITOR].admin)
+        exhibits = await self._sidecar.viewing.case(case, admin=request[VISITOR].admin, walls=False)
         record = case.as_record(with_address=request[VISITOR].admin)
         return web.json_response(record | {"evidence": {"exhibits": exhibits}})
 

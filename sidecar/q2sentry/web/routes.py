@@ -4,6 +4,7 @@ from aiohttp import web
 
 from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.api import CASE, Api
+from q2sentry.web.match_pages import match_routes
 from q2sentry.web.pages import Pages
 from q2sentry.web.roles import moderator, viewer
 
@@ -25,4 +26,5 @@ def admin_routes(sidecar: Sidecar) -> list[web.RouteDef]:
         viewer.get("/cases", pages.cases),
         viewer.get(f"/cases/{CASE}", pages.case),
         viewer.get(f"/cases/{CASE}/report", pages.case_report),
+        *match_routes(sidecar),
     ]

@@ -12,14 +12,22 @@ from markupsafe import Markup
 from q2sentry import __version__
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS, WINDOW_BLOCKS
 from q2sentry.evidence.summary import outcome
-from q2sentry.web import briefing, charts
+from q2sentry.web import briefing, charts, replays
 
 _FOLDER = Path(__file__).parent / "templates"
+_REPLAY_PARTS = ("_clip", "_map", "_world", "_eyes", "_above", "_plots", "")
+
+
+def _text(*files: str) -> str:
+    return "".join((_FOLDER / file).read_text(encoding="utf-8") for file in files)
+
+
 # These are written into every page: no route has to be open to those not signed in.
-_STYLE = (_FOLDER / "style.css").read_text(encoding="utf-8")
-_SCRIPT = (_FOLDER / "script.js").read_text(encoding="utf-8")
-_REPLAY_SCRIPT = (_FOLDER / "replay.js").read_text(encoding="utf-8")
-_SIGN_IN_SCRIPT = (_FOLDER / "sign_in.js").read_text(encoding="utf-8")
+_STYLE = _text("style.css", "replay.css")
+_SCRIPT = _text("script.js")
+# In a block, so that its names stay its own.
+_REPLAY_SCRIPT = '"use strict";{\n' + _text(*(f"replay{p}.js" for p in _REPLAY_PARTS)) + "}"
+_SIGN_IN_SCRIPT = _text("sign_in.js")
 
 
 def _source(text: str) -> str:
@@ -72,6 +80,7 @@ _environment.filters |= {
 _environment.globals |= {
     "briefing": briefing,
     "charts": charts,
+    "replays": replays,
     "replay_script": Markup(_REPLAY_SCRIPT),
     "sign_in_script": Markup(_SIGN_IN_SCRIPT),
     "version": __version__,
@@ -84,4 +93,5 @@ _environment.globals |= {
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment.get_template(template).render(values)
+    with replays.one_document():
+        return _environment.get_template(template).render(values)

@@ -1,6 +1,7 @@
 """Reads the walls of a Quake 2 map. Doors, lifts and glass are left out, so they hide nobody."""
 
 import struct
+from typing import Any
 
 import numpy as np
 from Cryptodome.Hash import MD4
@@ -14,11 +15,11 @@ MAX_DEPTH = 1024
 
 _VERSION = 38
 _HEADER = struct.Struct("<4si38I")  # Then an offset and a size for each lump.
-_PLANES, _NODES, _LEAVES, _MODELS = 1, 4, 8, 13
+_PLANES, _NODES, _LEAVES, MODELS = 1, 4, 8, 13
 # The sizes of a node and a leaf. QBSP is the same format with room for larger maps.
 _SIZES = {b"IBSP": (28, 28), b"QBSP": (44, 52)}
-_PLANE_SIZE, _MODEL_SIZE = 20, 48
-_ROOT_OF_MODEL = 9
+_PLANE_SIZE = 20
+MODEL = np.dtype([("bounds", "V36"), ("root", "<i4"), ("first_face", "<i4"), ("faces", "<i4")])
 _SOLID_CONTENTS = 1
 
 
@@ -27,31 +28,42 @@ def checksum(data: bytes) -> int:
     return int(np.bitwise_xor.reduce(np.frombuffer(MD4.new(data).digest(), "<i4")))
 
 
+class Lumps:
+    """The tables that a map is made of."""
+
+    def __init__(self, data: bytes) -> None:
+        if len(data) < _HEADER.size or data[:4] not in _SIZES:
+            raise MapError("is not a Quake 2 map")
+        self.magic, version, *self._directory = _HEADER.unpack_from(data)
+        if version != _VERSION:
+            raise MapError(f"is a map of version {version}, and Quake 2's is {_VERSION}")
+        self._data = data
+
+    def read(self, index: int, entry: np.dtype[Any], what: str) -> NDArray[Any]:
+        offset, length = self._directory[2 * index : 2 * index + 2]
+        if offset + length > len(self._data):
+            raise MapError(f"is cut short in its {what}")
+        require(length and not length % entry.itemsize, f"it has no whole number of {what}")
+        return np.frombuffer(self._data, entry, length // entry.itemsize, offset)
+
+
 def read_walls(data: bytes) -> Walls:
-    if len(data) < _HEADER.size or data[:4] not in _SIZES:
-        raise MapError("is not a Quake 2 map")
-    magic, version, *directory = _HEADER.unpack_from(data)
-    if version != _VERSION:
-        raise MapError(f"is a map of version {version}, and Quake 2's is {_VERSION}")
+    lumps = Lumps(data)
+    magic = lumps.magic
 
     def lump(index: int, size: int, what: str) -> NDArray[np.int32]:
         """A row of 32-bit words for each entry."""
-        offset, length = directory[2 * index : 2 * index + 2]
-        if offset + length > len(data):
-            raise MapError(f"is cut short in its {what}")
-        if not length or length % size:
-            raise MapError(f"is damaged: it has no whole number of {what}")
-        return np.frombuffer(data, "<i4", length // 4, offset).reshape(-1, size // 4)
+        return lumps.read(index, np.dtype(("<i4", size // 4)), what)
 
     planes = lump(_PLANES, _PLANE_SIZE, "planes").view("<f4")[:, :4]
     nodes = lump(_NODES, _SIZES[magic][0], "nodes")[:, :3].astype(np.intp)
     solid = lump(_LEAVES, _SIZES[magic][1], "leaves")[:, 0] & _SOLID_CONTENTS != 0
-    root = lump(_MODELS, _MODEL_SIZE, "models")[0, _ROOT_OF_MODEL]
+    root = lumps.read(MODELS, MODEL, "models")[0]["root"]
     plane, children = nodes[:, 0], nodes[:, 1:]
-    _require(np.isfinite(planes).all(), "a plane is not a number")
-    _require(((plane >= 0) & (plane < len(planes))).all(), "a node has no plane")
-    _require(((children >= -len(solid)) & (children < len(nodes))).all(), "a node has no child")
-    _require(root == 0, "its world does not start at the first node")
+    require(np.isfinite(planes).all(), "a plane is not a number")
+    require(((plane >= 0) & (plane < len(planes))).all(), "a node has no plane")
+    require(((children >= -len(solid)) & (children < len(nodes))).all(), "a node has no child")
+    require(root == 0, "its world does not start at the first node")
     leaves = children < 0
     children[leaves] = np.where(solid[~children[leaves]], SOLID, OPEN)
     _require_tree(children)
@@ -59,7 +71,7 @@ def read_walls(data: bytes) -> Walls:
     return Walls(exact[:, :3].copy(), exact[:, 3].copy(), children)
 
 
-def _require(condition: object, complaint: str) -> None:
+def require(condition: object, complaint: str) -> None:
     if not condition:
         raise MapError(f"is damaged: {complaint}")
 
@@ -67,7 +79,7 @@ def _require(condition: object, complaint: str) -> None:
 def _require_tree(children: NDArray[np.intp]) -> None:
     """A loop would never let a line through, and a shared node would multiply its pieces."""
     parents = np.bincount(children[children >= 0], minlength=1)
-    _require(parents[0] == 0 and parents.max() <= 1, "its nodes are no tree")
+    require(parents[0] == 0 and parents.max() <= 1, "its nodes are no tree")
     level = np.zeros(1, np.intp)
     for _ in range(MAX_DEPTH):
         below = children[level]

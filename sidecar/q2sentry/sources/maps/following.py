@@ -19,8 +19,6 @@ _KEEPS_UP = 0.5
 
 # Above a player's origin. Samples do not say who crouches, so either eye may see.
 _EYE, _CROUCHED_EYE, _CENTRE = (np.array([0.0, 0.0, height]) for height in (22, -2, 4))
-# From the centre, rightwards and upwards. A model's limbs and gun stick out of its box.
-_OUTLINE = ((0, 26), (24, 0), (-24, 0), (0, -26))
 
 
 class _Player:
@@ -113,13 +111,8 @@ def _nearest_to_crosshair(
 
 
 def _wholly_hidden(origins: Points, centres: Points, walls: Walls) -> NDArray[np.bool_]:
-    up = np.array([0.0, 0.0, 1.0])
-    right = _unit(np.cross(centres - origins, up))
-    hidden = np.ones(len(origins), np.bool_)
-    for eye in (_EYE, _CROUCHED_EYE):
-        for across, above in ((0, 0), *_OUTLINE):
-            points = centres + across * right + above * up
-            hidden[hidden] = walls.block(origins[hidden] + eye, points[hidden])
+    hidden = walls.hide(origins + _EYE, centres)
+    hidden[hidden] = walls.hide(origins[hidden] + _CROUCHED_EYE, centres[hidden])
     return hidden
 
 

@@ -1,4 +1,4 @@
-"""Finds a demo's map by name and checksum, loose or in an archive."""
+"""Finds a level's map by name and checksum, loose or in an archive."""
 
 import os
 from collections import defaultdict
@@ -7,16 +7,20 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from q2sentry.base.errors import Q2SentryError, attempting
 from q2sentry.base.text import printable
 from q2sentry.sources.maps.archives import ENDINGS, Entry, read_entries, read_entry
 from q2sentry.sources.maps.bsp import MAX_BYTES, checksum, read_walls
 from q2sentry.sources.maps.errors import MapError
-from q2sentry.sources.maps.walls import Walls
+from q2sentry.sources.maps.mesh import read_mesh
+from q2sentry.sources.maps.walls import Points, Walls
 
 MAX_NAMESAKES = 16
 
-# Where packages and Steam put the game's data. Each holds mod folders.
+# Where packages, Steam and the engines put the game's data. Each holds mod folders.
 _INSTALLED = (
     "/usr/share/games/quake2",
     "/usr/share/games/quake2-demo",
@@ -28,9 +32,32 @@ _INSTALLED = (
     "/usr/lib/yamagi-quake2",
     "~/.local/share/Steam/steamapps/common/Quake 2",
     "~/quake2",
+    "~/.yq2",
+    "~/.local/share/YamagiQ2",
+    "~/.q2pro",
+    "/var/games/quake2-server/.yq2",
 )
 # From `quake2/MOD/demos/2026/a.mvd2` up to `quake2`.
 _FOLDERS_ABOVE = 4
+
+
+class MapFile(NamedTuple):
+    name: str  # Of the file, with no folder.
+    data: bytes
+    walls: Walls
+
+
+class Scenery(NamedTuple):
+    """What a replay needs of a map."""
+
+    mesh: str
+    walls: Walls
+
+    def holds(self, points: Points) -> NDArray[np.bool_]:
+        return self.walls.block(points, points)
+
+    def hides(self, eyes: Points, centres: Points) -> NDArray[np.bool_]:
+        return self.walls.hide(eyes, centres)
 
 
 class _Place(NamedTuple):
@@ -76,11 +103,26 @@ class MapSearch:
         with attempting(f"read the maps in {given}"):
             self._given = _Index(_files_below(given) if given else ())
         self.warnings = self._given.warnings
+        self._latest: dict[object, Scenery | None] = {}  # Each player of a level asks for it.
 
     def walls(self, name: str, wanted_checksum: int | None, demo: Path | None = None) -> Walls:
         """Another version of a map has other walls, so only the checksum's own will do."""
         if wanted_checksum is None:
             raise MapError(printable(f"the demo has no checksum for its map {name}"))
+        return self.find(name, wanted_checksum, demo).walls
+
+    def scenery(
+        self, name: str, wanted_checksum: int | None, demo: Path | None = None
+    ) -> Scenery | None:
+        if (key := (name, wanted_checksum, demo)) not in self._latest:
+            self._latest = {key: None}
+            with suppress(MapError):
+                found = self.find(*key)
+                self._latest[key] = Scenery(read_mesh(found.data).packed(), found.walls)
+        return self._latest[key]
+
+    def find(self, name: str, wanted_checksum: int | None, demo: Path | None = None) -> MapFile:
+        """Some engines tell no checksum, and then the first map of that name must do."""
         problems: list[str] = []
         for place in self._places(_key(f"{name}.bsp"), demo):
             if len(problems) == MAX_NAMESAKES:
@@ -112,7 +154,11 @@ class MapSearch:
 
 
 def installed_games() -> list[Path]:
-    return [Path(folder).expanduser() for folder in _INSTALLED]
+    folders = []
+    for folder in _INSTALLED:
+        with suppress(RuntimeError):  # A container's user may have no home.
+            folders.append(Path(folder).expanduser())
+    return folders
 
 
 def _likely_folders(demo: Path | None, game_folders: Sequence[Path]) -> Iterator[Path]:
@@ -156,12 +202,12 @@ def _files_below(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def _read(place: _Place, wanted_checksum: int) -> Walls:
+def _read(place: _Place, wanted_checksum: int | None) -> MapFile:
     if place.entry.size > MAX_BYTES:
         raise MapError(f"is larger than the limit of {MAX_BYTES >> 20} MiB")
     with place.path.open("rb") as file:
         data = read_entry(file, place.entry)
     walls = read_walls(data)
-    if (found := checksum(data)) != wanted_checksum:
+    if wanted_checksum is not None and (found := checksum(data)) != wanted_checksum:
         raise MapError(f"is another version: its checksum is {found}, not {wanted_checksum}")
-    return walls
+    return MapFile(_key(place.entry.name), data, walls)

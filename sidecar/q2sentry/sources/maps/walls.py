@@ -12,6 +12,8 @@ OPEN, SOLID = -1, -2  # The children that are no node.
 _LINES_AT_ONCE = 4096
 # Real maps need about 50 a line. This bounds the time and memory that a contrived one can take.
 _MOST_STEPS_A_LINE = 1000
+# From a player's centre, rightwards and upwards. A model's limbs and gun stick out of its box.
+_OUTLINE = ((0, 0), (0, 26), (24, 0), (-24, 0), (0, -26))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,17 @@ class Walls:
             part = slice(first, first + _LINES_AT_ONCE)
             blocked[part] = self._block(starts[part], ends[part])
         return blocked
+
+    def hide(self, eyes: Points, centres: Points) -> NDArray[np.bool_]:
+        """Whether each eye sees nothing of the player who has that centre."""
+        up = np.array([0.0, 0.0, 1.0])
+        right = np.cross(centres - eyes, up)
+        right /= np.maximum(np.linalg.norm(right, axis=1), 1)[:, None]
+        hidden = np.ones(len(eyes), np.bool_)
+        for across, above in _OUTLINE:
+            points = centres + across * right + above * up
+            hidden[hidden] = self.block(eyes[hidden], points[hidden])
+        return hidden
 
     def _block(self, starts: Points, ends: Points) -> NDArray[np.bool_]:
         """All lines go down the tree together, cut into pieces by the planes that they cross."""
