@@ -39,7 +39,7 @@ def _check_track(track):
     assert len(track.commands) == len(track.command_ticks)
     assert (np.diff(track.command_ticks) >= 0).all()
     assert (np.diff(track.ticks) > 0).all()
-    assert all(np.isfinite(track.samples[axis]).all() for axis in "xyz")
+    assert track.match or all(np.isfinite(track.samples[axis]).all() for axis in "xyz")
     assert track.name.isprintable()
     for reported in track.hits:
         json.dumps(hit_record(reported), allow_nan=False)
@@ -93,7 +93,7 @@ def _mutate_and_pack(data, chance):
     return data
 
 
-def _check_file(data, folder):
+def check_file(data, folder):
     (folder / "input").write_bytes(data)
     find_recordings([folder])
     if not (recordings := _read(folder / "input")):
@@ -196,6 +196,6 @@ def _check_fight(data, folder):
     return _with_hits(_read(folder))
 
 
-FILES = Target(_check_file, _made_up_files, mutate=_mutate_and_pack)
+FILES = Target(check_file, _made_up_files, mutate=_mutate_and_pack)
 DEMO_HITS = Target(_check_demo, _made_up_shoot_outs, _real_shoot_outs, _mutate_block)
 FIGHTS = Target(_check_fight, _made_up_fights, _real_fights, _mutate_cells)

@@ -7,6 +7,7 @@ import functools
 import io
 import json
 import struct
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,10 @@ from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import MAX_BODY
 from q2sentry.sources.feed.receiver import Receiver
 from q2sentry.sources.feed.sender import Sender
+from q2sentry.sources.recordings.playback import play
 from q2sentry.store.models import model_loader
 from support.hits import BY_HAND, SNAP, hit
+from support.matches import duel
 
 _KEY, _PEER, _SUPPLIES = bytes(32), ("127.0.0.1", 1), Supplies(functools.cache(model_loader()))
 _RELEASED = Path(__file__).parents[1] / "data/v1/wire.json"
@@ -41,10 +44,20 @@ def _frame(tick):
     return Frame(tick, samples.tobytes())
 
 
+def _ticks_with_commands():
+    """Connection 1 shoots connection 2, who takes the number 9 here."""
+    snapper, runner = duel(3)
+    runner = replace(runner, connection=9)
+    hits = [each._replace(hit=replace(each.hit, victim=9)) for each in snapper.hits]
+    ticks = play([replace(snapper, hits=hits), runner])
+    return [event for tick, events in ticks if 6 <= tick <= 12 for event in events]
+
+
 def _made_up():
     runs = [
         [wire.PluginDrops((("unsent", 3),)), wire.BansHeld(bytes(16), bytes(16), 5, True)],
         [wire.Demo(7, b"q2sentry-case7-1.mvd2"), wire.KickResult(1, 0)],
+        _ticks_with_commands(),
         [_frame(1), hit(1, BY_HAND), _frame(2)],
         [each for tick in range(1, 80, 10) for each in (_frame(tick), hit(tick, SNAP))],
     ]
@@ -97,4 +110,4 @@ def _check(data, _):
     return outcome
 
 
-WIRE = Target(_check, _made_up, mutate=_mutate, longest=4096)
+WIRE = Target(_check, _made_up, mutate=_mutate, longest=8192)

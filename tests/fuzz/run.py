@@ -27,6 +27,8 @@ TARGETS = {
     "maps": "fuzz_maps:MAPS",
     "paks": "fuzz_maps:PAKS",
     "files": "fuzz_recordings:FILES",
+    "matches": "fuzz_matches:MATCHES",
+    "commands": "fuzz_matches:COMMANDS",
     "demo-hits": "fuzz_recordings:DEMO_HITS",
     "fights": "fuzz_recordings:FIGHTS",
     "ban-files": "fuzz_ban_files:BAN_FILES",

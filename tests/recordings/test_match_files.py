@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fuzz.fuzz_matches import MATCHES
 from q2sentry.events import BASIC_SAMPLE, INPUT, SAMPLE, ReportedHit, with_columns
 from q2sentry.scan.playthrough import standing_alone
 from q2sentry.sources.recordings.errors import LimitError, RecordingError
@@ -192,3 +193,7 @@ def test_a_hit_covers_the_same_time_at_a_thousand_commands_a_second():
     for _, hit in standing_alone([quick, runner])[0].hits:
         assert len(hit.commands) <= 101 and hit.commands["flags"][hit.shot] & 3 == 3
         assert 290 <= hit.commands["msec"][1 : hit.shot + 1].sum() <= 310
+
+
+def test_mutated_matches_are_read_or_refused(tmp_path):
+    assert MATCHES.outcomes(300, tmp_path).keys() >= {"read", "read with a warning", "refused"}
