@@ -2,7 +2,6 @@
 
 import functools
 import math
-import socket
 import struct
 import time
 import warnings
@@ -77,22 +76,3 @@ def plain_players_per_cpu_second(servers: int, seconds: int, *, batched: bool) -
     spent_s = time.process_time() - started
     assert verdicts == len(windows) * seconds // 5
     return len(windows) * seconds / spent_s
-
-
-def bare_players_per_cpu_second(rounds: int = 2000) -> float:
-    """A loop that receives the same datagrams and does nothing with them."""
-    [datagram], buffer, spent_s = fleet.Server(1, _KEY, weapons=0).datagrams(), bytearray(1200), 0.0
-    with (
-        socket.socket(type=socket.SOCK_DGRAM) as near,
-        socket.socket(type=socket.SOCK_DGRAM) as far,
-    ):
-        near.bind(("127.0.0.1", 0))
-        far.connect(near.getsockname())
-        for _ in range(rounds):
-            for _ in range(64):
-                far.send(datagram)
-            started = time.process_time()
-            for _ in range(64):
-                near.recv_into(buffer, 0, socket.MSG_DONTWAIT)
-            spent_s += time.process_time() - started
-    return rounds * 64 * fleet.SEATS / 10 / spent_s

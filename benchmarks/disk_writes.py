@@ -1,4 +1,4 @@
-"""What the sidecar writes in a day for one server of 16 people with hits.
+"""What the sidecar writes for each player in an hour, on one server of 16 with hits.
 
 Two hours are played on a turned clock, with every chore at its real interval. The second counts.
 """
@@ -31,7 +31,8 @@ class _TurnedClock(Clock):
 def run() -> dict[str, float]:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
-        return {"written_mb_per_day": 24 * asyncio.run(_bytes_in_an_hour(Path(folder))) / 1e6}
+        written = asyncio.run(_bytes_in_an_hour(Path(folder)))
+    return {"written_mb_per_player_hour": written / fleet.SEATS / 1e6}
 
 
 async def _bytes_in_an_hour(state_dir: Path) -> int:
@@ -49,6 +50,7 @@ async def _bytes_in_an_hour(state_dir: Path) -> int:
         clock.seconds = second
         send([datagram for _ in range(10) for datagram in game.datagrams()])
         await sidecar.each_second()
+        await sidecar.recorder.write_if_due()
         await sidecar.game_hits.refit()
         await sidecar.casework.file_some()
         if second % CHECKPOINT_EVERY_S == 0:

@@ -12,21 +12,23 @@ from q2sentry.detectors.movement import MovementJudge
 from q2sentry.detectors.movement.model_file import parse_model
 from q2sentry.events import (
     ATTACK,
-    COMMAND,
     DEGREES_PER_UNIT,
-    ON_EARLIER_TARGET,
-    ON_TARGET,
+    INPUT,
+    PLACED,
     SIGHT_SHIFT,
     Frame,
     Heartbeat,
     Hit,
+    Inputs,
     Presence,
     Samples,
     Sight,
     State,
+    Ticks,
 )
+from q2sentry.geometry import sixteen_bits
 from q2sentry.sources.feed import wire
-from q2sentry.sources.feed.sender import Sender
+from q2sentry.sources.feed.sender import Sender, input_frames
 from q2sentry.store.models import model_loader
 
 SEATS = 16
@@ -36,7 +38,13 @@ WEAPONS = ("railgun", "rocket_launcher", "chaingun", "super_shotgun", "machinegu
 _SERVERS_PER_BOT = 25
 # A plugin follows each heartbeat with these.
 _REPORTS = (wire.PluginDrops(()), wire.BansHeld(bytes(16), bytes(16), 0, cannot_save=False))
-_COMMANDS, _SHOT, _REACTION = 32, 19, 12  # Of a client at 60 frames a second.
+_MSEC = 8  # 125 commands a second.
+_STEP = 12  # A mouse's, in 16-bit angles.
+
+
+def _firsts(ticks: int) -> Ticks:
+    """The number of each tick's first command, and of the one after the last."""
+    return np.arange(ticks + 1) * 100 // _MSEC
 
 
 def _frames(*, with_bot: bool) -> Samples:
@@ -47,7 +55,13 @@ def _frames(*, with_bot: bool) -> Samples:
         plays[0] = np.resize(bot[bot["state"] == State.PLAYING], len(plays[0]))
     frames = np.stack(plays, axis=1)
     frames["connection"] = np.arange(SEATS) + 1
-    frames["commands"], frames["claimed_ms"], frames["ping_ms"] = 6, 100, 40
+    for axis in "xyz":
+        frames[axis] = np.rint(8 * frames[axis]) / 8  # As the engine keeps them.
+    for axis in ("yaw", "pitch"):
+        frames[axis] = sixteen_bits(frames[axis]) * DEGREES_PER_UNIT
+    frames["commands"] = np.diff(_firsts(len(frames)))[:, None]
+    frames["claimed_ms"], frames["ping_ms"] = _MSEC * frames["commands"], 40
+    frames[["eye_height", "half_width", "bottom", "top", "weapon"]] = 22, 16, -24, 32, b"railgun"
     sights = (Sight.ELSEWHERE, Sight.ON_VISIBLE, Sight.FOLLOWS_HIDDEN)
     seen = np.random.default_rng(0).choice(sights, frames.shape, p=(0.977, 0.02, 0.003))
     frames["flags"] |= seen.astype(np.uint8) << SIGHT_SHIFT
@@ -57,23 +71,33 @@ def _frames(*, with_bot: bool) -> Samples:
 FRAMES = {with_bot: _frames(with_bot=with_bot) for with_bot in (False, True)}
 
 
+def _commands(frames: Samples) -> Inputs:
+    """A row for each command on the way from one tick's sample to the next, and a column for each
+    seat. The hand trembles, and clicks for each hit.
+    """
+    chance, firsts = np.random.default_rng(0), _firsts(len(frames))
+    commands = np.zeros((firsts[-1], SEATS), INPUT)
+    commands[["msec", "buttons", "forward", "flags"]] = _MSEC, 128, 400, PLACED
+    commands["connection"] = frames["connection"][0]
+    numbers = np.arange(len(commands))
+    for seat, (own, samples) in enumerate(zip(commands.T, frames.T, strict=True)):
+        for axis in "xyz":
+            own[axis] = np.rint(8 * np.interp(numbers, firsts[1:] - 1, samples[axis])) / 8
+        for axis in ("yaw", "pitch"):
+            view = np.interp(numbers, firsts[1:] - 1, np.unwrap(samples[axis], period=360))
+            counts = np.rint(view / DEGREES_PER_UNIT / _STEP + chance.normal(0, 1, len(own)))
+            own[axis] = sixteen_bits(counts * _STEP * DEGREES_PER_UNIT)
+        own["side"] = 400 * chance.integers(-1, 2, len(own))[numbers // 50]
+        own["lightlevel"] = chance.integers(20, 120, len(own))[numbers // 10]
+        for shot in firsts[(seat - 2) % TICKS_BETWEEN_HITS : -2 : TICKS_BETWEEN_HITS]:
+            own["buttons"][shot : shot + 10] |= ATTACK
+    return commands
+
+
+COMMANDS = {with_bot: _commands(frames) for with_bot, frames in FRAMES.items()}
+
+
 def _simulated_hit(chance: np.random.Generator) -> Hit:
-    """A hand that follows a dodging victim a fifth of a second late, and wobbles on the way."""
-
-    def wander(size: tuple[float, float]) -> np.ndarray:
-        pace = chance.normal(0, size, (_COMMANDS + _REACTION, 2)).cumsum(axis=0)
-        return pace.cumsum(axis=0).T
-
-    victim = wander((0.04, 0.01))
-    view = victim[:, :-_REACTION] + wander((0.3, 0.08))[:, _REACTION:]
-    errors = victim[:, _REACTION:] - view
-    errors += chance.normal(0, 1.8, (2, 1)) - errors[:, [_SHOT]]
-    commands = np.zeros(_COMMANDS, COMMAND)
-    commands["msec"] = 16
-    commands["yaw_error"], commands["pitch_error"] = errors / DEGREES_PER_UNIT
-    commands["yaw"], commands["pitch"] = view / DEGREES_PER_UNIT
-    commands["flags"] = np.where(np.hypot(*errors) < 2.5, ON_TARGET | ON_EARLIER_TARGET, 0)
-    commands["flags"][_SHOT : _SHOT + 5] |= ATTACK
     x, y = chance.uniform(-1, 1, 2).tolist()
     distance, crossing, turn = chance.exponential((400, 25, 10)).tolist()
     return Hit(
@@ -87,8 +111,6 @@ def _simulated_hit(chance: np.random.Generator) -> Hit:
         size_deg=1800 / (100 + distance),
         crossing_deg_s=crossing,
         turn_deg=turn,
-        shot=_SHOT,
-        commands=commands,
     )
 
 
@@ -127,12 +149,13 @@ def save_windows(folder: Path, servers: int) -> None:
 
 class Server:
     def __init__(self, number: int, key: bytes, weapons: int = 1) -> None:
-        """With no weapons, it sends no hits."""
+        """With no weapons, it sends only samples: no commands and no hits."""
         self._weapons = weapons
         self.sender = Sender(key)
         self.tick = head_start(number)
         self._number = number
         self._frames = FRAMES[has_bot(number)]
+        self._commands = COMMANDS[has_bot(number)]
         self._presences = [
             Presence(seat + 1, seat, False, b"203.0.113.%d" % seat, b"simulated%d" % seat)
             for seat in range(SEATS)
@@ -150,6 +173,12 @@ class Server:
         if self.tick % 10 == 0:
             yield from (self._heartbeat(), *_REPORTS)
         yield from self._presences[self.tick % 20 : self.tick % 20 + 1]
+        if self._weapons:
+            first, end = (tick * 100 // _MSEC for tick in (self.tick, self.tick + 1))
+            commands = self._commands.take(range(first, end), axis=0, mode="wrap")
+            commands["number"] = np.arange(first, end)[:, None]
+            yield from input_frames(self.tick, commands.ravel())
+        yield Frame(self.tick, self._frames[self.tick % len(self._frames)].tobytes())
         seat = self.tick % TICKS_BETWEEN_HITS
         if self._weapons and seat < SEATS:
             hits = _AIMBOT_HITS if seat == 1 and has_bot(self._number) else HITS
@@ -158,9 +187,9 @@ class Server:
                 tick=self.tick - 2,
                 attacker=seat + 1,
                 weapon=WEAPONS[self.tick // 31 % self._weapons],
-                first_command=6 * self.tick,
+                victim=(seat + 1) % SEATS + 1,
+                first_command=(self.tick - 2) * 100 // _MSEC,
             )
-        yield Frame(self.tick, self._frames[self.tick % len(self._frames)].tobytes())
 
     def _heartbeat(self) -> Heartbeat:
         name, clock_ms = b"%d" % self._number, 100 * self.tick

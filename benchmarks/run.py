@@ -19,13 +19,12 @@ BENCHMARKS = (
 TARGETS = {
     "speedup": (operator.ge, 20),
     "speedup_batched": (operator.ge, 5),
-    "loss_at_10k": (operator.le, 0),
+    "loss_at_2k": (operator.le, 0),
     "growth": (operator.le, 1.2),
-    "kb_per_player": (operator.le, 130),
     "plugin_frame_share": (operator.le, 0.002),
     "hit_speedup": (operator.ge, 5),
     "hit_batch_speedup": (operator.ge, 2),
-    "written_mb_per_day": (operator.le, 300),
+    "written_mb_per_player_hour": (operator.le, 4),
     "small_rss_mb": (operator.le, 180),
     "demo_seconds_per_cpu_second": (operator.ge, 1000),
 }

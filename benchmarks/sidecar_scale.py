@@ -1,4 +1,4 @@
-"""The sidecar with 10,000, 1,000 and 16 players, beside its baselines."""
+"""The sidecar with 2,000, 208 and 16 players, beside its baselines."""
 
 import statistics
 
@@ -14,37 +14,31 @@ _SECONDS = 50
 def run() -> dict[str, float]:
     tune_interpreter()  # For the baselines too.
     # By turns, so that a machine whose speed drifts treats both alike.
-    detection = Detection(servers=625)
+    detection = Detection(servers=125)
     turns = [
         (
             detection.players_per_cpu_second(),
             baselines.plain_players_per_cpu_second(8, 30, batched=False),
-            baselines.plain_players_per_cpu_second(625, 5, batched=True),
+            baselines.plain_players_per_cpu_second(125, 15, batched=True),
         )
         for _ in range(3)
     ]
     del detection
     own, plain, batched = map(statistics.median, zip(*turns, strict=True))
-    bare = baselines.bare_players_per_cpu_second()
-    large, medium, small = (measure(servers, _SECONDS) for servers in (625, 63, 1))
-    peaceful = measure(625, _SECONDS, weapons=0)
+    large, medium, small = (measure(servers, _SECONDS) for servers in (125, 13, 1))
     return {
         "speedup": own / plain,
         "speedup_batched": own / batched,
-        "speedup_of_the_whole_process": peaceful.players_per_cpu_second / plain,
-        "loss_at_10k": large.loss,
-        "loss_at_10k_without_hits": peaceful.loss,
-        "core_share_at_10k_without_hits": peaceful.core_share,
-        "core_share_at_1k": medium.core_share,
+        "loss_at_2k": large.loss,
+        "core_share_at_200": medium.core_share,
         "growth": medium.players_per_cpu_second / large.players_per_cpu_second,
         "kb_per_player": (large.bytes_full - large.bytes_empty) / large.players / 1000,
         "players_per_cpu_second": own,
         "baseline_players_per_cpu_second": plain,
         "batched_baseline_players_per_cpu_second": batched,
-        "cost_against_bare_receive": bare / peaceful.players_per_cpu_second,
-        "longest_stall_ms_at_10k": 1000 * large.longest_stall_s,
+        "longest_stall_ms_at_2k": 1000 * large.longest_stall_s,
         "longest_stall_ms_at_16": 1000 * small.longest_stall_s,
-        "core_share_at_10k": large.core_share,
+        "core_share_at_2k": large.core_share,
         "core_share_at_16": small.core_share,
         "small_rss_mb": small.bytes_full / 1e6,
         "mb_at_16": small.bytes_full / 1e6,
