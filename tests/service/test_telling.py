@@ -9,7 +9,7 @@ from q2sentry.service import discord
 from q2sentry.sources.feed import wire
 from support.discord import TOKEN, MockDiscord
 from support.evening import live_game
-from support.game import SPEEDING, Rig, in_event_loop
+from support.game import ON_SPEED, SPEEDING, Rig, in_event_loop
 from support.sidecar import SidecarProcess, wait_for
 
 
@@ -69,6 +69,53 @@ async def test_every_case_is_posted_once_in_spite_of_trouble_and_names_stay_iner
 
 
 @in_event_loop
+async def test_actions_are_posted_with_hostnames_and_without_addresses(tmp_path):
+    league = {"Friday `League` @everyone": {"kick": {"automatic": "trial"}}}
+    with MockDiscord() as mock:
+        async with Rig(tmp_path, discord_webhook=mock.url, kick=ON_SPEED, servers=league) as rig:
+            public, other = rig.plug_in("box:1", 1), rig.plug_in("box:2", 2)
+            for game, hostname in ((public, b"Open House"), (other, b"Friday `League` @everyone")):
+                game.heartbeat = lambda beat=game.heartbeat, h=hostname: beat()._replace(hostname=h)
+            for game in (public, other):
+                game.join(0, "`@here`", SPEEDING)
+                await rig.play_out(15)
+            await rig.casework.decide(1, "confirmed", "Ann from 198.51.100.9")
+            await rig.ban("203.0.113.0/24", reason="like 2001:db8::1")
+            await rig.sidecar.bans.lift("203.0.113.0/24", "Ann from 198.51.100.9")
+            for slot in (1, 2):
+                public.join(slot, f"speeder{slot}", SPEEDING)
+            await rig.play_out(8)
+            await rig.restart(crash=True)
+            await rig.run(3)
+            await post_all(rig)
+    text = "\n".join(message["content"] for message in mock.messages)
+    titles = [title for title in re.findall(r"\*\*(.+?):?\*\*", text) if "Case" not in title]
+    assert titles == [
+        *("Kicked", "Would have kicked", "Confirmed", "Banned", "Unbanned"),
+        "Halted automatic kicking",
+    ]
+    assert re.search(r"Kicked.*server 'Open House'.*by `automatic kicking`\n/cases/1", text)
+    assert re.search(r"Case 2.* on `Friday 'League' @everyone`", text)
+    assert "players on 'Open House' are flagged" in text
+    assert not re.search(r"box:|203\.0|198\.51|2001:", text)
+    assert "@" not in re.sub(r"`[^`\n]+`", "", text)
+
+
+@in_event_loop
+async def test_a_notice_without_a_case_can_be_erased_and_does_not_wait_for_ever(tmp_path):
+    with MockDiscord() as mock:
+        async with Rig(tmp_path, discord_webhook=mock.url) as rig:
+            await rig.ban("192.0.2.1", reason="stale")
+            rig.clock.seconds += 8 * 86_400
+            await rig.ban("192.0.2.2", reason="Secretive")
+            rig.sidecar.discord.erase(lambda text: text.replace("Secretive", "(erased)"))
+            await rig.restart()
+            await post_all(rig)
+    [message] = mock.messages
+    assert message["content"] == "**Banned:** `permanently: (erased)`, by `admin`\n/bans"
+
+
+@in_event_loop
 async def test_a_deleted_webhook_is_reported_and_not_asked_again(tmp_path, caplog):
     with MockDiscord(404) as mock:
         async with Rig(tmp_path, discord_webhook=mock.url) as rig:
@@ -99,7 +146,7 @@ async def test_notices_outlast_a_restart_and_are_posted_once(tmp_path, crash):
             for _ in range(2):
                 await rig.restart(crash=crash)
                 await post_all(rig)
-    assert posted_cases(mock) == [1, 1, 2]
+    assert posted_cases(mock) == [1, 1, 1, 2]
     [message] = mock.messages
     assert re.search(r"Back again.*\(speed\)\. \(\d{4}-.* UTC\)", message["content"])
 

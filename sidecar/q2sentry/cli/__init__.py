@@ -12,6 +12,7 @@ from q2sentry.cli import (
     aim,
     allow,
     audit,
+    backup,
     bans,
     cases,
     demo,
@@ -53,6 +54,8 @@ for _command in (
     evaluate.evaluate,
     aim.aim,
     four_players.four_players,
+    backup.backup,
+    backup.restore,
     doctor.doctor,
     demo.demo,
 ):

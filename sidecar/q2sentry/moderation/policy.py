@@ -19,22 +19,18 @@ Mode = Literal["off", "trial", "on"]
 class Rules:
     actions: Mapping[str, Action]  # By `detector.check`, or else by detector.
     alert_on_server_bots: bool = False
-    automatic: Mode | bool = "off"
+    automatic: Mode = "off"
     sustained_s: float = 60
     max_per_hour: int = 3
     ban_minutes: float = 0
     by_server: Mapping[str, "Rules"] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if isinstance(self.automatic, bool):
-            object.__setattr__(self, "automatic", "on" if self.automatic else "off")
 
     @property
     def kicks_for(self) -> list[str]:
         return [name for name, action in self.actions.items() if action == "kick"]
 
     @property
-    def modes(self) -> set[Mode | bool]:
+    def modes(self) -> set[Mode]:
         return {rules.automatic for rules in (self, *self.by_server.values())}
 
     def key_of(self, server: Server) -> str | None:
@@ -50,7 +46,7 @@ class Rules:
 
     def summary(self) -> str:
         """Completes "Automatic kicking is ..."."""
-        words: dict[Mode | bool, str] = {"off": "off", "trial": "on trial", "on": "on"}
+        words = {"off": "off", "trial": "on trial", "on": "on"}
         differing = [
             f"{words[rules.automatic]} for {name}"
             for name, rules in self.by_server.items()

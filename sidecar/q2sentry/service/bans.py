@@ -23,7 +23,7 @@ from q2sentry.moderation.networks import (
     spelled,
     width_warning,
 )
-from q2sentry.moderation.privacy import signer
+from q2sentry.moderation.privacy import signer, without_addresses
 from q2sentry.moderation.refusals import LIFT_OR_KEEP, Conflict, NotFound, ask_first
 from q2sentry.moderation.targets import BAN_ID, Target, draft_ban, find_ban
 from q2sentry.service.allowlist import AllowlistKeeper
@@ -368,7 +368,8 @@ class Bans(Observer):
 
     def _detail(self, ban: Ban) -> str:
         who = f"{ban.name!r} " if ban.name else ""
-        return f"{who}{self._term(ban)}" + (f": {ban.reason}" if ban.reason else "")
+        reason = without_addresses(ban.reason)  # Viewers read a case's entries.
+        return f"{who}{self._term(ban)}" + (f": {reason}" if reason else "")
 
     def _wall_offset(self) -> float:
         return self._clock.wall() - self._clock.now()

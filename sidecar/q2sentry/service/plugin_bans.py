@@ -19,7 +19,7 @@ from q2sentry.sources.feed import ban_list, wire
 from q2sentry.sources.feed.ban_list import Entry, Kind
 from q2sentry.sources.feed.link import Link
 from q2sentry.store import ban_lists
-from q2sentry.store.audit import Audit
+from q2sentry.store.audit import Audit, was_restored
 from q2sentry.store.database import Database
 
 # Half of what a plugin reads in a tick, so that a kick never waits behind the list.
@@ -64,14 +64,16 @@ class PluginBans:
         self._cannot_save: WeakSet[Link] = WeakSet()
         # A list that this database never made is from a later one, as after a restore.
         self._known_ids: set[bytes] = set()
-        self._loaded = False
+        self._knows_none = False
         self._unsaved_ids: list[bytes] = []
         self._keeping: WeakKeyDictionary[Link, bytes] = WeakKeyDictionary()
         feed.on_bans_held = self._answer
 
     def load(self, database: sqlite3.Connection) -> None:
-        self._loaded = True
         self._known_ids = ban_lists.load(database)
+        # Earlier releases kept no ids, so just after an upgrade every list is unknown.
+        upgraded = self._database.just_migrated and not was_restored(database)
+        self._knows_none = upgraded and len(self._bans.all) > 0
 
     async def save(self) -> None:
         ids, self._unsaved_ids = self._unsaved_ids, []
@@ -148,14 +150,9 @@ class PluginBans:
         )
 
     def _is_newer(self, held: bytes) -> bool:
-        if (
-            not self._loaded
-            or held in self._known_ids
-            or held == ban_list.id_of(_EMPTY)
-            or not any(held)
-        ):
+        if held in self._known_ids or held == ban_list.id_of(_EMPTY) or not any(held):
             return False
-        return held != ban_list.id_of(self._current())
+        return not self._knows_none and held != ban_list.id_of(self._current())
 
     def _transfer_to(self, link: Link, held: bytes) -> _Transfer | None:
         transfer = self._transfers.pop(link, None)

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 ITSELF = "q2sentry"
 BY_A_BAN = "a ban"
+RESTORED = "restored a backup"
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,10 @@ def kick_attempts(
         "WHERE actor = ? AND action LIKE 'kick%' AND at > ? ORDER BY at"
     )
     return [(at, server) for at, server in database.execute(query, (actor, since))]
+
+
+def was_restored(database: sqlite3.Connection) -> bool:
+    return bool(database.execute("SELECT 1 FROM audit WHERE action = ?", [RESTORED]).fetchone())
 
 
 def cases_with(database: sqlite3.Connection, action: str) -> dict[int, float]:

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.store.migrations import copies
-from q2sentry.store.migrations.schema import NewerSchema, migrate
+from q2sentry.store.migrations.schema import MIGRATIONS, NewerSchema, migrate
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +34,14 @@ class Database:
         self.file = file
         self.problem: str | None = None
         self.on_disk = True
+        self.just_migrated = False
         self.writes_dropped = 0
         self._failures = 0
         self._backlog: deque[tuple[Work[object], str]] = deque()
         self._catching_up = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
         try:
-            self._connection = _open(file)
+            self._connection, self.just_migrated = _open(file)
         except (sqlite3.Error, OSError) as error:
             self._stand_in(error)
 
@@ -128,7 +129,7 @@ class Database:
             "%s. Detection goes on, but nothing is saved and nobody is kicked automatically.",
             self.problem,
         )
-        self._connection = _open(None)
+        self._connection, self.just_migrated = _open(None)
 
 
 @contextlib.contextmanager
@@ -141,13 +142,15 @@ def overwriting(database: sqlite3.Connection) -> Iterator[None]:
         database.execute("PRAGMA secure_delete = FAST")
 
 
-def _open(file: Path | None) -> sqlite3.Connection:
+def _open(file: Path | None) -> tuple[sqlite3.Connection, bool]:
+    """Also says whether an earlier release wrote it."""
     if file and not file.exists():
         file.touch(mode=0o600)  # It holds players' addresses.
     connection = sqlite3.connect(file or ":memory:", check_same_thread=False)
     try:
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA foreign_keys = ON")
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
         if file:
             copies.keep_if_outdated(connection, file)
         migrate(connection)
@@ -164,7 +167,7 @@ def _open(file: Path | None) -> sqlite3.Connection:
     except (sqlite3.Error, OSError):
         connection.close()
         raise
-    return connection
+    return connection, 0 < version < len(MIGRATIONS)
 
 
 def _cause(error: BaseException) -> str:

@@ -1,14 +1,14 @@
 """The pages for moderators and admins. Their buttons call the API."""
 
-from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 from aiohttp import web
 
-from q2sentry.moderation.accounts import LONGEST_NAME, Account
+from q2sentry.moderation.accounts import LONGEST_NAME
 from q2sentry.moderation.refusals import Conflict, Invalid, NotFound
 from q2sentry.moderation.targets import Ambiguous
+from q2sentry.service.accounts import Accounts
 from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.auth import Denied
 from q2sentry.web.ban_api import as_shown, bans_matching, bans_near, permitted
@@ -20,7 +20,7 @@ _LATEST_ENTRIES = 10
 
 
 class AdminPages:
-    def __init__(self, sidecar: Sidecar, accounts: Iterable[Account] = ()) -> None:
+    def __init__(self, sidecar: Sidecar, accounts: Accounts) -> None:
         self._sidecar = sidecar
         self._accounts = accounts
 
@@ -29,11 +29,11 @@ class AdminPages:
             moderator.get("/history", self.history),
             moderator.get("/bans", self.bans),
             moderator.get("/ban", self.ban),
-            admin.get("/admin", self.admin),
+            admin.get("/admin", self.overview),
             admin.get("/audit", self.audit),
         ]
 
-    async def admin(self, request: web.Request) -> web.Response:
+    async def overview(self, request: web.Request) -> web.Response:
         entries, total = await self._sidecar.audit.search("", _LATEST_ENTRIES)
         return await page(
             request,

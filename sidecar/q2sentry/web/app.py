@@ -54,11 +54,7 @@ async def web_face(
 ) -> AsyncIterator[None]:
     """`print_link_for` names the admin at the terminal, who gets a link that signs in."""
     settings, address = sidecar.settings, Endpoint(*bound.getsockname()[:2])
-    state, on_loopback = StateDir(settings.state_dir), is_loopback(address.host)
-    accounts, clock = Accounts(sidecar.audit, sidecar.clock), sidecar.clock
-    await sidecar.database.load(accounts.load)
-    sign_ins = SignInLog(sidecar.audit, clock)
-    guard = Guard(state, accounts, sign_ins, settings.external_url, clock, on_loopback=on_loopback)
+    guard = await load_guard(sidecar, on_loopback=is_loopback(address.host))
     async with serving(make_app(sidecar, guard), bound):
         if print_link_for:
             pages_at = settings.external_url or f"http://{address.reachable()}"
@@ -66,6 +62,14 @@ async def web_face(
             print(f"\nThis link signs you in to the pages, once:\n\n    {link}\n", flush=True)
         log.info("`q2sentry sign-in` prints a link that signs a browser in")
         yield
+
+
+async def load_guard(sidecar: Sidecar, *, on_loopback: bool) -> Guard:
+    settings, clock = sidecar.settings, sidecar.clock
+    accounts, sign_ins = Accounts(sidecar.audit, clock), SignInLog(sidecar.audit, clock)
+    await sidecar.database.load(accounts.load)
+    state = StateDir(settings.state_dir)
+    return Guard(state, accounts, sign_ins, settings.external_url, clock, on_loopback=on_loopback)
 
 
 def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:

@@ -48,7 +48,7 @@ def declared_role(handler: Handler) -> Role | None:
 def check_role(request: web.Request) -> None:
     if request.match_info.http_exception:  # There is no such route, and anybody may hear that.
         return
-    least = declared_role(request.match_info.handler) or "viewer"
+    least = declared_role(request.match_info.handler) or "admin"  # Closed, until somebody decides.
     is_page = request.method in ("GET", "HEAD") and not own_path(request).startswith("/v1/")
     try:
         request[VISITOR].require(least, acting=least != "viewer" and not is_page)
