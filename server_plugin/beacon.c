@@ -27,7 +27,7 @@ void beacon_start(int api) {
     settings_default_name(0);
     if (!settings.enabled)
         return;
-    heartbeat = (heartbeat_t){.api = (uint32_t)api, .map = ""};
+    heartbeat = (heartbeat_t){.api = (uint32_t)api, .map = "", .hostname = ""};
     if (!link_open(problem))
         fprintf(stderr, "q2sentry: %s\n", problem);
     else if (!system_timer_start(beat, INTERVAL_MS))

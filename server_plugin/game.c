@@ -13,7 +13,7 @@ const extended_import_t *engine_extension;
 static int api;
 static bool on_r1q2;
 
-static struct { const cvar_t *mod_features, *engine_features, *fps, *dedicated, *port; } cvars;
+static struct { const cvar_t *mod_features, *engine_features, *fps, *dedicated, *port, *host; } cvars;
 
 int game_cvar_whole(const cvar_t *cvar) {
     return cvar && cvar->value > 0 && cvar->value < 1e9f ? (int)cvar->value : 0;
@@ -29,9 +29,12 @@ static void find_cvars(void) {
     /* Yamagi's newer servers answer only when given a default. Nothing above matters there. */
     if (!game_cvar_whole(cvars.port))
         cvars.port = engine.cvar("port", "27910", 0);
+    cvars.host = engine.cvar("hostname", "noname", 0);
     const cvar_t *version = engine.cvar("version", NULL, 0);
     on_r1q2 = version && strstr(version->string, "R1Q2");
 }
+
+const char *game_hostname(void) { return cvars.host ? cvars.host->string : ""; }
 
 bool game_can_read(int version) {
     return version == GAME_API_CLASSIC || version == GAME_API_AQTION || version == GAME_API_WIDE;

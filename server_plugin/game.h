@@ -32,6 +32,7 @@ bool game_can_read(int api);
 /* Call once, after the mod's Init. False if its table is laid out in no way that we know. */
 bool game_start(const game_export_t *table);
 int game_api(void);
+const char *game_hostname(void);
 /* Whether both the engine and the mod announce a FEATURE_ bit. */
 bool game_has_feature(int bit);
 /* Announces a bit for the mod. False, doing nothing, if the mod has it or the engine lacks it. */

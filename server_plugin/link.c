@@ -83,7 +83,8 @@ void link_drops(void) {
 }
 
 void link_heartbeat(const heartbeat_t *heartbeat) {
-    size_t size = 30 + text_size(settings.name) + text_size(heartbeat->map);
+    size_t size =
+        30 + text_size(settings.name) + text_size(heartbeat->map) + text_size(heartbeat->hostname);
     uint8_t *at = put_u32(link_record(RECORD_HEARTBEAT, size), heartbeat->tick);
     at = put_u64(at, system_ms());
     at = put_u32(at, heartbeat->api);
@@ -92,7 +93,7 @@ void link_heartbeat(const heartbeat_t *heartbeat) {
     at = put_u8(at, heartbeat->readable);
     at = put_text(put_text(at, settings.name), heartbeat->map);
     at = put_u8(put_u32(at, heartbeat->level), heartbeat->checksum.known);
-    put_u32(at, heartbeat->checksum.value);
+    put_text(put_u32(at, heartbeat->checksum.value), heartbeat->hostname);
     link_drops();
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     uint32_t tick, api;
     int frames_per_second, port;
     bool readable;
-    const char *map;
+    const char *map, *hostname;
     uint32_t level; /* Counted from 1 in each load. */
     struct {
         bool known;

@@ -141,6 +141,7 @@ static void heartbeat_if_due(void) {
                              .port = game_port(),
                              .readable = true,
                              .map = session.map,
+                             .hostname = game_hostname(),
                              .level = session.level};
     heartbeat.checksum.known = game_map_checksum(&heartbeat.checksum.value);
     link_heartbeat(&heartbeat);

@@ -245,6 +245,7 @@ class Heartbeat(NamedTuple):
     map_name: bytes
     level: int = 0  # Rises with each level of a game, where the source tells.
     map_checksum: int | None = None  # As configstring 31 has it: signed, of 32 bits.
+    hostname: bytes = b""  # What players know the server by.
 
 
 class Presence(NamedTuple):

@@ -43,7 +43,7 @@ def test_heartbeats_describe_the_server_even_when_it_is_empty(lab):
     server, sidecar = lab
     server.step(30)
     beats = sidecar.all(Heartbeat)
-    assert beats[-1][2:] == (3, 10, server.port, True, False, b"lab", b"arena")
+    assert beats[-1][2:9] == (3, 10, server.port, True, False, b"lab", b"arena")
     assert max(np.diff([beat.tick for beat in beats])) <= 10
     assert [envelope.sequence for envelope in sidecar.envelopes] == list(
         range(1, len(sidecar.envelopes) + 1)
@@ -193,6 +193,14 @@ def test_ctf_is_watched_too():
         runner.command("team red")
         server.step(3)
         assert sidecar.samples("runner")[-1]["state"] == State.PLAYING
+
+
+def test_heartbeats_follow_the_hostname(lab):
+    server, sidecar = lab
+    for hostname in ("Friday League", "x" * 100):
+        server.console(f'set hostname "{hostname}"')
+        server.step(20)
+        assert sidecar.all(Heartbeat)[-1].hostname == hostname.encode()[:63]
 
 
 def test_cvars_override_the_settings_file():

@@ -31,6 +31,7 @@ class Server:
     own_name: str
     heard_at: float
     place: tuple[str, int] | None = None  # The host that it sends from, and its game port.
+    hostname: str = field(default="", kw_only=True)  # The cvar, if set. It need not be unique.
     game: int = 0
     serial: int = field(default_factory=itertools.count().__next__)
     running: bool = False  # Between a game's first heartbeat and its goodbye.
@@ -86,6 +87,7 @@ class Server:
             self.level_tick = beat.tick if last else 0
         self.heartbeat, self.place, self.replay = beat, (host, beat.game_port), beat.replay
         self.tick, self.running = beat.tick, True
+        self.hostname = "" if beat.hostname == b"noname" else display_name(beat.hostname).strip()
 
     def count_datagrams(self, received: int, lost: int) -> None:
         self.received += received
@@ -98,6 +100,7 @@ class Server:
         beat = self.heartbeat
         return {
             "name": self.name,
+            "hostname": self.hostname or None,
             "up": self.up(now),
             "observing": self.observing,
             "replay": self.replay,

@@ -223,7 +223,9 @@ def _heartbeat(payload: bytes) -> Heartbeat:
     if len(rest := payload[_HEARTBEAT.size + 2 + len(name) + len(level) :]) < _LEVEL.size:
         return beat
     number, known, checksum = _LEVEL.unpack_from(rest)
-    return beat._replace(level=number, map_checksum=checksum if known else None)
+    text = rest[_LEVEL.size :]
+    hostname = text[1 : 1 + min(text[0], MAX_TEXT)] if text else b""
+    return beat._replace(level=number, map_checksum=checksum if known else None, hostname=hostname)
 
 
 def _presence(payload: bytes) -> Presence:
@@ -335,8 +337,9 @@ def _payload(record: Record) -> tuple[int, bytes]:
         case Heartbeat():
             fields = _HEARTBEAT.pack(*record[:5], record.observing | record.replay << 1)
             fields += _texts(record.server_name, record.map_name)
-            if (checksum := record.map_checksum) is not None or record.level:
+            if (checksum := record.map_checksum) is not None or record.level or record.hostname:
                 fields += _LEVEL.pack(record.level, checksum is not None, checksum or 0)
+                fields += _texts(record.hostname) if record.hostname else b""
             return Type.HEARTBEAT, fields
         case Leave():
             return Type.LEAVE, _U32.pack(*record)
