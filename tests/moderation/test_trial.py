@@ -55,10 +55,7 @@ async def test_a_misspelt_server_is_reported_where_it_would_be_kicked_on(tmp_pat
         rig.plug_in("league")
         await rig.run(1)
         [problem] = rig.sidecar.problems()
-        assert (
-            "'leage', which has not been seen, while automatic kicking is on"
-            in problem
-        )
+        assert "'leage', which has not been seen, while automatic kicking is on" in problem
         assert rig.sidecar.status()["kicking"] == "off for leage, and on elsewhere"
 
 

@@ -36,7 +36,7 @@ class Rules:
     def key_of(self, server: Server) -> str | None:
         """Which of `by_server` it goes by. Its name counts first, then its `hostname`."""
         keys = {key.casefold(): key for key in self.by_server}
-        known_as = (server.name, server.own_name, getattr(server, "hostname", ""))
+        known_as = (server.name, server.own_name, server.hostname)
         names = (each.casefold() for each in known_as)
         return next((keys[name] for name in names if name and name in keys), None)
 

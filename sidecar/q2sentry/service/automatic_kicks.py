@@ -106,7 +106,7 @@ class AutomaticKicks(Observer):
             "servers": [
                 {
                     "name": server.name,
-                    "hostname": getattr(server, "hostname", "") or None,
+                    "hostname": server.hostname or None,
                     "automatic": rules.on(server).automatic,
                     "halted": server.name in self._policy.halted,
                     "kicks_for": rules.on(server).kicks_for,

@@ -218,8 +218,8 @@ class Discord:
 
     def _under_hostnames(self, line: str) -> str:
         """Only when posting, since after a restart no `hostname` is known at first."""
-        named = (server for server in self._servers if getattr(server, "hostname", ""))
-        hostnames = {server.name: _inert(getattr(server, "hostname", ""))[1:-1] for server in named}
+        named = (server for server in self._servers if server.hostname)
+        hostnames = {server.name: _inert(server.hostname)[1:-1] for server in named}
         return _SERVER.sub(lambda at: at[1] + at[2] + hostnames.get(at[3], at[3]) + at[2], line)
 
     def _next_message(self) -> dict[Notice, str]:
