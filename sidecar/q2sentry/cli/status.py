@@ -30,8 +30,7 @@ def status(
     if as_json:
         print(json.dumps(report))
         return
-    kicking = "on" if report["automatic_kicking"] else "off"
-    print(f"Model {report['model']}. Automatic kicking is {kicking}.")
+    print(f"Model {report['model']}. Automatic kicking is {report['kicking']}.")
     print(_matches(report["recording"], **report["matches"]))
     for problem in report["problems"]:
         print(f"Problem: {problem}")

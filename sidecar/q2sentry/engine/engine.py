@@ -249,6 +249,7 @@ class Engine:
 
     def _leave(self, player: Player, now: float) -> None:
         self._judge()  # Their last samples, while the row is still this connection's.
+        self.detectors.follow_up(player)
         self._rows.remove(player.server.serial, player.connection[1])
         self.roster.leave(player, now, self.live_s(player) - player.live_s_on_arrival)
         log.debug("%s has left", player)

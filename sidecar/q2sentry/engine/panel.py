@@ -31,8 +31,8 @@ class Panel:
         self._roster = roster
         self._live_ticks = live_ticks
         self._observers = observers
-        # Those with a standing finding, and the live tick of their next follow-up.
-        self._due: dict[Player, int] = {}
+        # The rows with a standing finding, and the live tick of their next follow-up.
+        self._due: dict[int, int] = {}
         self._sequels: dict[int, dict[str, Sequel]] = {}  # By row, and then by finding's id.
 
     def __iter__(self) -> Iterator[Supervisor]:
@@ -59,6 +59,7 @@ class Panel:
         return self._sequels.setdefault(player.row, {})
 
     def open(self, row: int) -> None:
+        self._due.pop(row, None)
         self._sequels.pop(row, None)
         for detector in self:
             detector.open(row)
@@ -85,36 +86,31 @@ class Panel:
             changed += [(self._roster.by_row[row], each) for row in rows]
         self._review(changed, play)
         live_ticks = self._live_ticks.data  # Far quicker to index than the array.
-        for player in [each for each, due in self._due.items() if live_ticks[each.row] >= due]:
-            self.follow_up(player)
+        for row in [row for row, due in self._due.items() if live_ticks[row] >= due]:
+            self.follow_up(self._roster.by_row[row])
 
     def review(self, player: Player) -> None:
         """Brings the findings into line with claims that changed outside of play."""
         self._review([(player, detector) for detector in self], None)
 
     def follow_up(self, player: Player) -> None:
-        """Records what the play since says of each standing finding. The latest word holds.
-
-        It is done as play goes on. Whoever needs the last word asks again when the player leaves.
-        """
-        self._due.pop(player, None)
-        if player.forgotten:
-            return
+        """Records what the play since says of each standing finding. The latest word holds."""
+        self._due.pop(player.row, None)
+        sequels = self.sequels(player)
         for name in dict.fromkeys(finding.detector for finding in player.standing):
             findings = [each for each in player.standing if each.detector == name]
             if doubt := self[name].doubt(player.row):
                 self._note(player, findings, Sequel("lapsed", doubt))
-            # Later evidence is slow to gather, so it is not asked for without need.
-            elif any(self.sequels(player).get(each.id) != BORNE_OUT for each in findings) and self[
-                name
-            ].later_evidence(player.row):
+            elif all(sequels.get(each.id) == BORNE_OUT for each in findings):
+                continue  # Later evidence is slow to gather.
+            elif self[name].later_evidence(player.row):
                 self._note(player, findings, BORNE_OUT)
         self._schedule(player)
 
     def _schedule(self, player: Player) -> None:
         if player.standing:
             periods = int(self._live_ticks[player.row]) // _FOLLOW_UP_TICKS
-            self._due.setdefault(player, (periods + 1) * _FOLLOW_UP_TICKS)
+            self._due.setdefault(player.row, (periods + 1) * _FOLLOW_UP_TICKS)
 
     def _note(self, player: Player, findings: Iterable[Finding], sequel: Sequel) -> None:
         for finding in findings:

@@ -218,7 +218,6 @@ class _Witness(Observer):
         ).details
 
     def _ending(self, player: Player) -> _Ending:
-        self._engine.detectors.follow_up(player)
         sequels = dict(self._engine.detectors.sequels(player))
         shown = exhibit(self._engine, player) if self._with_evidence else None
         standing = {finding.detector for finding in player.standing}

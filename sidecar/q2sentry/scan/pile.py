@@ -31,8 +31,13 @@ class Appearance:
     exhibit: Record  # Empty unless evidence was asked for.
 
     @property
+    def suspected(self) -> bool:
+        """A visitor's later recordings repeat what was found, but have no finding of their own."""
+        return bool(self.record["findings"]) and not self.record.get("server_bot")
+
+    @property
     def urgency(self) -> tuple[int, int]:
-        rank = self.sureness.rank if self.sureness else len(Level)
+        rank = self.sureness.rank if self.sureness and self.suspected else len(Level)
         return rank, TONES.index(outcome(self.record).tone)
 
     @property
@@ -59,7 +64,7 @@ class Totals:
 
     @property
     def with_findings(self) -> list[Appearance]:
-        return [each for each in self.appearances if each.sureness]
+        return [each for each in self.appearances if each.suspected]
 
     @property
     def recordings(self) -> int:
@@ -122,10 +127,12 @@ class Pile:
     def headline(self) -> str:
         if not self.everybody:
             return "Nobody was judged."
+        bots = any(each.record["findings"] and not each.suspected for each in self.appearances)
+        aside = ", apart from the server's own bots" * bots
         if not (count := len(self.to_look_at)):
-            return "Nobody has a finding."
+            return f"Nobody has a finding{aside}."
         verb = "has" if count == 1 else "have"
-        return f"{count} of {counted(len(self.everybody), 'player')} {verb} a finding."
+        return f"{count} of {counted(len(self.everybody), 'player')} {verb} a finding{aside}."
 
     @property
     def gaps(self) -> str:

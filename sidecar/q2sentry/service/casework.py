@@ -170,7 +170,6 @@ class Casework(Observer):
 
     def left(self, player: Player) -> None:
         if player.standing:
-            self._engine.detectors.follow_up(player)
             self._schedule_refresh(player)
 
     def forgotten(self, player: Player) -> None:

@@ -22,7 +22,7 @@ _DEEDS = ("kicked", "banned", "unbanned", "confirmed", "dismissed", "reopened")
 def render_report(pile: Pile) -> str:
     crowded = len(pile.appearances) > _MOST_IDLE_REPLAYS
     exhibits = [
-        each.exhibit | ({"footage": None} if crowded and not each.sureness else {})
+        each.exhibit | ({"footage": None} if crowded and not each.suspected else {})
         for each in pile.appearances
     ]
     return render(
