@@ -68,7 +68,7 @@ async def test_a_random_evening_gives_the_same_findings_in_the_same_order(tmp_pa
     for line in q2sentry("scan", "--json", tmp_path / "recordings").stdout.splitlines():
         record = json.loads(line)
         for finding in record["findings"]:
-            scanned.setdefault(record["id"], []).append(finding)
+            scanned.setdefault(record["id"], []).append(finding | {"since": None})
     assert live and scanned == live
 
 

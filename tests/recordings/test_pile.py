@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from q2sentry.cli import app
 from q2sentry.events import Track
 from q2sentry.scan.labels import Labels
 from q2sentry.sources.recordings.track_writer import write_track
+from support import matches
 from support.demo_writer import Mvd2Writer, Pose, duel, shoot_out
 from support.game import bot_samples, person_samples
 
@@ -61,6 +63,13 @@ def test_the_surest_come_first_with_their_totals(tmp_path):
         for each in re.findall(r"dot (?:bot|undecided|partly examined) \S+ (\d+) s", table)
     ]
     assert len(plays) == 4 and plays[0] == pytest.approx(sum(plays[1:]), abs=2)
+
+
+def test_the_servers_own_bots_are_nobody_to_look_at(tmp_path):
+    snapper, runner = matches.duel()
+    file = matches.write_match(tmp_path / "a.q2match", [replace(snapper, server_bot=True), runner])
+    for text in scan(tmp_path, file):
+        assert "Nobody has a finding, apart from the server's own bots." in text
 
 
 def test_accuracy_adds_up_across_demos(tmp_path):

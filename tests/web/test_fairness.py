@@ -95,6 +95,8 @@ def test_open_pages_follow_a_flag_and_its_lapse(page, sidecar):
         page.reload()
         expect(page.locator("#lapse canvas").first).to_be_visible()
         assert fits_the_screen(page)
+        page.get_by_role("link", name="Cases", exact=True).click()
+        expect(page.locator("#case-1")).to_contain_text("in doubt")
 
 
 def test_the_front_page_counts_open_cases_and_lets_the_dismissed_sink(page, sidecar):

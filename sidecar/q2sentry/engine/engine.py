@@ -35,7 +35,7 @@ from q2sentry.events import (
     State,
     Ticks,
 )
-from q2sentry.evidence.clips import Source
+from q2sentry.evidence.takes import Source
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,9 @@ from q2sentry.engine.finding import Finding
 from q2sentry.engine.roster import Player
 from q2sentry.engine.supervisor import FAILED, Supervisor
 from q2sentry.events import TICKS_PER_SECOND, Samples, Ticks
-from q2sentry.evidence.clips import Source, cut, ticks_of
+from q2sentry.evidence.clips import cut, ticks_of
 from q2sentry.evidence.parts import Evidence, Series
+from q2sentry.evidence.takes import Source
 
 Record = dict[str, Any]
 

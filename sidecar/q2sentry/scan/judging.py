@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,9 +15,10 @@ from q2sentry.engine import Engine, Finding, Observer, Player
 from q2sentry.engine.records import Exhibit, exhibit, judgement
 from q2sentry.engine.sureness import Sureness, sureness_of_player
 from q2sentry.events import Track
-from q2sentry.evidence.clips import take_of
+from q2sentry.evidence.clips import with_walls
 from q2sentry.evidence.parts import Evidence
 from q2sentry.evidence.sequels import Sequel
+from q2sentry.evidence.takes import take_of
 from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.scan.playthrough import Playthrough
 from q2sentry.scan.review import Review, live_s_of, on_seek_clock, review_of
@@ -76,6 +77,8 @@ class Games:
         self._supplies = Supplies(cache(models.loader()))
         self._sequences: dict[object, Playthrough] = {}
         self._reached: dict[int, int] = {}  # The last tick played, by a match's game.
+        # The records of findings, by id. A later recording may add what became of them.
+        self.findings: dict[str, Record] = {}
 
     def game_for(self, tracks: Sequence[Track]) -> Playthrough:
         key: object = None
@@ -122,9 +125,9 @@ class Scanner:
         recording, missing_maps = with_sight(recording, file, self.maps)
         judged = Judged(printable(recording.name), recording.warnings, missing_maps)
         warnings = recording.warnings + list(map(without_map, missing_maps))
-        game = games.game_for(recording.tracks)
+        game, scenery = games.game_for(recording.tracks), partial(self.maps.scenery, demo=file)
         for _, level in groupby(recording.tracks, lambda track: track.level):
-            tracks, witness = list(level), _Witness(game.engine, self.with_evidence)
+            tracks, witness = list(level), _Witness(game.engine, games.findings, self.with_evidence)
             players = witness.watch(game, tracks, *others)
             for track, player in zip(tracks, players, strict=True):
                 who = {"slot": track.slot, "name": track.name, "level": track.level or 1}
@@ -137,6 +140,7 @@ class Scanner:
                 judged.reviews.append(review_of(game.engine, player, track, *about))
                 if self.with_evidence:
                     details = witness.details(track)
+                    details["footage"] = with_walls(details["footage"], scenery)
                     details |= {"player": record, "warnings": warnings}
                     judged.exhibits.append(on_seek_clock(track, details))
         if self.draft_folder:
@@ -150,14 +154,14 @@ class _Ending(NamedTuple):
     record: Record
     exhibit: Exhibit | None
     standing: set[str]  # The detectors.
-    sequels: dict[str, Sequel]
 
 
 class _Witness(Observer):
     """Keeps a level's findings, and their evidence for when a claim has lapsed by the end."""
 
-    def __init__(self, engine: Engine, with_evidence: bool) -> None:
+    def __init__(self, engine: Engine, records: dict[str, Record], with_evidence: bool) -> None:
         self._engine = engine
+        self._records = records
         self._with_evidence = with_evidence
         self._tracks: Sequence[Track] = ()
         self._findings: dict[Track, list[Finding]] = defaultdict(list)
@@ -178,9 +182,13 @@ class _Witness(Observer):
     def found(self, player: Player, finding: Finding) -> None:
         track = self._tracks[player.slot]
         self._findings[track].append(finding)
+        self._records[finding.id] = finding.as_record()
         if self._with_evidence:
             then = exhibit(self._engine, player).evidence[finding.detector]
             self._evidence[track][finding.detector] = then
+
+    def followed_up(self, player: Player, finding: Finding, sequel: Sequel) -> None:
+        self._records[finding.id].update(finding.as_record(sequel))
 
     def left(self, player: Player) -> None:
         track, later = self._tracks[player.slot], self._tracks[player.slot + 1 :]
@@ -189,8 +197,7 @@ class _Witness(Observer):
 
     def record(self, track: Track) -> Record:
         # A visitor's earlier recordings list their own findings, with moments on their own clocks.
-        sequels = self._endings[track].sequels
-        findings = [each.as_record(sequels.get(each.id)) for each in self._findings[track]]
+        findings = [self._records[each.id] for each in self._findings[track]]
         record = self._endings[track].record | {"findings": findings}
         if not track.caveat:
             return record
@@ -204,7 +211,7 @@ class _Witness(Observer):
         return None if track.caveat else sureness_of_player(self._endings[track].record)
 
     def details(self, track: Track) -> Record:
-        _, last, standing, _ = self._endings[track]
+        _, last, standing = self._endings[track]
         assert last
         found = {
             name: last.evidence[name] if name in standing else then
@@ -218,10 +225,9 @@ class _Witness(Observer):
         ).details
 
     def _ending(self, player: Player) -> _Ending:
-        sequels = dict(self._engine.detectors.sequels(player))
         shown = exhibit(self._engine, player) if self._with_evidence else None
         standing = {finding.detector for finding in player.standing}
-        return _Ending(judgement(self._engine, player), shown, standing, sequels)
+        return _Ending(judgement(self._engine, player), shown, standing)
 
 
 class _Meter(Observer):

@@ -59,13 +59,19 @@ def sureness_of_case(case: Case, exhibits: Sequence[Record], now: Record | None)
     return Sureness(level, reasons + [_FROM_A_DEMO] * (case.origin == "demo"))
 
 
+def in_doubt(case: Case | Record) -> bool:
+    """Whether it is open, and later play speaks for the player."""
+    record = case.as_record(with_address=False) if isinstance(case, Case) else case
+    return record["status"] == "open" and have_lapsed(record["findings"])
+
+
 def case_badge(case: Record) -> Badge | None:
     """What a case's record holds against the player. A dismissed one holds nothing."""
     if case["status"] == "dismissed":
         return None
     if case["origin"] == "hand":
         return Badge("opened by hand", "plain")
-    if have_lapsed(case["findings"]) and case["status"] == "open":
+    if in_doubt(case):
         return Badge("in doubt", "plain")
     if case["kind"] == "movement":
         return Badge("bot", "bot")
