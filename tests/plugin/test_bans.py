@@ -264,3 +264,33 @@ def test_on_q2ded_a_long_list_arrives_while_a_housemate_keeps_renaming(tmp_path)
         sidecar.stop()
         knocking = ["127.0.5.6", "127.0.5.7", "127.0.5.8", "127.0.6.1"]
         assert [address for address in knocking if gets_in(address)] == ["127.0.5.7"]
+
+
+def test_on_q2ded_a_ban_outlasts_the_restore_of_an_older_backup(tmp_path):
+    def gets_in(address):
+        client = server.connect("x", address=address)
+        server.step_until(lambda: client.phase in (Phase.IN_GAME, Phase.GONE))
+        return client.in_game
+
+    def holds(text):
+        return server.step() or (saved.exists() and text in saved.read_bytes())
+
+    with (
+        SidecarProcess(tmp_path / "state") as sidecar,
+        real_server(sidecar.state, sidecar.listen) as server,
+    ):
+        saved = server.game_dir / ".q2sentry.bans"
+        assert sidecar.cli("backup", tmp_path / "b").returncode == 0
+        sidecar.act("POST", "/v1/bans", {"target": "127.0.0.2", "reason": "after the backup"})
+        wait_for(lambda: holds(b"after the backup"))
+        sidecar.kill()
+        assert "Bans that go: 127.0.0.2." in sidecar.cli("restore", tmp_path / "b").stdout
+        sidecar.start()
+        wait_for(lambda: server.step() or "newer list" in str(sidecar.get("/v1/status")))
+        assert "Give it the list below" in sidecar.get("/bans")
+        assert not gets_in("127.0.0.2")
+
+        sidecar.act("POST", "/v1/bans", {"target": "127.0.0.3", "reason": "after the restore"})
+        assert sidecar.cli("bans", "--import", saved, "--replace-kept").returncode == 0
+        wait_for(lambda: holds(b"after the restore"))
+        assert [gets_in(f"127.0.0.{n}") for n in (2, 3, 4)] == [False, False, True]

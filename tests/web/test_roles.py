@@ -18,7 +18,9 @@ VISITORS = (None, "read.token", "viewer", "moderator", "admin.token", "admin")
 ADDRESSES = re.compile(r"203\.0\.113|192\.0\.2\.|198\.18\.|2001:db8", re.IGNORECASE)
 # The only routes that are not for reading, and that a viewer may use.
 CHANGE_NO_DECISION = {"/v1/hits", "/v1/session", "/v1/sign-in-links"}
-FOR_ADMINS = re.compile(r"users|allowlist|audit|admin|export|import|eras|model|resume|save|kept")
+FOR_ADMINS = re.compile(
+    r"users|allowlist|audit|admin|export|import|eras|model|resume|save|kept|backup"
+)
 
 
 async def an_evening(rig):
@@ -77,6 +79,8 @@ async def test_every_route_with_every_role(tmp_path, who):
             assert least != "viewer" or method in ("GET", "HEAD") or pattern in CHANGE_NO_DECISION
             assert least == "admin" or not FOR_ADMINS.search(pattern), pattern
             allowed = at_least(role, least) or pattern == "/healthz"
+            if pattern == "/v1/backup":  # It holds admin.token, which outlasts any account.
+                allowed = who == "admin.token"
             for path in paths_for(route.resource, rig):
                 for query, body in tries_of(method, pattern)[: None if allowed else 1]:
                     status, answer = await site.ask(who, method, path + query, body)

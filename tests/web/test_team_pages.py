@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from support.evening import live_game
 from support.game import SPEEDING
 from support.pages import DESKTOP, PHONE, fits_the_screen, follow, message, press
-from support.sidecar import SidecarProcess, wait_for
+from support.sidecar import SidecarProcess, q2sentry, wait_for
 
 CONFIG = """
 actions.speed = "kick"
@@ -20,7 +20,6 @@ def test_an_admin_hands_a_case_to_a_new_moderator(page, browser, tmp_path, size)
     def look(at, name):
         assert fits_the_screen(at), name
         assert at is page or "203.0.113" not in at.content(), name
-        at.screenshot(path=f"/tmp/accounts-shots/{name}-{size['width']}.png", full_page=True)
 
     page.set_viewport_size(size)
     with (
@@ -37,6 +36,10 @@ def test_an_admin_hands_a_case_to_a_new_moderator(page, browser, tmp_path, size)
         expect(page.locator("#accounts")).to_contain_text("moderator")
         expect(page.locator("#new-token")).to_be_visible()
         look(page, "admin")
+        with page.expect_download() as download:
+            press(page, "Save a backup")
+        said = q2sentry("restore", download.value.path(), "--state-dir", tmp_path / "new").stdout
+        assert "Accounts that come back: Moe Müller (moderator)." in said
 
         moe = other_browser.new_page()
         moe.on("dialog", lambda dialog: dialog.accept())

@@ -42,7 +42,8 @@ class Made:
     left_out: list[str]
 
 
-def back_up(state: StateDir, target: Path) -> Made:
+def back_up(state: StateDir, target: Path, *, change_user: bool = True) -> Made:
+    """A running sidecar must not `change_user`, since that holds for all its threads."""
     if not os.access(state.database_file, os.R_OK):
         raise Q2SentryError(f"{state.path} holds no database that you may read; check --state-dir")
     with attempting(f"write {target}"):
@@ -50,7 +51,7 @@ def back_up(state: StateDir, target: Path) -> Made:
         if target.exists() and not (target.is_file() and _is_backup_or_empty(target)):
             raise Q2SentryError(f"{target} exists and is no backup, so it is left alone")
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _scratch(target.parent) as scratch:
+        with scratch_in(target.parent) as scratch:
             copy, now = scratch / state.database_file.name, time.time()
             try:
                 snapshots.copy(state.database_file, copy)
@@ -58,7 +59,7 @@ def back_up(state: StateDir, target: Path) -> Made:
                 held = snapshots.holdings(copy, now, now)
             except snapshots.ERRORS as error:
                 raise Q2SentryError(f"cannot back up {state.database_file}: {error}") from error
-            return Made(held, *_write(state, target, [copy]))
+            return Made(held, *_write(state, target, [copy], change_user=change_user))
 
 
 def restore(
@@ -76,8 +77,8 @@ def restore(
         instance.exclusive(state),
         instance.as_owner(state),
         attempting(f"restore into {state.path}"),
-        _scratch(state.path) as for_new,
-        _scratch(state.path) as for_old,
+        scratch_in(state.path) as for_new,
+        scratch_in(state.path) as for_old,
     ):
         new, old, now = StateDir(for_new), StateDir(for_old), time.time()
         try:
@@ -124,7 +125,9 @@ def purge_replaced(state: StateDir, now: float) -> None:
                 log.info("erased %s, which is %d days old", file, KEPT_DAYS)
 
 
-def _write(state: StateDir, target: Path, databases: list[Path]) -> tuple[int, list[str]]:
+def _write(
+    state: StateDir, target: Path, databases: list[Path], *, change_user: bool = False
+) -> tuple[int, list[str]]:
     left_out: list[str] = []
 
     def files() -> Generator[tuple[str, BinaryIO]]:
@@ -132,7 +135,7 @@ def _write(state: StateDir, target: Path, databases: list[Path]) -> tuple[int, l
             with file.open("rb") as stream:
                 yield file.name, stream
         # As its owner, or a link in there could make root copy any file.
-        with instance.as_owner(state):
+        with instance.as_owner(state) if change_user else contextlib.nullcontext():
             yield from _plain_files(state, left_out)
 
     try:
@@ -185,7 +188,7 @@ def _is_backup_or_empty(file: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _scratch(inside: Path) -> Iterator[Path]:
+def scratch_in(inside: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".", suffix=".part", dir=inside) as folder:
         yield Path(folder)
 

@@ -50,7 +50,8 @@ def is_running(state: StateDir) -> bool:
 @contextlib.contextmanager
 def as_owner(state: StateDir) -> Iterator[None]:
     """So that root leaves no file that the sidecar's own user cannot open."""
-    found = state.path.stat()
+    database = state.database_file
+    found = database.lstat() if os.path.lexists(database) else state.path.stat()
     if os.geteuid() or not found.st_uid:
         yield
         return

@@ -76,6 +76,7 @@ class PluginBans:
         self._knows_none = upgraded and len(self._bans.all) > 0
 
     async def save(self) -> None:
+        self._current()  # So that a list is mostly on disk before a plugin asks for it.
         ids, self._unsaved_ids = self._unsaved_ids, []
         if ids:
             save = partial(ban_lists.save, ids=ids)

@@ -108,11 +108,13 @@ def cases_with(database: sqlite3.Connection, action: str) -> dict[int, float]:
 def _search(
     database: sqlite3.Connection, text: str, limit: int, offset: int
 ) -> tuple[list[AuditEntry], int]:
-    rows = database.execute("SELECT id, actor, action, detail, address, case_id FROM audit")
-    fits = _matcher(text.strip())
-    ids = sorted((row["id"] for row in rows if fits(row)), reverse=True)
-    query = "SELECT * FROM audit WHERE id = ?"
-    shown = (database.execute(query, [each]).fetchone() for each in ids[offset:][:limit])
+    if text := text.strip():
+        rows = database.execute("SELECT id, actor, action, detail, address, case_id FROM audit")
+        ids = [row["id"] for row in filter(_matcher(text), rows)]
+    else:
+        ids = [each for (each,) in database.execute("SELECT id FROM audit")]
+    query, page = "SELECT * FROM audit WHERE id = ?", sorted(ids, reverse=True)[offset:][:limit]
+    shown = (database.execute(query, [each]).fetchone() for each in page)
     return [AuditEntry(*row[1:]) for row in shown], len(ids)
 
 

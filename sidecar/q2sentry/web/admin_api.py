@@ -9,7 +9,6 @@ from q2sentry.base.text import printable
 from q2sentry.moderation.accounts import Role
 from q2sentry.moderation.refusals import Conflict
 from q2sentry.service.sidecar import Sidecar
-from q2sentry.store.database import StorageError
 from q2sentry.web.auth import VISITOR, Guard
 from q2sentry.web.inputs import Body, PageQuery, body_in, query_in
 from q2sentry.web.roles import admin
@@ -50,7 +49,6 @@ class AdminApi:
             admin.get("/v1/audit", self.audit),
             admin.post("/v1/automatic-kicking/resume", self.resume_automatic_kicking),
             admin.post("/v1/model/reload", self.reload_model),
-            admin.post("/v1/save", self.save),
         ]
 
     async def accounts(self, _: web.Request) -> web.Response:
@@ -99,10 +97,3 @@ class AdminApi:
     async def reload_model(self, request: web.Request) -> web.Response:
         await self._sidecar.models.reload(request[VISITOR].actor())
         return web.json_response({"model": self._sidecar.models.model.identity})
-
-    async def save(self, _: web.Request) -> web.Response:
-        """So that a backup also holds the last minute's visits and play."""
-        await self._sidecar.save(everything=True)
-        if problem := self._sidecar.database.problem:
-            raise StorageError(problem)
-        return web.json_response({})

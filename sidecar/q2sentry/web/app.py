@@ -19,6 +19,7 @@ from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.admin_api import AdminApi
 from q2sentry.web.admin_pages import AdminPages
 from q2sentry.web.auth import VISITOR, Denied, Guard, Visitor
+from q2sentry.web.backup_route import BackupRoutes
 from q2sentry.web.ban_api import BanApi
 from q2sentry.web.connections import serving
 from q2sentry.web.hits_route import hits_handler
@@ -122,6 +123,7 @@ def make_app(sidecar: Sidecar, guard: Guard) -> web.Application:
         *BanApi(sidecar).routes(),
         *AdminApi(sidecar, guard).routes(),
         *AdminPages(sidecar, guard.accounts).routes(),
+        *BackupRoutes(sidecar).routes(),
         *Kicking(sidecar).routes(),
         *admin_routes(sidecar),
     ]
