@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from q2sentry.base.clock import Clock
-from q2sentry.events import SAMPLE, Goodbye, Heartbeat, Leave, Presence
+from q2sentry.events import INPUT, SAMPLE, Goodbye, Heartbeat, Leave, Presence
 from q2sentry.moderation.book import accused
 from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import Settings
 from q2sentry.sources.feed import wire
-from q2sentry.sources.feed.sender import Sender, frames
+from q2sentry.sources.feed.sender import Sender, frames, input_frames
 from q2sentry.sources.recordings.reading import read_recording
 from support.sidecar import BOT_TRACKS
 from support.tracks import simulated_person
@@ -45,6 +45,15 @@ def speeding(samples):
     return samples
 
 
+def mouse_commands(sensitivity=3.0, each_tick=6, seed=0):
+    """Simulated: a minute of a hand on a plain mouse."""
+    counts = np.random.default_rng(seed).normal(0, 6, 600 * each_tick).round()
+    commands = np.zeros(len(counts), INPUT)
+    commands["yaw"] = (counts.cumsum() * sensitivity * 0.022 * 65536 / 360).astype(np.int64)
+    commands["msec"] = np.diff(np.arange(len(counts) + 1) * 100 // each_tick)
+    return commands.reshape(600, each_tick)
+
+
 def in_event_loop(test):
     @functools.wraps(test)
     def run(*args, **kwargs):
@@ -61,6 +70,7 @@ class Seat:
     samples: np.ndarray
     server_bot: bool
     played: int = 0
+    commands: np.ndarray | None = None  # A row of them for each tick.
 
 
 class Game:
@@ -71,11 +81,11 @@ class Game:
         self._connections = itertools.count(1)
         self._news = []
 
-    def join(self, slot, name, samples=IDLE, address=None, server_bot=False):
+    def join(self, slot, name, samples=IDLE, address=None, server_bot=False, commands=None):
         name = name if isinstance(name, bytes) else name.encode()
         address = f"203.0.113.{slot + 1}" if address is None else address
         self.seats[slot] = Seat(
-            next(self._connections), name, address.encode(), samples, server_bot
+            next(self._connections), name, address.encode(), samples, server_bot, 0, commands
         )
 
     def leave(self, slot, *, announced=True):
@@ -99,6 +109,11 @@ class Game:
         for index, seat in enumerate(self.seats.values()):
             samples[index] = seat.samples[seat.played % len(seat.samples)]
             samples["connection"][index] = seat.connection
+            if seat.commands is not None:
+                sent = seat.commands[seat.played % len(seat.commands)].copy()
+                sent["connection"] = seat.connection
+                sent["number"] = seat.played * len(sent) + np.arange(len(sent))
+                records += input_frames(tick, sent)
             seat.played += 1
         return records + frames(tick, samples)
 
@@ -228,6 +243,7 @@ class Rig:
             while await self.casework.file_some():
                 pass
             await self.sidecar.enforce()
+            await self.sidecar.notice_returns()
             await asyncio.sleep(0)
 
     async def play_out(self, seconds):

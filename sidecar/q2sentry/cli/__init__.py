@@ -17,10 +17,12 @@ from q2sentry.cli import (
     cases,
     demo,
     doctor,
+    erase,
     evaluate,
     four_players,
     kick,
     kicking,
+    players,
     plugin,
     replay,
     scan,
@@ -47,6 +49,11 @@ for _command in (
     cases.dismiss,
     cases.reopen,
     cases.history,
+    players.player,
+    players.note,
+    players.watch,
+    players.link,
+    erase.erase,
     audit.audit,
     scan.scan,
     replay.replay,
@@ -60,6 +67,7 @@ for _command in (
     demo.demo,
 ):
     app.command()(_command)
+app.command("open")(players.open_case)
 app.add_typer(plugin.plugin, name="plugin")
 app.add_typer(user.user, name="user")
 

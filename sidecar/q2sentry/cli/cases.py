@@ -136,7 +136,7 @@ def _decide(
 
 
 def _print_case(case: dict[str, Any], pages_at: str) -> None:
-    from q2sentry.base.terminal import print_table
+    from q2sentry.cli import listings
     from q2sentry.cli.listings import when
 
     decided = (
@@ -146,16 +146,15 @@ def _print_case(case: dict[str, Any], pages_at: str) -> None:
     facts = {
         "Status": case["status"] + decided,
         "Opened": f"{when(case['opened_at'])} on {case['server']!r}",
+        "By": case["opened_by"]
+        and case["opened_by"] + ", from a demo" * (case["origin"] == "demo"),
+        "Player": case["player_id"],
         "Address": case["address"],
         "Demo": case["demo"] and f"demos/{case['demo']} on the game server",
         "Evidence": f"{pages_at}/cases/{case['id']}" if case["has_evidence"] else "not kept",
     }
-    for label, fact in facts.items():
-        if fact:
-            print(f"{label + ':':<10}{fact}")
-    findings = ((f"{each['live_s']:.0f} s", each["reason"]) for each in case["findings"])
-    print_table(("After", "Finding"), findings)
+    listings.print_facts(facts)
+    listings.print_findings(case["findings"])
     for exhibit in case["evidence"]["exhibits"][:1]:
-        examined = exhibit["player"]["examined"].items()
-        rows = ((name, each["state"].replace("_", " "), each["reason"]) for name, each in examined)
-        print_table(("Detector", "Result", "Why"), rows)
+        listings.print_examined(exhibit["player"]["examined"])
+    listings.print_notes(case["notes"])

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import sqlite3
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -221,6 +221,34 @@ class Casework(Observer):
             await self._label(case)
             return case
 
+    async def open(self, draft: Case, taken: StoredExhibit | None) -> Case:
+        """For one that a person opens. It is saved, or else refused."""
+        assert draft.opened_by
+        async with self._changing:
+            address = draft.address if self._settings.retention.address_days else ""
+            number = self.book.last_id + 1
+            case = replace(draft, id=number, address=address, has_evidence=taken is not None)
+            save = partial(stored.save, case=case, exhibits=[taken] if taken else [])
+            how = "by hand" if case.origin == "hand" else "from a demo"
+            detail = f"case {case.id} on {case.name!r} (id {case.player_id}), {how}"
+            entry = self._audit.entry(draft.opened_by, "opened", detail, "", case.id)
+            await self._audit.commit((save, entry))
+            self.book.put(case)
+            for tell in self.on_opened:
+                tell(case)
+            await self._make_room()
+            return case
+
+    @contextlib.asynccontextmanager
+    async def reloading(self) -> AsyncIterator[None]:
+        """Holds all changes back while the stored cases are altered, and then reads them again."""
+        await self.save_unsaved()
+        async with self._changing:
+            if self._unsaved:
+                raise StorageError(f"nothing was changed: {self._database.problem}")
+            yield
+            self.book = CaseBook(await self._database.read(stored.load_book), self.book.last_id)
+
     async def name_demo(self, case_id: int, file_name: str) -> None:
         async with self._changing:
             if case := self.book.by_id.get(case_id):
@@ -336,8 +364,9 @@ class Casework(Observer):
                 case and case.status == "open" and case.has_evidence and finding in case.findings
             )
             if case and wanted and (later := later_exhibit(self._engine, player, finding)):
-                exhibits.append((case.id, _pack(LATER, later, self._clock.wall())))
-        for case_id, packed in exhibits:  # Of a case's several, the store keeps the fullest.
+                exhibits.append((case.id, later))
+        for case_id, later in exhibits:  # Of a case's several, the store keeps the fullest.
+            packed = await asyncio.to_thread(_pack, LATER, later, self._clock.wall())
             await self._save(self.book[case_id], packed)
 
     async def _bring_up_to_date(self, case: Case) -> None:

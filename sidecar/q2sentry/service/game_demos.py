@@ -57,7 +57,9 @@ class GameDemos:
 
     def _opened(self, case: Case) -> None:
         server = self._engine.servers.by_name.get(case.server)
-        if server and not server.replay:
+        player = self._engine.roster.by_id.get(case.player_id)
+        is_live = case.origin == "detector" or (player and player.connected)
+        if server and is_live and not server.replay:
             record = wire.RecordDemo(case.id, int(self._clock.wall()) % 2**32, self._seconds)
             self._requests[case.id] = _Request(server.game, record)
             self._feed.send(server.game, [record])

@@ -143,11 +143,12 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
     chores: list[Coroutine[None, None, None]] = [
         repeat(1.0, sidecar.each_second),
         repeat(0.5, sidecar.enforce),
+        repeat(1.0, sidecar.notice_returns),
         repeat(1.0, sidecar.models.reload_if_changed),
         repeat(1.0, sidecar.game_hits.refit),
         repeat(1.0, sidecar.recorder.write_if_due),
         repeat(CHECKPOINT_EVERY_S, sidecar.save),
-        repeat(PURGE_EVERY_S, sidecar.casework.purge),
+        repeat(PURGE_EVERY_S, sidecar.purge),
         file_cases(),
     ]
     finishing = [asyncio.create_task(chore) for chore in chores]

@@ -1,5 +1,7 @@
 """Builds every part and joins them. Sockets and timers are `run`'s, so tests can be both."""
 
+import asyncio
+import contextlib
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -13,14 +15,17 @@ from q2sentry.engine import Engine, Player
 from q2sentry.engine.records import alerting, player_record
 from q2sentry.moderation.policy import Policy
 from q2sentry.ratings import Rater
+from q2sentry.service.accusations import Accusations
 from q2sentry.service.allowlist import AllowlistKeeper
 from q2sentry.service.automatic_kicks import AutomaticKicks
 from q2sentry.service.backlog import Backlog
+from q2sentry.service.backups import purge_replaced
 from q2sentry.service.bans import Bans
 from q2sentry.service.blindness import Blindness
 from q2sentry.service.casework import Casework
 from q2sentry.service.comebacks import Comebacks
 from q2sentry.service.discord import Discord
+from q2sentry.service.evasion import Evasion
 from q2sentry.service.feed import Feed
 from q2sentry.service.feed_trouble import FeedTrouble
 from q2sentry.service.game_demos import GameDemos
@@ -30,14 +35,16 @@ from q2sentry.service.models import ModelKeeper
 from q2sentry.service.plugin_bans import PluginBans
 from q2sentry.service.raters import RaterKeeper
 from q2sentry.service.recorder import Recorder
+from q2sentry.service.records import Records
 from q2sentry.service.rules import rules_of
 from q2sentry.service.viewing import Viewing
+from q2sentry.service.watches import Watches
 from q2sentry.settings import Settings
 from q2sentry.sources.feed.envelope import Drop
 from q2sentry.sources.feed.receiver import Receiver, Send
 from q2sentry.store.audit import Audit
 from q2sentry.store.checkpoints import Checkpoints
-from q2sentry.store.database import Database
+from q2sentry.store.database import Database, StorageError
 from q2sentry.store.matches import MatchFolder
 
 log = logging.getLogger(__name__)
@@ -76,7 +83,7 @@ class Sidecar:
         self.allowlist = allowlist = AllowlistKeeper(audit, clock)
         self.casework = casework = Casework(engine, policy, database, audit, settings, clock)
         self.history = history = History(engine, casework, database, settings.retention, clock)
-        self.comebacks = Comebacks(engine, casework)
+        self.comebacks = Comebacks(engine, casework, clock)
         self.checkpoints = Checkpoints(engine, database, clock)
         self.kicker = kicker = Kicker(self.feed, allowlist, audit, clock)
         self.bans = bans = Bans(
@@ -91,30 +98,40 @@ class Sidecar:
         self.game_demos = GameDemos(
             self.feed, engine, self.casework, settings.record.q2pro_demo_s, clock
         )
+        record, retention = settings.record, settings.retention
+        folder = record.directory or state.recordings
+        self.matches = matches = MatchFolder(folder, int(record.max_megabytes * 1e6), record.days)
+        self.records = records = Records(
+            engine, policy, history, matches, database, retention, clock
+        )
+        self.accusations = Accusations(engine, casework, records, folder, database, audit, clock)
+        self.watches = Watches(engine, database, audit, retention, clock)
+        self.evasion = Evasion(engine, casework, bans, records, database, audit, clock)
+        engine.observers += [records, self.watches, self.evasion]
         self.discord = None
         if webhook := settings.discord_webhook:
             self.discord = Discord(webhook.get_secret_value(), database, clock, engine.servers)
             audit.listeners.append(self.discord.acted)
             self.casework.on_opened.append(self.discord.case_opened)
             self.comebacks.on_comeback = self.discord.came_back
-        record = settings.record
-        folder = record.directory or state.recordings
-        matches = MatchFolder(folder, int(record.max_megabytes * 1e6), record.days)
+            self.watches.tell = self.evasion.tell = self.discord.noticed
         self.recorder = Recorder(engine, matches, clock, enabled=record.enabled)
         engine.observers.append(self.recorder)
         engine.replay_source = self.recorder.source_for
         self.viewing = Viewing(engine, casework, clock, state)
+        self._saving = asyncio.Lock()
         self._seconds = 0
         self._game_hits_due_at = 0.0
 
     async def load(self) -> None:
         parts = (self.allowlist, self.bans, self.casework, self.automatic_kicks, self.plugin_bans)
-        for part in (*parts, self.game_hits, self.posted_hits, self.checkpoints):
+        for part in (*parts, self.game_hits, self.posted_hits, self.checkpoints, self.watches):
             await self.database.load(part.load)
         if self.discord:
             await self.database.load(self.discord.load)
         await self.recorder.load()
         self.casework.take_over_findings()
+        self.records.take_over()
 
     async def each_second(self) -> None:
         now = self.clock.now()
@@ -140,24 +157,40 @@ class Sidecar:
         await self.bans.enforce()
         await self.plugin_bans.save()
 
+    async def notice_returns(self) -> None:
+        await self.watches.look()
+        await self.evasion.look()
+
+    async def purge(self) -> None:
+        """Applies retention."""
+        await self.records.save()
+        await self.casework.purge()
+        state = StateDir(self.settings.state_dir)
+        await asyncio.to_thread(purge_replaced, state, self.clock.cautious_wall())
+        with contextlib.suppress(StorageError):  # Already reported.
+            await self.watches.reload()
+        await self.evasion.reload()
+
     async def save(self, *, everything: bool = False) -> None:
-        with self.database.trial():
-            await self.database.catch_up()
-            await self.plugin_bans.save()
-            await self.casework.save_unsaved()
-            await self.history.save()
-            await self.checkpoints.save()
-            if everything or self.clock.now() >= self._game_hits_due_at:
-                await self.game_hits.save()
-                self._game_hits_due_at = self.clock.now() + _SAVE_GAME_HITS_EVERY_S
-            await self.posted_hits.save()
+        async with self._saving:
+            with self.database.trial():
+                await self.database.catch_up()
+                await self.plugin_bans.save()
+                await self.casework.save_unsaved()
+                await self.history.save()
+                await self.records.save(everything=everything)
+                await self.checkpoints.save()
+                if everything or self.clock.now() >= self._game_hits_due_at:
+                    await self.game_hits.save()
+                    self._game_hits_due_at = self.clock.now() + _SAVE_GAME_HITS_EVERY_S
+                await self.posted_hits.save()
 
     async def close(self) -> list[str]:
         """Returns what could not be saved."""
+        await self.recorder.flush()  # First, so that the records name their last matches.
         await self.save(everything=True)
         while await self.casework.file_some():
             pass
-        await self.recorder.flush()
         if self.discord:
             await self.discord.save()
         self.database.close()
@@ -171,7 +204,7 @@ class Sidecar:
 
     def record_of(self, player: Player, *, with_address: bool = False) -> dict[str, Any]:
         alerts, case = self.casework.alerts(player), self.casework.foremost_case(player)
-        cases = self.casework.cases_of(player).values()
+        cases = [c for c in self.casework.cases_of(player).values() if c.origin == "detector"]
         confirmed, back = self.comebacks.case_of(player), self.comebacks.alert(player)
         case = case or confirmed
         return player_record(self.engine, player) | {
@@ -182,6 +215,8 @@ class Sidecar:
             "case": case.id if case else None,
             "confirmed_case": confirmed.id if confirmed else None,
             "earlier_names": self.history.earlier_names(player),
+            "watched": self.watches.of(player) is not None,
+            "may_be": [hint.as_record() for hint in self.evasion.hints(player)],
         }
 
     def status(self) -> dict[str, Any]:
@@ -216,7 +251,7 @@ class Sidecar:
             "recorder_commands": self.recorder.dropped["commands"],
             "recorder_hits": self.recorder.dropped["hits"],
             "database_writes": self.database.writes_dropped,
-            "visits": self.history.visits_dropped,
+            "visits": self.history.visits_dropped + self.records.dropped,
             "evidence": self.casework.exhibits_dropped,
             "webhook_messages": self.discord.dropped if self.discord else 0,
         }

@@ -4,24 +4,26 @@ import contextlib
 import errno
 import os
 import shutil
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
+from q2sentry.base.files import replacing
 from q2sentry.events import Match
 from q2sentry.sources.recordings import limits
-from q2sentry.sources.recordings.errors import RecordingError
+from q2sentry.sources.recordings.errors import RecordingError, UnsupportedError
 from q2sentry.sources.recordings.file_names import MATCH_ENDING, match_named, name_for_match
-from q2sentry.sources.recordings.matches.blocks import Block, Stored, split
+from q2sentry.sources.recordings.matches.blocks import Block, Stored, members_in, split
 
 _DAY_S = 86_400
 # Recording leaves this much free, or a tenth of a smaller disk, for the game and the database.
 _RESERVE_BYTES = 2_000_000_000
-# A level that goes on and on continues in a new file, long before a reader would refuse it.
+_MOST_APPEARANCES_WAITING = 100_000
 _LONGEST_WAIT_S = 11  # For play to be written.
+# A level that goes on and on continues in a new file, long before a reader would refuse it.
 _LONGEST_FILE_S = _DAY_S / 4  # A file expires as a whole, by its last write.
 _FULL = {
     "samples": limits.MAX_SAMPLES // 4,
@@ -56,6 +58,22 @@ class Place(NamedTuple):
             stream.seek(self.offset)
             return Stored.parse(stream.read(self.size)).decode()
 
+    def renamed(self, ids: Collection[str], name: str) -> "Place":
+        """For one that is in memory. `MatchFolder.rename` sees to the others."""
+        if not isinstance(self.source, bytes):
+            return self
+        return Place.of(Stored.parse(self.source).renamed(ids, name))
+
+
+class Appearance(NamedTuple):
+    """A visitor is in a match file."""
+
+    player_id: str
+    file: str
+    server: str
+    map: str
+    started_at: float
+
 
 class Holdings(NamedTuple):
     files: int = 0
@@ -71,6 +89,7 @@ class _OpenFile:
     counts: Counter[str] = field(default_factory=Counter)
     connections: set[int] = field(default_factory=set)
     places: list[Place] = field(default_factory=list)
+    announced: set[str] = field(default_factory=set)  # The visitors' ids.
 
     def add(self, block: Stored) -> None:
         heading = block.heading
@@ -87,9 +106,10 @@ class MatchFolder:
     def __init__(self, folder: Path, max_bytes: int, days: float) -> None:
         self.folder = folder
         self._max_bytes, self._days = max_bytes, days
-        self._files: dict[
-            Path, tuple[float, int]
-        ] = {}  # When last written, and size. Oldest first.
+        # Each waits here until it is in the database. Another thread may take them.
+        self.appearances: deque[Appearance] = deque()
+        # When each was last written, and its size. Oldest first.
+        self._files: dict[Path, tuple[float, int]] = {}
         self._open: dict[int, _OpenFile] = {}  # By game.
 
     def holdings(self) -> Holdings:
@@ -154,10 +174,52 @@ class MatchFolder:
         earlier = len(file.places)
         for block in blocks:
             file.add(block)
+            self._announce(file, block)
         self._open[heading.match.game] = file
         self._files.pop(file.path, None)
         self._files[file.path] = now, file.size
         return file.places[earlier:]
+
+    def casts(self) -> dict[Path, set[tuple[str, str]]]:
+        """Each id and name in each file, also in those that the admin has renamed. Any thread."""
+        casts = {}
+        for path in sorted(self.folder.rglob(f"*{MATCH_ENDING}")):
+            with contextlib.suppress(FileNotFoundError), path.open("rb") as stream:
+                casts[path] = {(each.visitor, each.name) for each in members_in(stream)}
+        return casts
+
+    def rename(self, path: Path, ids: Collection[str], name: str) -> Callable[[Place], Place]:
+        """Gives those visitors that name in a file, which keeps its time and all that can be read.
+
+        What it returns says where a block has moved.
+        """
+        places: dict[int, Place] = {}  # By the old offset.
+
+        def moved(place: Place) -> Place:
+            return places.get(place.offset, place) if place.source == path else place
+
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as stream:
+            old = path.stat()
+            with replacing(path, old.st_mode & 0o777, (old.st_uid, old.st_gid)) as draft:
+                for offset, block in _sound_blocks(stream):
+                    block = block.renamed(ids, name)
+                    places[offset] = Place.of(block, path, draft.tell())
+                    draft.write(block.data)
+                size = draft.tell()
+            os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns))
+            if path in self._files:
+                self._files[path] = old.st_mtime, size
+            for file in self._open.values():
+                if file.path == path:
+                    file.size, file.places = size, list(places.values())
+        return moved
+
+    def _announce(self, file: _OpenFile, block: Stored) -> None:
+        people = {each.visitor for each in block.heading.members if not each.server_bot}
+        if len(self.appearances) < _MOST_APPEARANCES_WAITING:
+            where = file.path.name, file.match.server, file.match.map_name, file.match.started_at
+            self.appearances.extend(Appearance(each, *where) for each in people - file.announced)
+            file.announced |= people
 
     def _takes_more(self, file: _OpenFile, match: Match, now: float) -> bool:
         full = any(file.counts[what] >= most for what, most in _FULL.items())
@@ -191,6 +253,20 @@ def _begun_at(path: Path) -> float:
     name = match_named(path.name)
     assert name
     return name.begun_at
+
+
+def _sound_blocks(stream: IO[bytes]) -> Iterator[tuple[int, Stored]]:
+    """With their offsets. No reader can use the rest, which may still hold a name."""
+    offset = 0
+    try:
+        for data in split(stream):
+            with contextlib.suppress(RecordingError):
+                yield offset, Stored.parse(data)
+            offset += len(data)
+    except EOFError:
+        return
+    except UnsupportedError as error:
+        raise OSError(0, f"it {error}") from None
 
 
 def _survey(path: Path) -> _OpenFile | None:

@@ -14,12 +14,29 @@ log = logging.getLogger(__name__)
 
 MAX_AUDIT_ENTRIES = 100_000
 MAX_VISITS = 500_000
+MAX_RECORD_EXHIBITS = 1000
 _DAY_S = 86_400
+
+# A dismissal works through its case's address, so both are kept from the day of the decision.
+_DISMISSAL_LASTS = (
+    "status = 'dismissed' AND address != '' AND decided_at >= max(:address, :evidence)"
+)
+_OF_INTEREST = " UNION ".join(
+    f"SELECT player_id FROM {table}" for table in ("visits", "cases", "notes", "watches")
+)
 
 _ERASURES = {
     "cases": (
-        "DELETE FROM cases WHERE opened_at < :evidence",
-        "UPDATE cases SET address = '' WHERE address != '' AND opened_at < :address",
+        f"DELETE FROM cases WHERE opened_at < :evidence AND NOT ({_DISMISSAL_LASTS})",
+        "UPDATE cases SET address = '' "
+        f"WHERE address != '' AND opened_at < :address AND NOT ({_DISMISSAL_LASTS})",
+    ),
+    "exhibits": (
+        "DELETE FROM exhibits WHERE case_id IN (SELECT id FROM cases WHERE opened_at < :evidence)",
+        "UPDATE cases SET has_evidence = 0 WHERE has_evidence AND opened_at < :evidence",
+    ),
+    "evidence": (
+        "DELETE FROM evidence WHERE case_id IN (SELECT id FROM cases WHERE opened_at < :evidence)",
     ),
     "audit": (
         "DELETE FROM audit WHERE id <= (SELECT max(id) FROM audit) - :entries",
@@ -32,6 +49,23 @@ _ERASURES = {
     ),
     "notices": ("DELETE FROM notices WHERE at < :evidence",),
     "bans": ("DELETE FROM bans WHERE until < :now",),
+    "notes": ("DELETE FROM notes WHERE case_id IS NULL AND at < :evidence",),
+    "watches": (
+        "DELETE FROM watches WHERE added_at < :evidence",
+        "UPDATE watches SET address = '' WHERE address != '' AND seen_at < :address",
+    ),
+    # A record goes with its visit, unless something was found or written down.
+    "records": (
+        "DELETE FROM records WHERE last_seen_at < :evidence "
+        f"OR (NOT findings AND player_id NOT IN ({_OF_INTEREST}))",
+        "DELETE FROM records WHERE rowid IN "
+        "(SELECT rowid FROM records ORDER BY rowid DESC LIMIT -1 OFFSET :visits)",
+        "DELETE FROM record_exhibits WHERE rowid IN "
+        "(SELECT rowid FROM record_exhibits ORDER BY rowid DESC LIMIT -1 OFFSET :exhibits)",
+        "DELETE FROM appearances WHERE player_id NOT IN (SELECT player_id FROM records)",
+        "DELETE FROM habits WHERE player_id NOT IN (SELECT player_id FROM visits)",
+        f"DELETE FROM links WHERE one NOT IN ({_OF_INTEREST}) OR other NOT IN ({_OF_INTEREST})",
+    ),
 }
 
 
@@ -41,6 +75,7 @@ def purge(database: sqlite3.Connection, retention: RetentionSettings, now: float
         "address": now - retention.address_days * _DAY_S,
         "evidence": now - retention.evidence_days * _DAY_S,
         "visits": MAX_VISITS,
+        "exhibits": MAX_RECORD_EXHIBITS,
         "entries": MAX_AUDIT_ENTRIES,
     }
     # A copy from before a migration has fewer.

@@ -2,12 +2,13 @@
 
 import ipaddress
 import json
+import math
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from q2sentry.base.text import name_key
-from q2sentry.moderation.networks import Network, number, span
+from q2sentry.moderation.networks import Network, household, number, span
 from q2sentry.moderation.visits import Visit
 from q2sentry.store.database import overwriting
 
@@ -23,6 +24,7 @@ ORDER BY last_seen_at - first_seen_at DESC, rowid LIMIT -1 OFFSET {MOST_NAMES //
 """
 # The pattern passes over most rows without a call into Python.
 _LIKE_THE_NAME = "name LIKE :pattern AND name_key(name) = :key"
+_IN_THE_NETWORK = "address BETWEEN :first AND :last AND (substr(address, 1, 12) = :mapped) = :ipv4"
 
 
 def save(database: sqlite3.Connection, visits: Collection[Visit]) -> int:
@@ -72,13 +74,10 @@ def search(
     tests = {
         "player_id = :id": player_id,
         f"instr(lower(name), lower(:part)) OR {_LIKE_THE_NAME}": name_part,
-        "address BETWEEN :first AND :last AND (substr(address, 1, 12) = :mapped) = :ipv4": network,
+        _IN_THE_NETWORK: network,
     }
     if network:
-        first = span(network)[0]
-        values |= {"mapped": _packed("0.0.0.0")[:12], "ipv4": network.version == 4}
-        values |= {"first": first.to_bytes(16)}
-        values |= {"last": (first + network.num_addresses - 1).to_bytes(16)}
+        values |= _network_values(network)
     found = "FROM visits WHERE " + " OR ".join(t for t, given in tests.items() if given is not None)
     rows = database.execute(
         f"SELECT * {found} ORDER BY last_seen_at DESC, rowid DESC LIMIT :limit OFFSET :offset",
@@ -86,6 +85,48 @@ def search(
     )
     visits = list(map(_visit, rows))
     return visits, database.execute(f"SELECT count(*) {found}", values).fetchone()[0]
+
+
+def every(database: sqlite3.Connection) -> Iterator[Visit]:
+    return map(_visit, database.execute("SELECT * FROM visits"))
+
+
+def latest_of(database: sqlite3.Connection, player_id: str) -> Visit | None:
+    query = "SELECT * FROM visits WHERE player_id = ? ORDER BY last_seen_at DESC, rowid DESC"
+    return next(map(_visit, database.execute(query, [player_id]).fetchall()), None)
+
+
+def last_before(
+    database: sqlite3.Connection, at: float, network: Network, name: str = ""
+) -> Visit | None:
+    """The latest from that network to have begun by then, under that name if one is given."""
+    row = database.execute(
+        f"SELECT * FROM visits WHERE {_IN_THE_NETWORK} AND first_seen_at <= :at "
+        "AND :name IN ('', name) ORDER BY last_seen_at DESC LIMIT 1",
+        _network_values(network) | {"at": at, "name": name},
+    ).fetchone()
+    return row and _visit(row)
+
+
+def first_seen(database: sqlite3.Connection, name: str, address: str) -> float:
+    """When a name like that first came from that household. Infinite if it never has."""
+    if not address:
+        return math.inf
+    [at] = database.execute(
+        f"SELECT min(first_seen_at) FROM visits WHERE {_IN_THE_NETWORK} AND {_LIKE_THE_NAME}",
+        _network_values(household(address)) | _name_values(database, name),
+    ).fetchone()
+    return math.inf if at is None else float(at)
+
+
+def _network_values(network: Network) -> dict[str, Any]:
+    first = span(network)[0]
+    return {
+        "mapped": _packed("0.0.0.0")[:12],
+        "ipv4": network.version == 4,
+        "first": first.to_bytes(16),
+        "last": (first + network.num_addresses - 1).to_bytes(16),
+    }
 
 
 def _name_values(database: sqlite3.Connection, name: str) -> dict[str, str]:

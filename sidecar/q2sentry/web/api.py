@@ -18,6 +18,7 @@ from q2sentry.service.sidecar import Sidecar
 from q2sentry.settings import MAX_BAN_MINUTES
 from q2sentry.sources.recordings.track_writer import TRACK_HEADER, track_rows
 from q2sentry.web.auth import VISITOR
+from q2sentry.web.dossiers import dossier, evidence_on, notes_on
 from q2sentry.web.inputs import Body, PageQuery, body_in, query_in
 
 CASE = r"{id:\d{1,18}}"  # In a route.
@@ -75,11 +76,10 @@ class Api:
         return web.json_response(text=f'{{"players": [{", ".join(parts)}]}}')
 
     async def player(self, request: web.Request) -> web.Response:
-        player = player_in(self._sidecar, request)
-        admin = request[VISITOR].admin
-        record = self._sidecar.record_of(player, with_address=admin)
-        evidence = await self._sidecar.viewing.player(player, admin=admin)
-        return web.json_response(record | {"evidence": evidence})
+        sidecar, admin = self._sidecar, request[VISITOR].admin
+        who = await sidecar.records.find(request.match_info["id"])
+        evidence = await evidence_on(sidecar, who, admin=admin, walls=False)
+        return web.json_response(await dossier(sidecar, who, admin=admin) | {"evidence": evidence})
 
     async def kick_player(self, request: web.Request) -> web.Response:
         actor, body = request[VISITOR].actor(), await body_in(request, _KickBody)
@@ -110,7 +110,8 @@ class Api:
         case = case_in(self._sidecar, request)
         exhibits = await self._sidecar.viewing.case(case, admin=request[VISITOR].admin, walls=False)
         record = case.as_record(with_address=request[VISITOR].admin)
-        return web.json_response(record | {"evidence": {"exhibits": exhibits}})
+        notes = await notes_on(self._sidecar, case, admin=request[VISITOR].admin)
+        return web.json_response(record | {"notes": notes, "evidence": {"exhibits": exhibits}})
 
     async def case_track(self, request: web.Request) -> web.Response:
         case = case_in(self._sidecar, request)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -28,6 +28,19 @@ class _EverRarer(logging.Filter):
 
 _log = logging.getLogger(__name__)
 _log.addFilter(_EverRarer())
+
+
+_unhurried: set[web.RequestHandler] = set()
+
+
+@contextlib.contextmanager
+def unhurried(request: web.Request) -> Iterator[None]:
+    """For long work that somebody who has signed in waits for."""
+    _unhurried.add(request.protocol)
+    try:
+        yield
+    finally:
+        _unhurried.discard(request.protocol)
 
 
 @contextlib.asynccontextmanager
@@ -70,7 +83,9 @@ async def serving(app: web.Application, bound: socket.socket) -> AsyncIterator[N
             await asyncio.sleep(_SWEEP_EVERY_S)
             forget_closed()
             for connection, at in list(active_at.items()):
-                if loop.time() - at > PATIENCE_S:
+                if connection in _unhurried:
+                    touch(connection)
+                elif loop.time() - at > PATIENCE_S:
                     close(connection)
 
     app.middlewares.insert(0, noting_activity)

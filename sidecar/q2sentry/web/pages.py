@@ -9,14 +9,17 @@ from q2sentry.engine.roster import Player
 from q2sentry.moderation.book import accused
 from q2sentry.moderation.case import Case
 from q2sentry.moderation.networks import household
+from q2sentry.moderation.privacy import concealed
 from q2sentry.moderation.refusals import Conflict, NotFound
 from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.api import CaseQuery, case_in, cases_for
 from q2sentry.web.auth import VISITOR
 from q2sentry.web.briefing import Record, sureness_of_case
+from q2sentry.web.dossiers import dossier, evidence_on, notes_on
 from q2sentry.web.inputs import query_in
 from q2sentry.web.report import render_case
 from q2sentry.web.responses import ROWS_ON_A_PAGE, is_refresh, page, pager
+from q2sentry.web.templating import render
 
 _MOST_ROWS = 300
 _NEWEST_CASES = 5
@@ -36,7 +39,8 @@ class Pages:
             cases = sidecar.casework.cases_of(player)
             dismissed = {topic for topic, case in cases.items() if case.status == "dismissed"}
             topics = {*cases, *(finding.topic for finding in player.findings)}
-            urgent = topics - dismissed or sidecar.comebacks.case_of(player)
+            noticed = sidecar.watches.of(player) or sidecar.evasion.hints(player)
+            urgent = topics - dismissed or sidecar.comebacks.case_of(player) or noticed
             return not urgent, bool(dismissed) and not urgent, player.server.name, player.slot
 
         def most_urgent(some: list[Player], most: int) -> list[Record]:
@@ -58,21 +62,35 @@ class Pages:
 
     async def player(self, request: web.Request) -> web.Response:
         sidecar, admin = self._sidecar, request[VISITOR].admin
-        if not (player := sidecar.engine.roster.by_id.get(request.match_info["id"])):
-            return await self._long_gone(request)
-        record, no_kick = (
-            sidecar.record_of(player, with_address=admin),
-            sidecar.kicker.objection(player),
-        )
-        shown = None if is_refresh(request) else await sidecar.viewing.player(player, admin=admin)
+        who, whole = await sidecar.records.find(request.match_info["id"]), not is_refresh(request)
+        shown = await evidence_on(sidecar, who, admin=admin) if whole or not who.player else None
+        network = household(who.address) if admin and who.address else None
         return await page(
             request,
-            "player.html",
-            record=record,
-            no_kick=no_kick,
-            bans=sidecar.bans.records_on(player.address),
-            found=shown and await sidecar.history.around(player, with_address=admin),
+            "player.html" if who.player else "gone.html",
+            record=await dossier(sidecar, who, admin=admin),
+            has_address=bool(who.address),
+            no_kick=who.player and sidecar.kicker.objection(who.player),
+            bans=sidecar.bans.records_on(who.address),
+            found=await sidecar.history.at(network, who.id) if whole else None,
             evidence=shown,
+        )
+
+    async def player_report(self, request: web.Request) -> web.Response:
+        sidecar = self._sidecar
+        who = await sidecar.records.find(request.match_info["id"])
+        if not (shown := await evidence_on(sidecar, who, admin=request[VISITOR].admin)):
+            raise NotFound(f"what was examined of {who.name!r} is not on record")
+        values = {
+            "record": await dossier(sidecar, who, admin=False),
+            "evidence": await asyncio.to_thread(concealed, shown),
+            "cases": list(sidecar.casework.book.own_cases(who.id).values()),
+            "saved_at": sidecar.clock.wall(),
+        }
+        return web.Response(
+            text=await asyncio.to_thread(render, "saved_player.html", **values),
+            content_type="text/html",
+            headers={"Content-Disposition": f'attachment; filename="player-{who.id}.html"'},
         )
 
     async def cases(self, request: web.Request) -> web.Response:
@@ -87,7 +105,8 @@ class Pages:
             pager=pager(request, query.offset, total),
             open_cases=sum(case.status == "open" for case in book),
             detectors=sorted({name for case in book for name in case.detectors}),
-            servers=sorted({case.server for case in book}),
+            servers=sorted({case.server for case in book} - {""}),
+            watches=[w.as_record(with_address=False) for w in sidecar.watches.all.values()],
         )
 
     async def case(self, request: web.Request) -> web.Response:
@@ -105,6 +124,9 @@ class Pages:
             sureness=sureness_of_case(case, exhibits, now),
             found=found,
             audit=audit,
+            notes=await notes_on(sidecar, case, admin=admin),
+            has_address=bool(case.address),
+            lookalikes=sidecar.evasion.lookalikes(case),
             bans=sidecar.bans.records_on(case.address),
             has_ban=bool(sidecar.bans.of_case(case)),
             others=self._others_there(case, now) if admin else [],
@@ -124,13 +146,6 @@ class Pages:
             content_type="text/html",
             headers={"Content-Disposition": f'attachment; filename="case-{case.id}.html"'},
         )
-
-    async def _long_gone(self, request: web.Request) -> web.Response:
-        player_id = request.match_info["id"]
-        found = await self._sidecar.history.at(None, player_id)
-        if not (found.visits or found.cases):
-            raise NotFound(f"nothing is known of a player with the id {player_id[:64]!r}")
-        return await page(request, "gone.html", found=found, player_id=player_id)
 
     def _accused(self, case: Case) -> tuple[Record | None, str | None]:
         """Their record if they are still here, and why they cannot be kicked if that is so."""

@@ -6,6 +6,7 @@ from q2sentry.service.sidecar import Sidecar
 from q2sentry.web.api import CASE, Api
 from q2sentry.web.match_pages import match_routes
 from q2sentry.web.pages import Pages
+from q2sentry.web.record_api import record_routes
 from q2sentry.web.roles import moderator, viewer
 
 
@@ -23,8 +24,10 @@ def admin_routes(sidecar: Sidecar) -> list[web.RouteDef]:
         moderator.post(f"/v1/cases/{CASE}/kick", api.kick_accused),
         viewer.get("/", pages.players),
         viewer.get("/players/{id}", pages.player),
+        viewer.get("/players/{id}/report", pages.player_report),
         viewer.get("/cases", pages.cases),
         viewer.get(f"/cases/{CASE}", pages.case),
         viewer.get(f"/cases/{CASE}/report", pages.case_report),
         *match_routes(sidecar),
+        *record_routes(sidecar),
     ]

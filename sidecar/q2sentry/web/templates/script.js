@@ -6,7 +6,7 @@ if ("front" in document.body.dataset && !location.pathname.endsWith("/")) {
 const root = document.body.dataset.root;
 // Unlike a cookie, this storage is closed to other ports and is never sent unasked.
 const TICKET = `q2sentry ticket ${new URL(root, location).pathname}`;
-const REFRESH_MS = 3000, REFRESH_PATIENCE_MS = 6000, ACTION_PATIENCE_MS = 30000;
+const REFRESH_MS = 3000, REFRESH_PATIENCE_MS = 6000, ACTION_PATIENCE_MS = 30000, SLOW_PATIENCE_MS = 3600000;
 // After an action the page shifts, and the second half of a double tap would hit another button.
 const SETTLE_MS = 600;
 const dialog = document.querySelector("dialog");
@@ -19,9 +19,9 @@ function say(text) {
   (dialog?.open ? dialog.querySelector("[role=alert]") : document.getElementById("message")).textContent = text;
 }
 
-async function call(method, path, body, token, headers = {}) {
+async function call(method, path, body, token, headers = {}, patience = ACTION_PATIENCE_MS) {
   if (token) headers.Authorization = `Bearer ${token}`;
-  const signal = AbortSignal.timeout(ACTION_PATIENCE_MS);
+  const signal = AbortSignal.timeout(patience);
   const sent = body instanceof File ? body : body && JSON.stringify(body);
   const response = await fetch(root + path, { method, headers, signal, body: sent });
   const isFile = response.ok && !response.headers.get("Content-Type").includes("json");
@@ -100,10 +100,15 @@ async function keepFresh() {
 async function act(source, body, confirmed = false) {
   const { method = "POST", saveAs } = source.dataset;
   let path = source.dataset.path;
+  if ("query" in source.dataset) {
+    path += `?${new URLSearchParams([...new FormData(source)].map(([key, value]) => [key, value.name ?? value]))}`;
+  }
+  const patience = "slow" in source.dataset ? SLOW_PATIENCE_MS : ACTION_PATIENCE_MS;
+  if ("slow" in source.dataset) say("Working. This can take some minutes.");
   if (confirmed && body instanceof File) path += "?confirm=true";
   else if (confirmed) body = { ...body, confirm: true };
   const ticket = localStorage.getItem(TICKET);
-  const answer = ticket ? await call(method, path, body, ticket) : { status: 401 };
+  const answer = ticket ? await call(method, path, body, ticket, {}, patience) : { status: 401 };
   if (answer.status === 401) {
     afterSignIn = () => act(source, body);
     return dialog.showModal();
@@ -116,6 +121,10 @@ async function act(source, body, confirmed = false) {
   if (answer.ok && saveAs) {
     Object.assign(document.createElement("a"), { href: URL.createObjectURL(answer.file), download: saveAs }).click();
   }
+  if (answer.ok && source.dataset.then) {
+    const made = answer.cases ?? [answer];
+    return location.assign(root + (made.length > 1 ? "cases" : source.dataset.then + made[0].id));
+  }
   const doneAsAsked = source.dataset.done;
   await refresh();
   if (answer.ok) source.reset?.();
@@ -125,17 +134,18 @@ async function act(source, body, confirmed = false) {
   say(answer.ok ? outcome(done, answer) : answer.error.replace(/ \([^()]* on the command line\)/, ""));
 }
 
-function outcome(done, { added, unchanged, skipped, kicked = [], still_playing = [], still_banned = [] }) {
+function outcome(done, { added, unchanged, skipped, kicked = [], still_playing = [], still_banned = [], kept = [] }) {
   const listed = (label, items, separator = ", ") => (items.length ? ` ${label} ${items.slice(0, 5).join(separator)}.` : "");
   const names = (players) => players.map(({ name }) => name);
   if (skipped) done = `Added ${added}, and left ${unchanged} as they were.${listed(`Left out ${skipped.length}:`, skipped, "; ")}`;
   const covered = listed("The address is still banned, by the ban on", still_banned.map(({ address, name }) => address ?? (name || "a network")));
-  return done + listed("Kicked:", names(kicked)) + listed("Still playing:", names(still_playing)) + covered;
+  return done + listed("Kicked:", names(kicked)) + listed("Still playing:", names(still_playing)) + covered + listed("Kept:", kept, "; ");
 }
 
 function fieldsOf(form) {
   const data = new FormData(form), fields = Object.fromEntries(data);
-  if (!("minutes" in fields)) return fields.file ?? fields;
+  for (const box of form.querySelectorAll("[data-flag]")) fields[box.name] = box.checked;
+  if (!("minutes" in fields)) return fields.file ?? { ...JSON.parse(form.dataset.body ?? "{}"), ...fields };
   // What the admin left alone is not sent, so that it cannot undo another admin's newer change.
   const { target, minutes, reason } = fields;
   return {

@@ -1,8 +1,11 @@
 """A match file is a row of blocks, each whole by itself, so a crash spoils only the last."""
 
+import contextlib
+import json
+import os
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Annotated, Any, NamedTuple, Self
 
@@ -23,6 +26,7 @@ _VERSION = 1
 # Magic, version, the bytes that follow, those of the heading among them, and their CRC.
 _FRAME = struct.Struct("<4sHIII")
 _MOST_COLUMNS = 64
+_LARGEST_HEADING = 16 * MIB
 _U32 = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 
@@ -50,6 +54,12 @@ class Heading(BaseModel):
     layouts: Annotated[list[columns.Layout], Field(max_length=_MOST_COLUMNS, fail_fast=True)]
     members: Annotated[list[Member], Field(fail_fast=True)] = []
     hits: Annotated[list[dict[str, Any]], Field(fail_fast=True)] = []
+
+
+class _Cast(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    members: Annotated[list[Member], Field(fail_fast=True)] = []
 
 
 @dataclass(frozen=True)
@@ -83,10 +93,7 @@ class Block:
         # Looking further back than the last byte finds little in such noise, and takes far longer.
         packer = zlib.compressobj(strategy=zlib.Z_RLE)
         body = head + packer.compress(b"".join(data for _, data in packed)) + packer.flush()
-        # A reader refuses more rows than bytes, which players who stand still would otherwise give.
-        body = body.ljust(len(rows), b"\0")
-        frame = _FRAME.pack(MAGIC, _VERSION, len(body), len(head), zlib.crc32(body))
-        return Stored(heading, frame + body)
+        return Stored(heading, _framed(body, len(head), len(rows)))
 
 
 class Stored(NamedTuple):
@@ -105,7 +112,7 @@ class Stored(NamedTuple):
         body = memoryview(data)[_FRAME.size :]
         if zlib.crc32(body) != checksum:
             raise RecordingError("its checksum is wrong")
-        head = _inflated(body[:head_size], 16 * MIB)
+        head = _inflated(body[:head_size], _LARGEST_HEADING)
         try:
             heading = Heading.model_validate_json(head)
         except ValidationError as error:
@@ -115,6 +122,19 @@ class Stored(NamedTuple):
                 f"has a block past the limit of {MAX_BLOCK_ROWS:,} rows, or of one for each byte"
             )
         return cls(heading, data, len(head))
+
+    def renamed(self, visitors: Collection[str], name: str) -> "Stored":
+        """With that name for those visitors, and all else as it was."""
+        if all(member.visitor not in visitors for member in self.heading.members):
+            return self
+        head_size, body = _FRAME.unpack_from(self.data)[3], memoryview(self.data)[_FRAME.size :]
+        fields = json.loads(_inflated(body[:head_size], _LARGEST_HEADING))
+        fields["members"] = [
+            member._replace(name=name) if member.visitor in visitors else member
+            for member in self.heading.members
+        ]
+        head = zlib.compress(json.dumps(fields, separators=(",", ":")).encode())
+        return Stored.parse(_framed(head + body[head_size:], len(head), self.heading.rows))
 
     def decode(self) -> Block:
         """Columns of a later release are passed over, and those that an earlier one lacks are 0."""
@@ -152,6 +172,24 @@ def split(stream: IO[bytes]) -> Iterator[bytes]:
         if size > MAX_BLOCK_BYTES or len(body := stream.read(size)) < size:
             raise EOFError
         yield frame + body
+
+
+def members_in(stream: IO[bytes]) -> Iterator[Member]:
+    """Quick, since it reads only headings. Those of blocks that are cut short count too."""
+    while len(frame := stream.read(_FRAME.size)) == _FRAME.size and frame.startswith(MAGIC):
+        _, _, size, head_size, _ = _FRAME.unpack(frame)
+        if not head_size <= size <= MAX_BLOCK_BYTES:
+            return
+        with contextlib.suppress(RecordingError, ValidationError):
+            head = _inflated(memoryview(stream.read(head_size)), _LARGEST_HEADING)
+            yield from _Cast.model_validate_json(head).members
+        stream.seek(size - head_size, os.SEEK_CUR)
+
+
+def _framed(body: bytes, head_size: int, rows: int) -> bytes:
+    # A reader refuses more rows than bytes, which players who stand still would otherwise give.
+    body = body.ljust(rows, b"\0")
+    return _FRAME.pack(MAGIC, _VERSION, len(body), head_size, zlib.crc32(body)) + body
 
 
 def _inflated(packed: memoryview, most: int) -> bytes:
