@@ -4,12 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from q2sentry.demo.map_writer import STANDING_HEIGHT, Box, Entity, room_bsp
+from q2sentry.demo.map_writer import Box, Entity, room_bsp, spawn_point
 
-
-def spawn_point(x: float, y: float, yaw: float = 0) -> Entity:
-    origin = f"{x:.0f} {y:.0f} {STANDING_HEIGHT}"
-    return {"classname": "info_player_deathmatch", "origin": origin, "angle": round(yaw)}
+__all__ = ["Arena", "spawn_point"]
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """Puts the cast of `q2sentry demo` on the real server."""
 
-import cmath
 import contextlib
 import functools
-import math
 import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from q2lab import (
     ATTACK,
@@ -19,13 +19,14 @@ from q2lab import (
     Pilot,
     TrackPilot,
     find_q2ded,
-    spawn_point,
 )
 from q2sentry.base.addresses import Endpoint
 from q2sentry.base.state_dir import StateDir
-from q2sentry.demo.cast import AIMBOT_NAME, FIRST_SHOT_TICK, TARGET_NAMES, TICKS_BETWEEN_SHOTS
+from q2sentry.demo import cheats, room
+from q2sentry.demo.cast import AIMBOT_NAME, TARGET_NAMES, WALLHACKER_NAME
 from q2sentry.demo.games import SERVER_NAME, Game, RunTick
 from q2sentry.events import Track
+from q2sentry.geometry import Floats
 
 _INFINITE_AMMO = 8192
 
@@ -39,8 +40,7 @@ def find_real_game() -> Game | None:
 def _real_game(
     q2ded: Path, tracks: Sequence[Track], state: StateDir, to: Endpoint
 ) -> Iterator[RunTick]:
-    spawns = [spawn_point(x, y) for x in (-300, 300) for y in (-300, 300)]
-    arena = Arena(half_width=4000, entities=spawns)
+    arena = Arena(room.HALF_WIDTH, room.HEIGHT, room.ENTITIES, blocks=room.BLOCKS)
     with LabServer(q2ded, arena=arena, cvars={"cheats": 1, "dmflags": _INFINITE_AMMO}) as server:
         server.install_plugin(state, str(to), name=SERVER_NAME)
         server.start()
@@ -53,8 +53,22 @@ def _real_game(
         aimbot = clients[AIMBOT_NAME]
         for command in ("give weapons", "give ammo", "use railgun"):
             aimbot.command(command)
-        aimbot.pilot = _Aimbot(aimbot.pilot, [clients[name] for name in TARGET_NAMES])
+        targets = [clients[name] for name in TARGET_NAMES]
+        aimbot.pilot = _Aimbot(aimbot.pilot, targets)
+        clients[WALLHACKER_NAME].pilot = functools.partial(_wallhack, cheats.Wallhacker(), targets)
         yield server.step
+
+
+def _origins(clients: Sequence[Client]) -> Floats:
+    return np.array([client.state.origin for client in clients], np.float64)
+
+
+def _wallhack(hand: cheats.Wallhacker, targets: Sequence[Client], client: Client) -> list[Command]:
+    views, fires = hand.tick(_origins([client])[0], _origins(targets))
+    commands = [Command(msec=100 // len(views), yaw=view.real, pitch=view.imag) for view in views]
+    if fires:
+        commands[-1] = replace(commands[-1], buttons=ATTACK | cheats.ANY_KEY)
+    return list(map(client.absolute, commands))
 
 
 class _Aimbot:
@@ -67,11 +81,9 @@ class _Aimbot:
 
     def __call__(self, client: Client) -> Sequence[Command]:
         [move], self._ticks = self._runner(client), self._ticks + 1
-        if self._ticks < FIRST_SHOT_TICK or self._ticks % TICKS_BETWEEN_SHOTS:
+        target = cheats.aimbots_target(self._ticks, _origins([client])[0], _origins(self._targets))
+        if not target:
             return [move]
-        here = complex(*client.state.origin[:2])
-        way = min((complex(*each.state.origin[:2]) - here for each in self._targets), key=abs)
-        yaw, pitch = math.degrees(cmath.phase(way)), math.degrees(math.atan2(18, abs(way)))
-        own = replace(move, msec=10)
-        fire = client.absolute(replace(own, yaw=yaw, pitch=pitch, buttons=ATTACK))
-        return [*[own] * 5, fire, *[own] * 4]
+        own, view = replace(move, msec=10), target[1]
+        fire = replace(own, yaw=view.real, pitch=view.imag, buttons=ATTACK | cheats.ANY_KEY)
+        return [own, client.absolute(fire), *[own] * 8]

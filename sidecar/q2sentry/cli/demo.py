@@ -22,7 +22,7 @@ def demo(
         bool | None, typer.Option(help="Keep the pages up afterwards. Default: at a terminal.")
     ] = None,
 ) -> None:
-    """Show a bot, an aimbot, their replays and a ban, with simulated players and no game data."""
+    """Show three cheats, their replays and a ban, with simulated players and no game data."""
     import asyncio
     import logging
 

@@ -13,15 +13,16 @@ from q2sentry.base.state_dir import StateDir
 from q2sentry.cli.client import Client
 from q2sentry.cli.options import find_endpoint
 from q2sentry.service import discord
-from q2sentry.service.models import model_source
 from q2sentry.settings import Settings, find_config, load_settings
-from q2sentry.store.models import load_model
+from q2sentry.store.maps import own_folder
+from q2sentry.store.models import choose_models
 
 
 class Result(NamedTuple):
     part: str
     finding: str
     cure: str | None = None  # None when all is well; empty when the finding says it all.
+    harmless: bool = False  # Detection works all the same.
 
 
 def diagnose(
@@ -60,8 +61,28 @@ def diagnose(
         install.inspect(game_dir), key, listen, may_be_elsewhere=fed and not game_dir
     )
     yield from _feed(status) if status else [Result("sidecar", no_answer, "")]
+    if status:
+        yield from _maps(Client(state.path, http, config), state)
     if test_webhook:
         yield _webhook(settings)
+
+
+def _maps(client: Client, state: StateDir) -> Iterator[Result]:
+    """Only the sidecar can tell which folders it may read."""
+    try:
+        maps = client.read("/v1/maps")["maps"]
+    except Q2SentryError as error:
+        yield Result("maps", f"not checked: {error}", "", harmless=True)
+        return
+    if found := [each["name"] for each in maps if each["found"]]:
+        yield Result("maps", f"replays have the walls of {', '.join(found)}")
+    if missing := [each["name"] for each in maps if not each["found"]]:
+        yield Result(
+            "maps",
+            f"the sidecar does not find {', '.join(missing)}, so replays there have no walls",
+            f"copy the server's .pak and .bsp files into {own_folder(state)}",
+            harmless=True,
+        )
 
 
 def _webhook(settings: Settings) -> Result:
@@ -78,9 +99,13 @@ def _webhook(settings: Settings) -> Result:
 
 def _model(settings: Settings) -> Result:
     try:
-        return Result("model", load_model(model_source(settings)).identity)
+        return Result("model", choose_models(settings, None, None).describe())
     except Q2SentryError as error:
-        return Result("model", str(error), "replace the file, or remove it to use the shipped one")
+        return Result(
+            "model",
+            str(error).partition("\n")[0],
+            "replace the file, or remove it to use the shipped one",
+        )
 
 
 def _key(state: StateDir) -> Result:

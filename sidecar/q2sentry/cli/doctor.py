@@ -25,8 +25,8 @@ def doctor(
 
     healthy = True
     for result in diagnose(state_dir, http, config, game_dir, test_webhook=test_webhook):
-        healthy &= result.cure is None
-        mark = "ok  " if result.cure is None else "FAIL"
+        healthy &= result.cure is None or result.harmless
+        mark = "ok  " if result.cure is None else "warn" if result.harmless else "FAIL"
         print(f"{mark}  {result.part:<9} {printable(' '.join(result.finding.split()))}")
         if result.cure:
             print(f"{'':16}To mend it: {printable(result.cure)}")

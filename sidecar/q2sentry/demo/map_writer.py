@@ -18,6 +18,11 @@ _WALL_THICKNESS = 64
 _TEXELS_A_UNIT = 1 / 64  # A client refuses a face of more than 256 texels.
 
 
+def spawn_point(x: float, y: float, yaw: float = 0) -> Entity:
+    origin = f"{x:.0f} {y:.0f} {STANDING_HEIGHT}"
+    return {"classname": "info_player_deathmatch", "origin": origin, "angle": round(yaw)}
+
+
 def room_bsp(
     half_width: int, height: int, blocks: Sequence[Box] = (), entities: Sequence[Entity] = ()
 ) -> bytes:

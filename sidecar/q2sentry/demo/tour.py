@@ -13,7 +13,7 @@ from q2sentry.cli.bans import ban
 from q2sentry.cli.client import Client
 from q2sentry.cli.kick import kick
 from q2sentry.cli.status import status
-from q2sentry.demo.cast import AIMBOT_NAME, BOT_NAME, cast
+from q2sentry.demo.cast import AIMBOT_NAME, BOT_NAME, WALLHACKER_NAME, cast
 from q2sentry.demo.games import Game, stand_in_game
 from q2sentry.moderation.case import Case
 from q2sentry.service.run import Running, running
@@ -47,11 +47,13 @@ async def tour(http: str, report: Path, *, simulate: bool, linger: bool) -> None
     with tempfile.TemporaryDirectory(prefix="q2sentry-demo-") as folder:
         state = StateDir(Path(folder))
         # Built without reading the environment: the admin's own settings are no part of this.
-        settings = Settings.model_construct(state_dir=state.path, listen="127.0.0.1:0", http=http)
+        settings = Settings.model_construct(
+            state_dir=state.path, listen="127.0.0.1:0", http=http, actions={"sight": "alert"}
+        )
         async with running(settings, web_face) as started:
             where = "the real q2ded" if real_game else "a simulated server"
-            cast_list = "Two simulated players, a simulated aimbot and a real bot's recorded track"
-            print(f"1. {cast_list} play on {where}.")
+            print(f"1. Four simulated players and a real bot's recorded track play on {where}.")
+            print("   One of the four has an aimbot, and one sees through walls.")
             game = _Game(real_game or stand_in_game, state, started.listen)
             playing = asyncio.create_task(asyncio.to_thread(game.play))
             try:
@@ -89,13 +91,13 @@ async def _show(
     *,
     signing_in: bool,
 ) -> None:
-    casework, http = started.sidecar.casework, str(started.http)
-    bot, aimbot = await _both_cases(started, game, playing)
-    print("\n2. After a few minutes of game time, `q2sentry status` shows two findings.\n")
+    viewing, http = started.sidecar.viewing, str(started.http)
+    _, aimbot, bot = cases = await _cases(started, game, playing)
+    print("\n2. After a few minutes of game time, `q2sentry status` shows three findings.\n")
     await asyncio.to_thread(status, state_dir=state.path, http=http)
 
-    print("\n3. Each has a case, with its evidence and a replay.")
-    saved = [SavedCase(case, await casework.exhibits(case)) for case in (bot, aimbot)]
+    print("\n3. Each has a case, with its evidence and a replay through their eyes.")
+    saved = [SavedCase(case, await viewing.case(case, admin=True)) for case in cases]
     for case, exhibits, _ in saved:
         path = f"/cases/{case.id}"
         link = await _sign_in_link(started, state, path) if signing_in else f"http://{http}{path}"
@@ -106,7 +108,7 @@ async def _show(
     try:
         with attempting(f"save a copy as {report}"), replacing(report) as file:
             file.write(render_cases(saved).encode())
-        print(f"\n   A copy of both is in {report}")
+        print(f"\n   A copy of all three is in {report}")
     except Q2SentryError as error:
         print(f"\n   {error}")
 
@@ -118,8 +120,8 @@ async def _show(
     )
 
 
-async def _both_cases(started: Running, game: _Game, playing: asyncio.Task[None]) -> list[Case]:
-    wanted = [(BOT_NAME, "movement"), (AIMBOT_NAME, "aim")]
+async def _cases(started: Running, game: _Game, playing: asyncio.Task[None]) -> list[Case]:
+    wanted = [(WALLHACKER_NAME, "sight"), (AIMBOT_NAME, "aim"), (BOT_NAME, "movement")]
     for _ in range(10 * _PATIENCE_S):
         if (await asyncio.wait([playing], timeout=0.1))[0]:
             playing.result()
@@ -127,4 +129,4 @@ async def _both_cases(started: Running, game: _Game, playing: asyncio.Task[None]
         if cases.keys() >= set(wanted) and game.ticks >= 10 * _PLAY_S:
             game.hurrying = False
             return [cases[each] for each in wanted]
-    raise Q2SentryError(f"the demo's bot and aimbot were not both found within {_PATIENCE_S} s")
+    raise Q2SentryError(f"the demo's three cheats were not all found within {_PATIENCE_S} s")

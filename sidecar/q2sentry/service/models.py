@@ -20,11 +20,6 @@ log = logging.getLogger(__name__)
 _MAIN = "movement"  # The model that the setting `model` chooses, and that the status names.
 
 
-def model_source(settings: Settings) -> str | Path | None:
-    own = StateDir(settings.state_dir).model_file
-    return settings.model or (own if _fingerprint(own) else None)
-
-
 @dataclass
 class _Watched:
     name: str

@@ -32,7 +32,6 @@ def note_game_folders(state: StateDir, folders: Iterable[Path]) -> None:
 def keep_map(state: StateDir, file_name: str, data: bytes) -> None:
     """Beside any other version of it. Raises OSError."""
     folder = own_folder(state) / f"{checksum(data) & 0xFFFFFFFF:08x}"
-    folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / file_name, 0o644) as file:
         file.write(data)
 

@@ -22,11 +22,20 @@ _ASK_EVERY_S = 0.25
 class StandIn:
     """Unlike a plugin it waits for the sidecar, so that no speed makes it lose samples."""
 
-    def __init__(self, to: Endpoint, key: bytes, name: str, *, map_name: str = "") -> None:
+    def __init__(
+        self,
+        to: Endpoint,
+        key: bytes,
+        name: str,
+        *,
+        map_name: str = "",
+        map_checksum: int | None = None,
+    ) -> None:
         self.tick = 0
         self.kicked: set[int] = set()
         self._to = to
         self._names = name.encode(), map_name.encode()
+        self._checksum = map_checksum
         self._sender = Sender(key)
         self._socket = connect_udp(to)
         self._socket.setblocking(False)
@@ -91,7 +100,7 @@ class StandIn:
         self._beat_at = time.monotonic()
         clock_ms = int(1000 * self._beat_at)
         beat = Heartbeat(self.tick, clock_ms, 3, TICKS_PER_SECOND, 0, True, True, *self._names)
-        self.send([beat])
+        self.send([beat._replace(map_checksum=self._checksum)])
 
     def _listen(self, timeout_s: float) -> None:
         while select.select([self._socket], [], [], timeout_s)[0]:
