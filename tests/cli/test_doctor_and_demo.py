@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -46,8 +47,23 @@ def test_doctor_finds_a_wrong_key_and_a_wrong_port(tmp_path):
         )
 
 
+def test_doctor_says_whether_the_sidecar_finds_the_map(tmp_path):
+    with (
+        SidecarProcess(tmp_path / "state") as sidecar,
+        real_server(sidecar.state, sidecar.listen) as server,
+    ):
+        wait_for(lambda: server.step() or sidecar.get("/v1/maps")["maps"])
+        assert sidecar.read("/v1/maps")[1] == {"maps": [{"name": "arena", "found": True}]}
+        (server.game_dir / "maps" / "arena.bsp").rename(tmp_path / "arena.bsp")
+        said = sidecar.cli("doctor", "--game-dir", server.game_dir).stdout
+        [folder] = re.findall(r"warn  maps .* not find arena, .*\n.*files into (.*)", said)
+        Path(folder).mkdir()
+        (tmp_path / "arena.bsp").rename(Path(folder, "arena.bsp"))
+        assert sidecar.get("/v1/maps")["maps"] == [{"name": "arena", "found": True}]
+
+
 @pytest.mark.parametrize("real", [False, True])
-def test_the_demo_shows_a_bot_an_aimbot_their_replays_and_a_ban(tmp_path, monkeypatch, real):
+def test_the_demo_shows_three_cheats_their_replays_and_a_ban(tmp_path, monkeypatch, real):
     if real:
         monkeypatch.setenv("Q2DED", str(need_q2ded()))
     done = q2sentry("demo", *([] if real else ["--simulate"]), cwd=tmp_path)
@@ -57,4 +73,6 @@ def test_the_demo_shows_a_bot_an_aimbot_their_replays_and_a_ban(tmp_path, monkey
     assert "Kicked 'recorded-bot'" in done.stdout
     assert re.search(r"Banned [\d.]+", done.stdout) and "Kicked 'simulated-aimbot'" in done.stdout
     saved = (tmp_path / "q2sentry-demo.html").read_text()
-    assert saved.count('<figure class="replay"') >= 2 and '"railgun",true' in saved
+    assert saved.count('<figure class="replay"') >= 3 and '"railgun",true' in saved
+    assert saved.count('data-mesh="') == 1 + saved.count('data-mesh="${')
+    assert "follows a hidden enemy" in saved and "was not found" not in saved

@@ -1,7 +1,8 @@
 import csv
 import json
 
-from support.sidecar import BOT_TRACKS, SidecarProcess, q2sentry
+from support.sidecar import BOT_TRACKS, SidecarProcess, q2sentry, wait_for
+from support.walls import ROOM, demo, following
 
 SHARED_FIELDS = ("verdict", "reason", "live_s", "flagged_at_s")
 
@@ -27,6 +28,23 @@ def test_replayed_bots_are_flagged_as_scan_flags_them(tmp_path):
     assert [player["verdict"] for player in scanned_and_replayed(BOT_TRACKS, tmp_path)] == [
         "bot"
     ] * 3
+
+
+def test_with_maps_a_demo_is_examined_for_sight_and_its_replay_has_walls(tmp_path):
+    file, maps = tmp_path / "a/b/c/d/e/wall.mvd2", tmp_path / "elsewhere"
+    file.parent.mkdir(parents=True)
+    file.write_bytes(demo(following))
+    maps.mkdir()
+    (maps / "arena.bsp").write_bytes(ROOM)
+    with SidecarProcess(tmp_path / "state", config='actions = { sight = "alert" }') as sidecar:
+        assert "--maps" in sidecar.cli("replay", file, "--speed", 0, "--name", "bare").stderr
+        done = sidecar.cli("replay", file, "--speed", 0, "--maps", maps)
+        assert (done.returncode, done.stderr) == (0, "")
+        (maps / "arena.bsp").unlink()
+        [case] = wait_for(lambda: sidecar.get("/v1/cases")["cases"])
+        assert (case["server"], case["detector"]) == ("replay", "sight")
+        assert '"mesh_key"' in sidecar.get(f"/cases/{case['id']}")
+        assert '"mesh"' not in json.dumps(sidecar.get(f"/v1/cases/{case['id']}"))
 
 
 def test_a_part_of_the_corpus_over_udp_flags_the_bots_and_no_person(shared, tmp_path):

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from fuzz.fuzz_maps import MAPS, PAKS
+from fuzz.fuzz_maps import MAPS, MESHES, PAKS
 from fuzz.fuzz_recordings import zipped
 from q2lab import Arena
 from q2sentry.base.errors import Q2SentryError
@@ -15,11 +15,13 @@ from q2sentry.sources.maps import MapSearch
 from q2sentry.sources.maps.archives import MAX_ENTRIES
 from q2sentry.sources.maps.bsp import MAX_BYTES, MAX_DEPTH, checksum, read_walls
 from q2sentry.sources.maps.errors import MapError
+from q2sentry.sources.maps.mesh import read_mesh
 from q2sentry.sources.maps.walls import OPEN, Walls
 from support.needs import SHARED, missing
 from support.walls import ROOM, SCREEN, pak
 
 PLANES, NODES, LEAVES = 1, 4, 8
+VERTICES, TEXTURES, FACES, EDGES, FACE_EDGES, MODELS = 2, 5, 6, 11, 12, 13
 LINES = np.random.default_rng(1).uniform((-1000, -1000, 1), (1000, 1000, 511), (2, 5000, 3))
 
 
@@ -70,6 +72,58 @@ def test_the_format_for_large_maps_gives_the_same_walls():
             index, np.pad(lump(index).reshape(-1, 7), [(0, 0), (0, extra_words)]), data
         )
     assert (read_walls(data).block(*LINES) == read_walls(ROOM).block(*LINES)).all()
+
+
+def test_the_mesh_has_each_face_turned_to_the_open_side():
+    mesh = read_mesh(ROOM)
+    assert mesh.sizes.tolist() == [4] * 12
+    a, b, c, d = np.moveaxis(mesh.vertices[mesh.corners].reshape(12, 4, 3) / 8, 1, 0)
+    points, out = 0.9 * a + 0.1 * c, np.sign(np.cross(d - a, b - a))
+    on_the_floor = points[:, 2] + out[:, 2] < 0
+    assert on_the_floor.sum() == 1  # The wall's own underside.
+    assert (read_walls(ROOM).block(points + out, points + out) == on_the_floor).all()
+
+
+@pytest.mark.parametrize(
+    ("flags", "drawn", "sky"),
+    [(0x1, 12, 0), (0x8, 0, 0), (0x10, 0, 0), (0x20, 0, 0), (0x80, 0, 0), (0x84, 12, 12)],
+    ids=["light", "water", "glass", "other glass", "nodraw", "sky"],
+)
+def test_what_can_be_seen_through_is_not_drawn(flags, drawn, sky):
+    mesh = read_mesh(with_word(TEXTURES, 8, flags))
+    assert (len(mesh.sizes), mesh.sky.sum()) == (drawn, sky) and mesh.packed()
+
+
+def test_the_format_for_large_maps_gives_the_same_mesh():
+    faces, halves = lump(FACES).reshape(-1, 5), lump(FACES).view("<u2").reshape(-1, 10)
+    wide = np.column_stack([halves[:, :2], faces[:, 1], halves[:, 4:6], faces[:, 3:]])
+    data = with_lump(EDGES, lump(EDGES).view("<u2"), with_lump(FACES, wide, b"QBSP" + ROOM[4:]))
+    assert read_mesh(data).packed() == read_mesh(ROOM).packed()
+
+
+def many_corners():
+    faces = np.tile([0, 0, 60_000, 0, 0], (17, 1))
+    return with_lump(FACES, faces, with_word(MODELS, 11, len(faces)))
+
+
+BAD_MESHES = {
+    "its world has faces that it lacks": with_word(MODELS, 11, 13),
+    "a face has no texture": with_word(FACES, 2, 0x10004),
+    "a face has no edges": with_word(FACES, 1, -1),
+    "an edge that it lacks": with_word(FACE_EDGES, 0, -(1 << 31)),
+    "an edge has no vertex": with_word(EDGES, 1, 999),
+    "outside any world": with_word(VERTICES, 0, 0x7FC00000),
+    "limit of 1,000,000 corners": many_corners(),
+}
+
+
+@pytest.mark.parametrize("complaint", BAD_MESHES)
+def test_bad_faces_are_refused_and_cost_only_the_replays_walls(tmp_path, complaint):
+    with pytest.raises(MapError, match=complaint):
+        read_mesh(data := BAD_MESHES[complaint])
+    (tmp_path / "room.bsp").write_bytes(data)
+    assert MapSearch(tmp_path).scenery("room", None) is None
+    assert MapSearch(tmp_path).walls("room", checksum(data)).block(*LINES).any()
 
 
 def test_a_tree_that_cuts_every_line_to_dust_is_given_up_on():
@@ -192,7 +246,7 @@ def test_a_bad_archive_is_named_and_spoils_no_other(tmp_path, complaint):
     assert maps.walls("room", checksum(ROOM)).block(*LINES).any()
 
 
-@pytest.mark.parametrize("target", [MAPS, PAKS], ids=["maps", "paks"])
+@pytest.mark.parametrize("target", [MAPS, MESHES, PAKS], ids=["maps", "meshes", "paks"])
 def test_mutated_files_are_traced_or_refused(tmp_path, target):
     outcomes = target.outcomes(300, tmp_path)
     assert min(outcomes["traced"], outcomes["refused"]) > 50

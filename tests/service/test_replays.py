@@ -147,6 +147,21 @@ async def test_a_slots_next_owner_shows_nothing_of_the_last(tmp_path):
 
 
 @in_event_loop
+async def test_a_visitor_who_reconnects_keeps_their_moments(tmp_path):
+    async with Rig(tmp_path) as rig:
+        arena = Arena(rig)
+        await arena.hit(20)
+        await arena.play(40)
+        arena.game.leave(0)
+        await arena.play(90)
+        arena.seat(0, "p1")
+        await arena.play(150)
+        replay = arena.replay(20)
+    assert [actor["name"] for actor in replay["actors"]] == ["p1", "p2"]
+    assert replay["moments"][0]["enemy"] == 1 and len(replay["scenes"]) == 2
+
+
+@in_event_loop
 async def test_the_floor_is_of_the_latest_map_alone(tmp_path):
     async with Rig(tmp_path) as rig:
         arena = Arena(rig, players=1, y=-4800)

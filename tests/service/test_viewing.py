@@ -1,6 +1,7 @@
 """Only an admin may see play from the last minute of a running level."""
 
 import json
+import re
 
 import pytest
 
@@ -75,6 +76,24 @@ async def test_it_is_all_shown_once_the_level_is_over_and_not_after_a_restart(tm
         assert (last_tick_in(shown) == 0) is (then == "restart")
 
 
+@in_event_loop
+async def test_a_reader_sees_a_whole_match_up_to_a_minute_ago(tmp_path):
+    async with Rig(tmp_path) as rig:
+        game, _, viewing = await a_case(rig)
+        await rig.run(100)
+        archive, visitor = rig.sidecar.recorder.archive, rig.player("enemy").id
+        [stay] = archive.stays_of(visitor)
+
+        async def last_tick(admin):
+            part = await viewing.part(archive, visitor, stay, 0, admin=admin)
+            return last_tick_in({"sections": {}, "footage": part.footage})
+
+        assert game.tick - 620 < await last_tick(False) <= game.tick - 600 < await last_tick(True)
+        game.next_level()
+        await rig.run(1)
+        assert await last_tick(False) == stay.last_tick
+
+
 def test_no_route_gives_a_reader_the_last_minute(tmp_path):
     with SidecarProcess(tmp_path / "state") as sidecar:
         game, enemy = Game(), person_samples().copy()
@@ -95,5 +114,10 @@ def test_no_route_gives_a_reader_the_last_minute(tmp_path):
                 status, answer = sidecar.request("GET", path, token=reader)
                 assert status == 200 and "31337" not in json.dumps(answer), path
                 assert "31337" in json.dumps(sidecar.get(path)), path
+            matches = f"/players/{player['id']}/matches"
+            [match] = wait_for(lambda: re.findall(r"/matches(/\w+-\d+)", sidecar.read(matches)[1]))
+            assert "31337" in sidecar.get(matches + match)
+            status, late = sidecar.read(matches + match)
+            assert status == 200 and "31337" not in late and "only an admin can watch" in late
             said = sidecar.request("GET", f"/cases/{case}", token=reader)[1]
             assert "only an admin can watch its last minute" in said

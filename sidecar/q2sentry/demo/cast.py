@@ -9,8 +9,26 @@ import numpy as np
 from q2sentry.demo import cheats, room
 from q2sentry.demo.cheats import ANY_KEY, COMMANDS_A_TICK, FIRING_COMMAND
 from q2sentry.demo.map_writer import STANDING_HEIGHT
-from q2sentry.events import ATTACK, INPUT, PLACED, SAMPLE, Hit, ReportedHit, Samples, Track
-from q2sentry.geometry import Angles, Floats, Mask, Sightlines, sixteen_bits, wrapped
+from q2sentry.events import (
+    ATTACK,
+    INPUT,
+    PLACED,
+    SAMPLE,
+    Commands,
+    Hit,
+    ReportedHit,
+    Samples,
+    Track,
+)
+from q2sentry.geometry import (
+    Angles,
+    Floats,
+    Mask,
+    Sightlines,
+    aimed_commands,
+    sixteen_bits,
+    wrapped,
+)
 from q2sentry.sources.maps.following import mark_sights
 from q2sentry.sources.recordings.reading import read_recording
 
@@ -20,6 +38,7 @@ WALLHACKER_NAME = "simulated-wallhack"
 TARGET_NAMES = ("simulated-1", "simulated-2")
 _TICKS = 7200  # More than a window, so that going round again is not flagged as a loop.
 _CHEATING_TICKS = 2400
+_SHOT = 3 * COMMANDS_A_TICK + FIRING_COMMAND  # Among the commands that a hit carries.
 _ROAMING_UNITS = 700
 _BOTS_MIDDLE = 2700j  # Its route is of another map, so it keeps clear of the blocks.
 
@@ -82,6 +101,8 @@ def simulated_aimbot(runner: Track, targets: list[Track]) -> Track:
         if target := cheats.aimbots_target(tick, origin, shown):
             enemy, views[tick, FIRING_COMMAND] = target
             fires[tick], line = True, Sightlines(origin, shown[enemy])
+            near = slice(tick - 3, tick + 3)
+            aimed = Sightlines(places[near] + cheats.EYE, shown[enemy] + cheats.CENTRE)
             hit = Hit(
                 tick=tick,
                 attacker=0,
@@ -90,7 +111,9 @@ def simulated_aimbot(runner: Track, targets: list[Track]) -> Track:
                 distance=float(line.distance),
                 damage=100,
                 size_deg=float(line.size_deg),
-                first_command=tick * COMMANDS_A_TICK + FIRING_COMMAND,
+                first_command=near.start * COMMANDS_A_TICK,
+                shot=_SHOT,
+                commands=_around_a_shot(aimed, views[near]),
             )
             hits.append(ReportedHit(tick + 3, hit))
     return replace(_with_commands(runner, places, views, fires), hits=hits)
@@ -106,6 +129,12 @@ def simulated_wallhacker(targets: list[Track]) -> Track:
     samples["yaw"], samples["pitch"] = views[:, -1].real % 360, views[:, -1].imag
     track = Track(WALLHACKER_NAME, 0, np.arange(_CHEATING_TICKS), samples)
     return _with_commands(track, np.broadcast_to(origin, (*views.shape, 3)), views, fires)
+
+
+def _around_a_shot(line: Sightlines, views: Angles) -> Commands:
+    flags, under = ATTACK * (np.arange(views.size) == _SHOT), line.under(views).ravel()
+    msec = np.full(views.size, 100 // COMMANDS_A_TICK)
+    return aimed_commands(msec, flags, views.ravel(), line.error(views).ravel(), under, under)
 
 
 def _standing(ticks: int) -> Samples:

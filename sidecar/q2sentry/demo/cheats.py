@@ -44,7 +44,7 @@ class Wallhacker:
         ahead = np.arange(1, COMMANDS_A_TICK + 1)[:, None] / COMMANDS_A_TICK
         views = Sightlines(origin + EYE, now + CENTRE + ahead * step).bearing
         for command, bearing in enumerate(views):
-            self._tremor = 0.95 * self._tremor + complex(*self._chance.normal(size=2) * (0.3, 0.15))
+            self._tremor = 0.95 * self._tremor + complex(*self._chance.normal(size=2) * (0.6, 0.45))
             self._view += 0.25 * complex(wrapped(np.asarray(bearing + self._tremor - self._view)))
             views[command] = self._view
         return views, not hidden[self._enemy] and self._ticks % 8 == 0

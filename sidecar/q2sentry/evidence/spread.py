@@ -12,6 +12,7 @@ CENTRE = 8
 MOST_SHOTS = 300
 _WIDEST_DEG = 45
 FEWEST_TO_COMPARE = 20
+_FEWEST_PLAYERS = 3  # Among fewer, the one in the middle may well be a cheat.
 
 # For a game with nobody to compare with: the `middling` person's in a demo of team deathmatch.
 # fmt: off
@@ -42,7 +43,9 @@ def spread_of(actors: Sequence[Actor], who: int, shots: Table) -> Table:
 
 
 def middling(spreads: Sequence[Table]) -> Table:
-    """That of the player in the middle by closeness, or none if nobody has fired enough."""
+    """That of the player in the middle by closeness, or none if too few have fired enough."""
     enough = [each for each in spreads if len(each) >= FEWEST_TO_COMPARE]
     enough.sort(key=lambda each: np.median(np.hypot(each[:, 1], each[:, 2])))
-    return enough[len(enough) // 2] if enough else np.empty((0, 3), np.int64)
+    return (
+        enough[len(enough) // 2] if len(enough) >= _FEWEST_PLAYERS else np.empty((0, 3), np.int64)
+    )

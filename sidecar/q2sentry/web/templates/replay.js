@@ -124,8 +124,9 @@ class Replay {
   caption() {
     const { clip, ms } = this, said = [], moment = clip.momentAt(ms, 500, 1500);
     if (moment) said.push(`Now: ${moment.text}.`);
-    const hit = clip.fireWithin(ms, 1500).findLast((each) => each.hit && !each.attacker);
-    if (hit) said.push(`Hit ${clip.actors[hit.victim]?.name ?? "somebody"}: ${hit.weapon}.`);
+    const hits = clip.fireWithin(ms, 1500).filter((each) => each.hit && !each.attacker), last = hits.at(-1);
+    const victims = hits.filter((each) => each.ms === last.ms).map(({ victim }) => clip.actors[victim]?.name ?? "somebody");
+    if (last) said.push(`Hit ${[...new Set(victims)].join(" and ")}: ${last.weapon}.`);
     const { enemy, seen } = clip.enemyAt(ms), found = clip.sighting(clip.viewAt(ms), enemy);
     if (found) said.push(`The crosshair is ${found.error.toFixed(1)}° from ${clip.actors[enemy].name}${["", ", who is in sight", ", who is hidden"][seen]}.`);
     return said.join(" ");
