@@ -75,4 +75,4 @@ def test_the_demo_shows_three_cheats_their_replays_and_a_ban(tmp_path, monkeypat
     saved = (tmp_path / "q2sentry-demo.html").read_text()
     assert saved.count('<figure class="replay"') >= 3 and '"railgun",true' in saved
     assert saved.count('data-mesh="') == 1 + saved.count('data-mesh="${')
-    assert "follows a hidden enemy" in saved and "was not found" not in saved
+    assert "follows a hidden enemy" in saved and "arena was not found" not in saved

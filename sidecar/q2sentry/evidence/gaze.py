@@ -25,7 +25,7 @@ TICK_MS = 1000 // TICKS_PER_SECOND
 MS, EYE_X, EYE_Y, EYE_Z, YAW, PITCH, BEHIND = range(7)
 STEPS_A_DEGREE = 100
 
-_MOST_LAG_TICKS, _PING_SLACK_MS = 5, 20
+MOST_LAG_TICKS, _PING_SLACK_MS = 5, 20
 _STANDING_EYE = 22
 _FARTHEST = 1 << 20
 _FRAME_MS = 8  # Of faster commands, only those at and beside a shot are all kept.
@@ -46,7 +46,7 @@ def true_views(commands: Inputs) -> Angles:
 def shown_at(ticks: Ticks, commands: Inputs, ping_ms: NDArray[np.integer[Any]]) -> Floats:
     """The tick of the newer place in which each command's client drew the others."""
     late_ms = ping_ms.astype(np.int64) - _PING_SLACK_MS
-    lag = (late_ms // TICK_MS).clip(0, _MOST_LAG_TICKS)
+    lag = (late_ms // TICK_MS).clip(0, MOST_LAG_TICKS)
     return np.asarray(ticks - 1 - lag + commands["phase"] / 256)
 
 

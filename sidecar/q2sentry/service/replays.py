@@ -73,7 +73,8 @@ def take_from(
     spans = [(tick - _AROUND_A_MOMENT, tick + _AROUND_A_MOMENT) for tick in moments]
     # After a restart, the shelf begins with the level that was running.
     oldest = shelved[0].first_tick if shelved else 1 << 32
-    earlier = archive.places(game, [span for span in spans if span[0] < oldest])
+    older = [span for span in spans if max(span[0], 0) < oldest]
+    earlier = archive.places(game, older) if older else []
     places = [*(each for each in earlier if each.last_tick < oldest), *shelved]
     blocks = read_within(places, [*spans, (latest - _LATEST_TICKS, latest)])
     return take_among([*blocks, *unwritten()], visitor)
