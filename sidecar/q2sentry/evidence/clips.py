@@ -15,10 +15,8 @@ from numpy.typing import NDArray
 from q2sentry.events import TICKS_PER_SECOND, Sight, Ticks
 from q2sentry.evidence.actors import NOBODY, Actor, X, Y, nearest_enemy, shown_with
 from q2sentry.evidence.gaze import MS, TICK_MS, Table, eyes_and_views
-from q2sentry.evidence.takes import Level, Source, Take, take_of
+from q2sentry.evidence.takes import Level, Take
 from q2sentry.geometry import Mask
-
-__all__ = ["Source", "take_of"]
 
 Clip = dict[str, Any]
 

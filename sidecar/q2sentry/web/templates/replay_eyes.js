@@ -48,12 +48,15 @@ const inPicture = (pen, point) => point.ahead && point[0] > 0 && point[0] < pen.
 
 // Of the others, as far as there is room: the nearest first, and none over the crosshair.
 function drawNames(pen, project, view, figures, focus) {
-  const taken = [[pen.width / 2, pen.height / 2], ...(focus ? [project(overHead(focus, view))] : [])];
+  // Each is the middle of some words, and about half their width.
+  const taken = [[pen.width / 2, pen.height / 2, 16]];
+  if (focus) taken.push([...project(overHead(focus, view)), 4 * focus.name.length + 32]);
   const far = (figure) => Math.hypot(...overHead(figure, view));
   for (const figure of figures.sort((a, b) => far(a) - far(b))) {
-    const point = project(overHead(figure, view));
-    if (!inPicture(pen, point) || taken.some(([x, y]) => Math.abs(x - point[0]) < 70 && Math.abs(y - point[1]) < 18)) continue;
-    taken.push(point);
+    const point = project(overHead(figure, view)), half = 3.2 * figure.name.length;
+    const inTheWay = ([x, y, theirs]) => Math.abs(x - point[0]) < half + theirs && Math.abs(y - point[1]) < 20;
+    if (figure === focus || !inPicture(pen, point) || taken.some(inTheWay)) continue;
+    taken.push([...point, half]);
     pen.text(figure.name, [point[0], point[1] - 4], "dim", { size: 10, on: "night" });
   }
 }

@@ -23,14 +23,14 @@ in vec3 world; in vec4 normal;
 uniform vec3 eye; uniform vec4 paint; uniform highp int mode;
 out vec4 colour;
 void main() {
-  float light = .72 + .26 * dot(normal.xyz, vec3(.62, .3, .72));
+  float light = .8 + .22 * dot(normal.xyz, vec3(.62, .3, .72));
   float near = exp(-distance(world, eye) / 2600.);
   vec3 cells = world / 64., toLine = abs(fract(cells + .5) - .5) / max(fwidth(cells), 1e-5) + 9. * step(.7, abs(normal.xyz));
   float grid = 1. - min(min(toLine.x, min(toLine.y, toLine.z)), 1.);
   vec3 stone = mix(vec3(.56, .59, .63), vec3(.56, .53, .47), smoothstep(.5, .8, normal.z)) * light * (1. - .2 * grid * near * near);
   if (mode == ${WALLS}) colour = vec4(normal.w > .5 ? vec3(.17, .21, .28) : mix(vec3(.12, .14, .17), stone, near), 1);
   else if (mode == ${LINES}) colour = vec4(.06, .07, .08, .7 * near);
-  else if (mode == ${FIGURE}) colour = vec4(paint.rgb * min(light + .15, 1.) * normal.w, 1);
+  else if (mode == ${FIGURE}) colour = vec4(paint.rgb * min(light + .1, 1.) * normal.w, 1);
   else colour = paint;
 }`;
 
