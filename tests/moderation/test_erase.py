@@ -143,11 +143,15 @@ async def test_a_doubt_erases_nobody_and_namesakes_and_housemates_keep_their_rec
         second = await visit(rig, game, "zaphod", ADDRESS)
         namesake = await visit(rig, game, "Zaphod", "100.64.0.1")
         sister = await visit(rig, game, "Trillian", ADDRESS)
+        case = await rig.sidecar.accusations.by_hand(sister, "his sister", "Ann")
+        await rig.sidecar.audit.note("Ann", "kicked", f"{rig.player('Trillian')}", case_id=case.id)
         for text, refusal, words in [
             ("Zaphod", Ambiguous, "fits 2 people"),
             (ADDRESS, Ambiguous, "fits 2 people"),
             ("T.rillian", Ambiguous, "nobody is called exactly"),
             ("Trill", NotFound, "nothing that is stored"),
+            ("arena", NotFound, "nothing that is stored"),
+            ("sister", NotFound, "nothing that is stored"),
         ]:
             with pytest.raises(refusal, match=words):
                 await erase(rig, text)
@@ -202,6 +206,18 @@ async def test_their_exhibit_in_the_case_of_whoever_came_before(tmp_path):
         assert [len(case.player_ids) for case in rig.cases()] == [2]
         await erase(rig, "Zaphod")
         assert not holders(tmp_path, "Zaphod") and rig.case(1).name == "first"
+
+
+@in_event_loop
+async def test_a_finding_without_a_case_and_matches_from_before_a_change_of_folder(tmp_path):
+    async with Rig(tmp_path, actions={"speed": "show"}) as rig:
+        game = rig.plug_in()
+        game.join(0, "Zaphod", speeding(person_samples()), ADDRESS)
+        game.join(1, "other", speeding(person_samples(1)))
+        await rig.run(12)
+    async with Rig(tmp_path, record={"directory": tmp_path / "elsewhere"}) as rig:
+        assert (await erase(rig, "Zaphod"))["recordings"] == 1
+        assert not holders(tmp_path, *THEIRS) and holders(tmp_path, "other")
 
 
 @pytest.mark.parametrize("days", [0, 40])

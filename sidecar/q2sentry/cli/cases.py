@@ -145,7 +145,7 @@ def _print_case(case: dict[str, Any], pages_at: str) -> None:
     print(f"Case {case['id']} on {case['name']!r}: {case['reason']}")
     facts = {
         "Status": case["status"] + decided,
-        "Opened": f"{when(case['opened_at'])} on {case['server']!r}",
+        "Opened": when(case["opened_at"]) + f" on {case['server']!r}" * bool(case["server"]),
         "By": case["opened_by"]
         and case["opened_by"] + ", from a demo" * (case["origin"] == "demo"),
         "Player": case["player_id"],

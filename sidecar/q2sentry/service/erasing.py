@@ -18,7 +18,7 @@ from q2sentry.moderation.targets import Ambiguous, Choice
 from q2sentry.store import erasure
 from q2sentry.store.audit import Audit
 from q2sentry.store.database import Database, StorageError
-from q2sentry.store.matches import MatchFolder, Place
+from q2sentry.store.matches import MatchFolder, Place, casts_in
 from q2sentry.store.migrations import old_recordings
 
 Record = dict[str, Any]
@@ -39,6 +39,9 @@ class Eraser:
     ) -> None:
         self._state = state
         self._matches = matches
+        self._folders = [matches.folder]
+        if not state.recordings.resolve().is_relative_to(matches.folder.resolve()):
+            self._folders.append(state.recordings)  # From before `record.directory` was set.
         self._database = database
         self._audit = audit
         self._clock = clock
@@ -98,9 +101,12 @@ class Eraser:
             for copy in self._copies():
                 with _opened(copy) as database:
                     seen.extend(erasure.sightings(database))
-            with attempting(f"read the recordings in {self._matches.folder}"):
-                casts, addresses = self._matches.casts(), {each.address for each in seen}
-                seen.extend(old_recordings.sightings(self._matches.folder, self._key(), addresses))
+            casts: dict[Path, set[tuple[str, str]]] = {}
+            addresses = {each.address for each in seen}
+            for folder in self._folders:
+                with attempting(f"read the recordings in {folder}"):
+                    casts |= casts_in(folder)
+                    seen.extend(old_recordings.sightings(folder, self._key(), addresses))
             members = {member for cast in casts.values() for member in cast}
             crowd = Crowd([*seen, *(Sighting(*each, "", 0, 0) for each in members)], links)
             ids = {file: {player_id for player_id, _ in cast} for file, cast in casts.items()}
@@ -108,8 +114,7 @@ class Eraser:
 
         crowd, people, casts = await asyncio.to_thread(in_files)
         if not people:
-            mentions = partial(erasure.mentions, person=stranger(text), now=self._clock.wall())
-            if not await self._database.read(mentions):
+            if not await self._database.read(partial(erasure.mentions, person=stranger(text))):
                 raise NotFound(f"nothing that is stored has the name, id or address {text!r}")
             people = [stranger(text)]
         return crowd, people, casts
@@ -132,8 +137,8 @@ class Eraser:
                     erasure.erase(database, person, self._clock.wall(), lift_ban=lift_ban)
                 erasure.compact(database)
             os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))  # It expires by its time.
-        with attempting(f"erase from the recordings in {self._matches.folder}"):
-            return old_recordings.erase(self._matches.folder, person.ids)
+        with attempting("erase from the recordings of an earlier release"):
+            return sum(old_recordings.erase(folder, person.ids) for folder in self._folders)
 
     async def _erase_from_database(self, person: Person, actor: str, lift_ban: bool) -> None:
         erase = partial(erasure.erase, person=person, now=self._clock.wall(), lift_ban=lift_ban)

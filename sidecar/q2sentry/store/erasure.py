@@ -75,16 +75,28 @@ def bans_on(database: sqlite3.Connection, person: Person, now: float) -> list[st
     return [row["address"] for row in rows if row["until"] > now and _is_their_ban(row, person)]
 
 
-def mentions(database: sqlite3.Connection, person: Person, now: float) -> bool:
-    try:
-        return erase(database, person, now, lift_ban=True) > 0
-    finally:
-        database.rollback()
+def mentions(database: sqlite3.Connection, person: Person) -> bool:
+    """For one who has no sightings. A mere word in somebody's note is not known to be a name."""
+    places = (("audit", "address"), ("bans", "address"), ("allowlist", "network"))
+    if person.addresses:
+        stored = {row[column] for table, column in places for row in _rows(database, table, column)}
+        return any(map(person.lives_at, stored))
+    quoted = tuple(repr(name).lower() for name in person.names)  # As a ban's entry begins.
+    if any(row["detail"].lower().startswith(quoted) for row in _rows(database, "audit", "detail")):
+        return True
+    for table in ("exhibits", "record_exhibits"):
+        for row in _rows(database, table, "details"):
+            with contextlib.suppress(Q2SentryError):
+                if any(
+                    person.may_be(each["name"], 0) for each in _actors(unpacked(row["details"]))
+                ):
+                    return True
+    return False
 
 
-def erase(database: sqlite3.Connection, person: Person, now: float, *, lift_ban: bool) -> int:
-    """Their cases and records stay, without a name. Returns how many rows changed."""
-    before, tables = database.total_changes, _tables(database)
+def erase(database: sqlite3.Connection, person: Person, now: float, *, lift_ban: bool) -> None:
+    """Their cases and records stay, without a name."""
+    tables = _tables(database)
     theirs = "IN (SELECT value FROM json_each(:ids))"
     ids = {"ids": json.dumps(person.ids)}
     with overwriting(database):
@@ -94,7 +106,6 @@ def erase(database: sqlite3.Connection, person: Person, now: float, *, lift_ban:
             database.execute(f"DELETE FROM links WHERE one {theirs} OR other {theirs}", ids)
         for table, edit in _Edits(person, now, lift_ban).by_table().items():
             _apply(database, table, edit)
-    return database.total_changes - before
 
 
 def compact(database: sqlite3.Connection) -> bool:
@@ -173,7 +184,7 @@ class _Edits:
         person, player = self._person, details["player"]
         # A case also takes the findings of others who follow a short visit from its address.
         theirs = self._own(row)["theirs"] or player.get("id") in person.ids
-        actors = (details.get("footage") or {}).get("actors", [])
+        actors = _actors(details)
         before = repr((player, details.get("warnings"), [actor["name"] for actor in actors]))
         if theirs:
             player |= {"name": ERASED} | {key: [] for key in ("earlier_names",) if key in player}
@@ -188,6 +199,10 @@ class _Edits:
             details["warnings"] = [person.out_of_words(each, theirs=theirs) for each in said]
         after = repr((player, details.get("warnings"), [actor["name"] for actor in actors]))
         return {} if after == before else {"details": packed(details)}
+
+
+def _actors(details: Row) -> list[Row]:
+    return list((details.get("footage") or {}).get("actors", ()))
 
 
 def _is_their_ban(row: Row, person: Person) -> bool:

@@ -180,14 +180,6 @@ class MatchFolder:
         self._files[file.path] = now, file.size
         return file.places[earlier:]
 
-    def casts(self) -> dict[Path, set[tuple[str, str]]]:
-        """Each id and name in each file, also in those that the admin has renamed. Any thread."""
-        casts = {}
-        for path in sorted(self.folder.rglob(f"*{MATCH_ENDING}")):
-            with contextlib.suppress(FileNotFoundError), path.open("rb") as stream:
-                casts[path] = {(each.visitor, each.name) for each in members_in(stream)}
-        return casts
-
     def rename(self, path: Path, ids: Collection[str], name: str) -> Callable[[Place], Place]:
         """Gives those visitors that name in a file, which keeps its time and all that can be read.
 
@@ -247,6 +239,15 @@ class MatchFolder:
     def _erase(self, path: Path) -> None:
         path.unlink(missing_ok=True)
         del self._files[path]
+
+
+def casts_in(folder: Path) -> dict[Path, set[tuple[str, str]]]:
+    """Each id and name in each match file, also in those that the admin has renamed."""
+    casts = {}
+    for path in sorted(folder.rglob(f"*{MATCH_ENDING}")):
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as stream:
+            casts[path] = {(each.visitor, each.name) for each in members_in(stream)}
+    return casts
 
 
 def _begun_at(path: Path) -> float:
