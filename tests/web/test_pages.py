@@ -62,7 +62,7 @@ def test_an_alerts_link_leads_through_sign_in_to_that_case_and_the_right_kick(pa
         expect(page.locator("main [role=alert]")).to_contain_text("Dismissed")
 
         page.get_by_role("link", name="Players").click()
-        page.get_by_role("link", name=second["name"]).click()
+        page.locator("#players").get_by_role("link", name=second["name"]).click()
         page.get_by_role("button", name="Kick").click()
         expect(page.locator("main [role=alert]")).to_contain_text("Kicked")
         expect(page.locator("#whereabouts")).to_have_text(
