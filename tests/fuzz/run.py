@@ -25,6 +25,7 @@ from support.needs import SHARED
 
 TARGETS = {
     "maps": "fuzz_maps:MAPS",
+    "meshes": "fuzz_maps:MESHES",
     "paks": "fuzz_maps:PAKS",
     "files": "fuzz_recordings:FILES",
     "matches": "fuzz_matches:MATCHES",
@@ -32,6 +33,7 @@ TARGETS = {
     "demo-hits": "fuzz_recordings:DEMO_HITS",
     "fights": "fuzz_recordings:FIGHTS",
     "ban-files": "fuzz_ban_files:BAN_FILES",
+    "backups": "fuzz_backups:BACKUPS",
     "wire": "fuzz_wire:WIRE",
 }
 CPU_SECONDS_EACH = 10
