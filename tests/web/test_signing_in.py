@@ -8,9 +8,9 @@ import stat
 import pytest
 from playwright.sync_api import expect
 
+from q2sentry.web.app import load_guard, make_app
 from q2sentry.web.auth import Denied
 from q2sentry.web.refused_scrapes import RefusedScrapes
-from q2sentry.web.routes import admin_routes
 from q2sentry.web.sign_in_links import LINK_S, SignInLinks
 from support.evening import flag_a_bot, live_game
 from support.game import Rig, in_event_loop
@@ -43,8 +43,11 @@ def code_of(link):
 @in_event_loop
 async def test_every_route_needs_a_credential_even_on_loopback(sidecar, tmp_path):
     async with Rig(tmp_path) as rig:
-        routes = {(route.method, route.path) for route in admin_routes(rig.sidecar)}
-    routes |= {("POST", "/v1/session"), ("POST", "/v1/sign-in-links"), ("GET", "/metrics/../")}
+        app = make_app(rig.sidecar, await load_guard(rig.sidecar, on_loopback=True))
+    routes = {(route.method, route.resource.canonical) for route in app.router.routes()}
+    open_here = ("/healthz", "/metrics", "/v1/hits")  # These name no player.
+    routes = {each for each in routes if each[0] != "HEAD" and each[1] not in open_here}
+    routes.add(("GET", "/metrics/../"))
     assert len(routes) > 30
     for method, pattern in routes:
         path = pattern.replace("/players/{id}", f"/players/{sidecar.bot['id']}")

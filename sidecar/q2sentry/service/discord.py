@@ -248,7 +248,7 @@ def _opening(case: Case) -> str:
 
 
 def _who(name: str, server: str) -> str:
-    return f"{_inert(name)} on {_inert(server)}"
+    return f"{_inert(name)} on {_inert(server)}" if server else f"{_inert(name)} in a demo"
 
 
 def _inert(text: str) -> str:
