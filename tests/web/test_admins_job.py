@@ -57,7 +57,7 @@ def test_find_a_case_decide_it_and_ban_somebody_who_has_left(page, sidecar, size
     for button, status in (("Dismiss", "dismissed"), ("Reopen", "open"), ("Confirm", "confirmed")):
         press(page, button)
         expect(page.locator("h1 + p .badge")).to_have_text(status)
-    expect(page.locator(".replay canvas")).to_be_visible()
+    expect(page.locator(".replay .picture").first).to_be_visible()
 
     follow(page, "Ban…")
     expect(page.locator(".visits")).to_contain_text(name)

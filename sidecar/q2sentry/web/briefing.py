@@ -65,10 +65,10 @@ def in_doubt(case: Case | Record) -> bool:
     return record["status"] == "open" and have_lapsed(record["findings"])
 
 
-def case_badge(case: Record) -> Badge | None:
+def case_badge(case: Record) -> Badge:
     """What a case's record holds against the player. A dismissed one holds nothing."""
     if case["status"] == "dismissed":
-        return None
+        return Badge("dismissed", "dismissed")
     if case["origin"] == "hand":
         return Badge("opened by hand", "plain")
     if in_doubt(case):
