@@ -225,7 +225,7 @@ def test_the_route_and_sighup_reload_the_aim_model_too(tmp_path):
         sidecar.process.send_signal(signal.SIGHUP)
 
         def swaps():
-            entries = next(iter(sidecar.act("GET", "/v1/audit")[1].values()))
+            entries = sidecar.act("GET", "/v1/audit")[1]["audit"]
             return [each["detail"] for each in entries if each["actor"] == "SIGHUP"]
 
         wait_for(lambda: any(each.startswith("aim: ") and " to mine" in each for each in swaps()))

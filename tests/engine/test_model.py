@@ -141,7 +141,9 @@ class Evening(Observer):
         assert len(filed) == len(self.findings)
         assert all(case.detector == finding.detector for case, finding in filed)
         for case in self.rig.cases()[-3:]:
-            now = await self.rig.casework.exhibits(case)
+            # Only the exhibits of findings are for good: those of later play grow.
+            shown = await self.rig.casework.exhibits(case)
+            now = [each for each in shown if not (each["later"] or each["lapsed"])]
             before = self.exhibits.get(case.id, [])
             assert now and now[: len(before)] == before
             self.exhibits[case.id] = now

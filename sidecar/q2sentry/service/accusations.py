@@ -24,7 +24,6 @@ from q2sentry.moderation.notes import Note
 from q2sentry.moderation.refusals import Conflict, NotFound
 from q2sentry.service.casework import Casework
 from q2sentry.service.records import Known, Records
-from q2sentry.sources.recordings.reading import read_recording
 from q2sentry.store import notes
 from q2sentry.store.audit import Audit
 from q2sentry.store.cases import StoredExhibit
@@ -170,6 +169,8 @@ def _finding(record: Record, player_id: str) -> Finding:
 
 def _with_play(details: Record, player_id: str, files: Sequence[Path]) -> tuple[Record, Played]:
     """Adds a replay from the longest of their last matches, since a case outlasts those files."""
+    from q2sentry.sources.recordings.reading import read_recording  # Late: it takes every reader.
+
     played = []
     for file in files:
         with contextlib.suppress(Q2SentryError):
