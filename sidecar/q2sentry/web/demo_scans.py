@@ -69,7 +69,7 @@ def _scan(file: Path, settings: Settings) -> list[Record]:
 
 
 def _main() -> None:
-    os.nice(19)
+    os.nice(5)  # The game comes first, but somebody is waiting.
     answer: Record
     try:
         answer = {"exhibits": _scan(*pickle.load(sys.stdin.buffer))}
