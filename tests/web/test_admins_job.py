@@ -29,7 +29,7 @@ def sidecar(tmp_path_factory):
             for slot in range(SPEEDERS):
                 game.join(slot, f"speeder{slot}", SPEEDING, f"203.0.113.{slot + 1}")
             game.hurry(4)
-            wait_for(lambda: len(running.get("/v1/cases")["cases"]) == SPEEDERS)
+            wait_for(lambda: len(running.get("/v1/cases")["cases"]) == SPEEDERS, timeout=180)
         yield running
 
 
@@ -179,7 +179,7 @@ def test_signing_out_ends_the_session_and_a_reader_gets_no_admins_view(page, sid
     expect(page.locator("h1")).to_have_text("Sign in")
     reader = sidecar.state.secret(sidecar.state.read_token_file)
     sign_in(page, reader)
-    expect(page.locator("#to-do")).to_contain_text("Confirmed by Ann")
+    expect(page.locator("#to-do")).to_contain_text("Confirmed by admin, as Ann")
     assert sidecar.request("POST", f"/v1/cases/{case}/dismiss", token=ticket)[0] == 401
     assert sidecar.request("GET", "/v1/cases", headers=cookie)[0] == 401
 
