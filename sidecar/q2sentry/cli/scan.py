@@ -131,7 +131,7 @@ def _prepare_report(report: Path) -> None:
 
 
 def _write_report(report: Path, pile: "Pile") -> None:
-    from q2sentry.web.report import render_report
+    from q2sentry.web.scan_report import render_report
 
     page = render_report(pile)
     with attempting(f"write {report}"), replacing(report) as file:

@@ -1,4 +1,4 @@
-"""Evidence as one HTML file that needs no sidecar or network, and names no path or address."""
+"""Cases as one HTML file that needs no sidecar or network, and names no path or address."""
 
 import re
 import time
@@ -7,33 +7,13 @@ from typing import NamedTuple
 
 from q2sentry.moderation.case import Case
 from q2sentry.moderation.privacy import concealed
-from q2sentry.scan.pile import HOW_TO_SEEK, Pile
 from q2sentry.store.audit import AuditEntry
 from q2sentry.web.briefing import Record, sureness_of_case
 from q2sentry.web.templating import render
 
-# Past this many players, only those with a finding keep their replay.
-_MOST_IDLE_REPLAYS = 32
 # What is left of the name of a server that has none of its own.
 _ONLY_AN_ADDRESS = re.compile(r"\[?\(address\)\S*")
 _DEEDS = ("kicked", "banned", "unbanned", "confirmed", "dismissed", "reopened")
-
-
-def render_report(pile: Pile) -> str:
-    crowded = len(pile.appearances) > _MOST_IDLE_REPLAYS
-    exhibits = [
-        each.exhibit | ({"footage": None} if crowded and not each.suspected else {})
-        for each in pile.appearances
-    ]
-    return render(
-        "report.html",
-        pile=pile,
-        numbers={each: number for number, each in enumerate(pile.appearances, 1)},
-        how_to_seek=HOW_TO_SEEK,
-        exhibits=exhibits,
-        crowded=crowded,
-        saved_at=time.time(),
-    )
 
 
 class Aftermath(NamedTuple):
