@@ -93,6 +93,14 @@ def test_a_turn_across_lost_commands_is_no_snap():
     assert claims(track) and not claims(with_commands(track, track.commands["number"] % 50 != 0))
 
 
+@pytest.mark.parametrize(("msec", "doubted"), [(20, True), (251, False)])
+def test_a_later_key_casts_doubt_on_all_but_an_overlong_command(msec, doubted):
+    track = player(fires=ATTACK, msec=msec)
+    assert not judged(track.commands, track.command_ticks).doubt(0)
+    track.commands["buttons"][-1] = ANY_KEY
+    assert bool(judged(track.commands, track.command_ticks).doubt(0)) == doubted
+
+
 def test_the_empty_commands_of_a_server_hide_nothing():
     track = player(light=[136, 136, 0], msec=[20, 20, 0], fires=ATTACK)
     assert [claim.check for claim in claims(track)] == ["trigger"]

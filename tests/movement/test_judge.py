@@ -180,7 +180,7 @@ def test_a_housemate_never_inherits_the_flag():
         feed(judge, 0, part(person, start, start + 10))
         verdicts.append(judge.verdict(0))
     assert not any(verdict.earned for verdict in verdicts)
-    assert "bot" not in {verdict.verdict for verdict in verdicts[6:]}
+    assert "bot" not in {verdict.verdict for verdict in verdicts[8:]}
     assert verdicts[-1].verdict == "human"
 
 

@@ -19,6 +19,7 @@ from support.tracks import part, simulated_person, standing
 def strangers(shared):
     """The Quake 2 tracks of every third person, and a model fitted without those people."""
     listed = list_index(shared / "corpus" / "index.csv")
+    listed += list_index(shared / "network_bots" / "index.csv")
     # A model file numbers its groups in the order of their names.
     names = sorted({f"{i.label}/{i.group}" for i in listed if "stuck" not in i.note})
     people = sorted({i.group for i in listed if i.label == "human" and i.game == "q2"})

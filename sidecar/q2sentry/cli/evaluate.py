@@ -52,7 +52,7 @@ def evaluate(
 ) -> None:
     """Say what the running models make of your recordings, and measure refitted ones.
 
-    With no recordings given, in a checkout, it reads ../shared/corpus.
+    With no recordings given, in a checkout, it reads ../shared/corpus and network_bots.
     """
     from threadpoolctl import threadpool_limits
 
@@ -72,7 +72,7 @@ def evaluate(
     listed = (
         listing.list_sources(source, human or [], bot or [])
         if given
-        else listing.list_shared("corpus")
+        else listing.list_shared_movement()
     )
     adding = bool(given) and listing.index_of(source) is None if add is None else add
     screen = Screen(scanner, StateDir(settings.state_dir), leave_out or [], keep_suspects=True)

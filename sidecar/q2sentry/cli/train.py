@@ -100,7 +100,7 @@ def _rebuild(recipe: str, out: Path | None, seed: int) -> None:
     from q2sentry.training.data import listing
     from q2sentry.training.data.corpus import read_tracks
 
-    job = pipeline.Job(read_tracks(listing.list_shared("corpus")), seed)
+    job = pipeline.Job(read_tracks(listing.list_shared_movement()), seed)
     files = {recipe: out} if out else {name: shipped_file(name) for name in SHIPPED}
     candidates = {file: pipeline.fit_movement(job, name) for name, file in files.items()}
     if not out:

@@ -162,6 +162,12 @@ class ClientDetector(Detector):
         parts.append(Moments([(tick / TICKS_PER_SECOND, text) for tick, text in moments]))
         return Evidence(parts)
 
+    def doubt(self, row: int) -> str | None:
+        proven = self._proven(row)
+        if not proven or "msec" in proven or not self._seen["real"][row]:
+            return None
+        return "Since then it has reported a key or a change of light, as a real client does."
+
     def _proven(self, row: int) -> dict[str, list[tuple[int, str]]]:
         if row not in self._signs or not self._seen["as_sent"][row]:
             return {}

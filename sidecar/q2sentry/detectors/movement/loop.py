@@ -49,7 +49,7 @@ class LoopDetector(Detector):
             return Examination(
                 "undecided" if state["searches"] else "not_examined", "not enough lively play yet"
             )
-        return Examination("clear", "does not repeat the last 700 s of play")
+        return Examination("clear", "does not repeat earlier play")
 
     def evidence(self, row: int) -> Evidence:
         if not self.claims(row):

@@ -13,8 +13,8 @@ from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.detectors.movement.habits import Habits
 from q2sentry.events import TICKS_PER_SECOND
 
-# What the nets tell apart. A walker is smooth noise: it is neither accused nor cleared.
-PERSON, BOT, WALKER = range(3)
+# What the nets tell apart. The third is noise and odd input, which is not accused and not cleared.
+PERSON, BOT, NEITHER = range(3)
 RECENT_BLOCKS = 4
 # Inputs and first weights are whole numbers up to these. Their sums are then exact in float32, so
 # they do not depend on how BLAS happens to split a batch.
@@ -63,8 +63,8 @@ class Opinion:
         hidden = (inputs(recent) @ self._first) * self.arrays["net_scales"]
         hidden = np.maximum(hidden + self.arrays["net_offsets"], 0)
         logits = np.einsum("ij,kj->ki", hidden, self.arrays["net_second"])
-        person, bot, walker = logits + self.arrays["net_biases"][:, None]
-        return bot - np.logaddexp(person, walker), person - np.logaddexp(bot, walker)
+        person, bot, neither = logits + self.arrays["net_biases"][:, None]
+        return bot - np.logaddexp(person, neither), person - np.logaddexp(bot, neither)
 
     def add(
         self, totals: Floats, bot_odds: Floats, newest: Habits, recent: Habits, lap: OnAnotherLap

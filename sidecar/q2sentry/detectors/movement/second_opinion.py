@@ -16,7 +16,7 @@ from q2sentry.detectors.movement.verdict import REASONS, Outcome
 from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
 from q2sentry.evidence.parts import Evidence, Facts, Part, Sentence, Series
 
-_REASON = "runs, steers and turns like a bot, by the second opinion"
+_REASON = "runs, steers and turns like a bot"
 _LEAST_S = 12
 _UNSURE_BLOCKS = 6
 
@@ -80,8 +80,7 @@ def _describe(model: Model, seen: Packed, blocks: Packed, end: int) -> Iterator[
         return
     yield Sentence(
         f"For {len(blocks) * BLOCK_SECONDS} s this player sped up, steered and turned as known "
-        "bots do, with or without a disguise. Many small habits add up to that, and these stand "
-        "out most."
+        "bots do, with or without a disguise. Many small habits add up to that."
     )
     yield from comparisons(model, features.count_blocks(blocks).sum(axis=0, keepdims=True))
     yield path_of(blocks.reshape(-1, CHANNELS))

@@ -75,8 +75,12 @@ def list_cases(state: StateDir) -> list[LabelledFile]:
     ]
 
 
+def list_shared_movement() -> list[LabelledFile]:
+    return list_shared("corpus") + list_shared("network_bots")
+
+
 def list_shared(name: str) -> list[LabelledFile]:
-    """`corpus` or `fights`: what the shipped models learnt from. It lies beside a checkout."""
+    """A folder that the shipped models learnt from. It lies beside a checkout."""
     checkout = bundled("models").parent
     index = checkout.parent / "shared" / name / INDEX_NAME
     if not (checkout / "pyproject.toml").is_file() or not index.is_file():

@@ -27,7 +27,9 @@ def evaluate_recipes(
     if PAPER.name in models:
         steps = manifold.steps_needed(repeats)
         with progress("Repeating the paper's experiments", steps) as step:
-            paper = manifold.reproduce(entries, repeats, seed, step)
+            # The paper's bots live inside the mod.
+            inside = [e for e in entries if not (e.is_bot and len(e.track.commands))]
+            paper = manifold.reproduce(inside, repeats, seed, step)
     mixed = [{entry.is_bot for entry in fold.counted} for fold in folds if not fold.whole_family]
     plan = {
         "people": sum(False in sides for sides in mixed),

@@ -3,8 +3,10 @@
 import numpy as np
 
 from q2sentry.events import Track
+from q2sentry.training.simulate import oddities
 from q2sentry.training.simulate import variations as vary
 from q2sentry.training.simulate.mixtures import Variation
+from q2sentry.training.simulate.motion import with_yaw, yaw_of
 from q2sentry.training.simulate.splicing import practising
 
 
@@ -50,6 +52,9 @@ PERTURBATIONS: dict[str, Variation] = {
     "on lifts": lambda track, rng: vary.on_lifts(track, rng, 150),
     "swimming": vary.swimming,
     "no height": lambda track, _: vary.without(track, "z", 0),
+    "a view in eight directions": lambda track, _: oddities.few_directions(track, 8),
+    "a view updated twice a second": lambda track, _: oddities.held_view(track, 5),
+    "a mirrored view": lambda track, _: with_yaw(track, -yaw_of(track)),
     "practising one jump": lambda track, rng: practising(track, rng, 240),
 }
 # Bots are streamed under these too, and must still be flagged.

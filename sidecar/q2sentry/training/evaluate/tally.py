@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
 
+from q2sentry.detectors.client import ClientDetector
 from q2sentry.detectors.movement import Model, MovementDetector
 from q2sentry.training import AS_RECORDED, Figures
 from q2sentry.training.evaluate.disguises import SINGLE
 from q2sentry.training.evaluate.trials import Kind, Trial
 
 ACTIVE_S = 300
+MOVED_S = 50  # A client bot that moved for less is not counted.
 TIMES_S = (30, 60, 120, 300, 700)
 _CONFIDENCE = 0.95
 
@@ -27,6 +30,7 @@ def tally(trials: Sequence[Trial], models: Sequence[Model]) -> Figures:
     recorded, known = of("people"), of("known")
     single = [t for t in of("disguised", varied=True) if t.condition in SINGLE]
     families = _each(of("unknown"), lambda t: t.entry.family, _unknown)
+    clients = [t for t in of("client") if (t.active_s or 0) >= MOVED_S]
     thresholds = [model.rules.flag_at for model in models]
     opinions = [model.opinion.rules for model in models if model.opinion]
     return {
@@ -50,6 +54,11 @@ def tally(trials: Sequence[Trial], models: Sequence[Model]) -> Figures:
             if families
             else None,
             "families": families,
+        },
+        "client_bots": {
+            "all": _unknown(clients),
+            "families": _each(clients, lambda t: t.entry.family, _unknown),
+            "without_commands": _unknown([*map(_without_commands, clients)]),
         },
         "disguised_bots": {"single": _bots(single), "disguises": by_condition("disguised", _bots)},
         "part_time_bots": _bots(of("part_time", varied=True)),
@@ -151,11 +160,18 @@ def _bots(trials: Sequence[Trial], within_s: int = 120) -> Figures:
         "flagged_by_s": by_time(times),
         "kickable_by_s": by_time(kickable),
         "flagged_ever": sum(time is not None for time in times),
+        "kickable_ever": sum(time is not None for time in kickable),
         "called_human": sum(trial.showing.called_human for trial in trials),
         "median_s": _quantile(times, 0.5),
         "p95_s": _quantile(times, 0.95),
         "missed": [t.entry.track.name for t, at in zip(trials, times, strict=True) if at is None],
     }
+
+
+def _without_commands(trial: Trial) -> Trial:
+    """As if the bot's author had mended what `client` finds."""
+    flags = {name: at for name, at in trial.showing.flags.items() if name != ClientDetector.name}
+    return replace(trial, showing=replace(trial.showing, flags=flags))
 
 
 def _unknown(trials: Sequence[Trial]) -> Figures:

@@ -18,7 +18,7 @@ class Target(NamedTuple):
 def targets(figures: Figures) -> list[Target]:
     people, perturbed = figures["people"]["all"], figures["perturbed_people"].values()
     known, unknown = figures["known_bots"]["all"], figures["unknown_bots"]["all"]
-    disguised = figures["disguised_bots"]
+    disguised, clients = figures["disguised_bots"], figures["client_bots"]["all"]
     worst = min(
         (each for name, each in disguised["disguises"].items() if name in SINGLE),
         key=lambda each: each["flagged_by_s"]["300"],
@@ -41,6 +41,13 @@ def targets(figures: Figures) -> list[Target]:
         _caught("Bots of a known family", known, 60, 0.99),
         _caught("Bots of a family left out", unknown, 60, 0.8),
         _caught("Bots of a family left out", unknown, 700, 0.95),
+        _caught("Client bots of a family left out", clients, 60, 0.9),
+        _at_least(
+            "Client bots of a family left out, ever flagged by movement",
+            clients["kickable_ever"],
+            clients["tracks"],
+            0.7,
+        ),
         _caught("Bots in one disguise", disguised["single"], 300, 0.85),
         _caught("Bots in the best of those disguises", worst, 300, 0.6),
         _caught("Part-time bots", figures["part_time_bots"], 120, 0.9),

@@ -20,8 +20,9 @@ from q2sentry.training.simulate import splicing
 from q2sentry.training.simulate import variations as vary
 from q2sentry.training.simulate.mixtures import Variation
 
-# `known` bots are of families that the model was trained on; `unknown` bots are not.
-Kind = Literal["people", "known", "unknown", "disguised", "part_time", "loop"]
+# `known` bots are of families that the model was trained on; `unknown` bots are not, and
+# nor are `client` bots, which connect as clients.
+Kind = Literal["people", "known", "unknown", "client", "disguised", "part_time", "loop"]
 FOLDS = 5
 DISGUISED_S, PART_TIME_S = 300, 120
 _BEFORE_THE_BOT_S, _LEAST_BEFORE_S, _LAP_S = 480, 240, 60
@@ -52,13 +53,18 @@ class Trial:
     entry: LabelledTrack  # For a person's tracks in a row, the first.
     condition: str
     showing: Showing
-    active_s: float | None = None  # Set on the one stream of all that a person played.
+    # Set on the one stream of all that a person played, and on a client bot's.
+    active_s: float | None = None
     bot_from_s: float = 0.0
 
 
 def plan_folds(entries: Sequence[LabelledTrack], seed: int) -> list[Fold]:
     """Five that each hold out some people and some maps or bot games, and one for each family."""
     people, bots = [e for e in entries if not e.is_bot], [e for e in entries if e.is_bot]
+    families = _several({entry.family for entry in bots})
+    # There are few, on few maps. They count only with their whole family left out.
+    clients = [entry for entry in bots if families and len(entry.track.commands)]
+    others = [entry for entry in bots if entry not in clients]
 
     def dealt(
         side: list[LabelledTrack], key: Callable[[LabelledTrack], str]
@@ -68,17 +74,19 @@ def plan_folds(entries: Sequence[LabelledTrack], seed: int) -> list[Fold]:
         ]
 
     def fold(name: str, counted: list[LabelledTrack], *, whole_family: bool = False) -> Fold:
-        return Fold(name, tuple(counted), frozenset(e.group for e in counted), whole_family)
+        maps = {e.map for e in counted if e.is_bot and by_map and not whole_family}
+        held_out = [*counted, *(entry for entry in clients if entry.map in maps)]
+        return Fold(name, tuple(counted), frozenset(e.group for e in held_out), whole_family)
 
     by_map = bots_split_by(entries) == "map"
-    sides = dealt(people, lambda e: e.group), dealt(bots, lambda e: e.map if by_map else e.group)
+    sides = dealt(people, lambda e: e.group), dealt(others, lambda e: e.map if by_map else e.group)
     folds = [
-        fold(f"fold {number}", [*some, *others])
-        for number, (some, others) in enumerate(itertools.zip_longest(*sides, fillvalue=()), 1)
+        fold(f"fold {number}", [*some, *more])
+        for number, (some, more) in enumerate(itertools.zip_longest(*sides, fillvalue=()), 1)
     ]
     return folds + [
         fold(family, [entry for entry in bots if entry.family == family], whole_family=True)
-        for family in _several({entry.family for entry in bots})
+        for family in families
     ]
 
 
@@ -113,7 +121,8 @@ def run_fold(fold: Fold, model: Model, seed: int) -> list[Trial]:
     plain: dict[str, Variation] = {AS_RECORDED: lambda track, _: track}
     people, bots = ([e for e in fold.counted if e.is_bot == side] for side in (False, True))
     if fold.whole_family:
-        return list(trials("unknown", bots, plain))
+        inside = [entry for entry in bots if not len(entry.track.commands)]
+        return [*trials("unknown", inside, plain), *_clients(bots, model)]
     free = [entry for entry in bots if not entry.stuck]
     long_enough = [entry for entry in people if splicing.live_s(entry.track) >= _LAP_S]
     return [
@@ -141,6 +150,13 @@ def _in_a_row(people: Sequence[LabelledTrack], model: Model) -> Iterator[Trial]:
     showings = stream(model, (whole for _, whole in wholes))
     for (entry, whole), showing in zip(wholes, showings, strict=True):
         yield Trial("people", entry, AS_RECORDED, showing, _active_s(whole))
+
+
+def _clients(bots: Sequence[LabelledTrack], model: Model) -> Iterator[Trial]:
+    clients = [entry for entry in bots if len(entry.track.commands)]
+    showings = stream(model, (entry.track for entry in clients), commands=True)
+    for entry, showing in zip(clients, showings, strict=True):
+        yield Trial("client", entry, AS_RECORDED, showing, _active_s(entry.track))
 
 
 def _part_time(

@@ -16,11 +16,20 @@ from q2sentry.detectors.movement.model import Model
 from q2sentry.events import State, Track
 from q2sentry.training.data.corpus import LabelledTrack, by_group, random_for
 from q2sentry.training.fit.recipes import Recipe
-from q2sentry.training.simulate.mixtures import BOT_VARIATIONS, HUMAN_VARIATIONS, Variation
+from q2sentry.training.simulate.client_bots import as_client
+from q2sentry.training.simulate.mixtures import (
+    BOT_VARIATIONS,
+    HUMAN_VARIATIONS,
+    Variation,
+    person_in_steps,
+)
 
 _VARIED_PER_KIND = 2
+_AS_CLIENTS, _ODD = 10, 20  # From a group with five minutes of play.
 _TRIES = 4
 _KNOWN = "known:"
+
+Plan = Sequence[Variation | None]  # An entry for each example. None leaves the play as it is.
 
 
 class Grouped:
@@ -79,10 +88,10 @@ def draw_examples(
     """A group's examples depend on nothing outside it, so folds can share them."""
     rows = []
     for group, members in by_group([entry for entry in entries if not entry.stuck]).items():
-        rng = random_for(group, seed)
-        is_bot = members[0].is_bot
-        drawn = _draw_group(members, recipe, rng)
-        rows += [(counts, is_bot, is_varied, group) for counts, is_varied in drawn]
+        is_bot, excerpts = members[0].is_bot, Excerpts(members)
+        for name, plan in _plans(recipe, excerpts.weight, is_bot=is_bot).items():
+            drawn = _draw(excerpts, plan, recipe, random_for(group + name, seed))
+            rows += [(counts, is_bot, is_varied, group) for counts, is_varied in drawn]
         step()
     return Examples(
         np.array([row[0] for row in rows], np.uint16).reshape(-1, features.WIDTH),
@@ -92,14 +101,21 @@ def draw_examples(
     )
 
 
-def _draw_group(
-    members: Sequence[LabelledTrack], recipe: Recipe, rng: Generator
+def _plans(recipe: Recipe, weight: float, *, is_bot: bool) -> dict[str, Plan]:
+    """Each gets random numbers of its own, so that a change to one leaves the others' examples."""
+    real = [None] * round(recipe.real_per_group * weight)
+    if not recipe.varied:
+        return {"": real}
+    variations = BOT_VARIATIONS if is_bot else HUMAN_VARIATIONS
+    usual = [*real, *variations * round(_VARIED_PER_KIND * weight)]
+    if is_bot:
+        return {"": usual, " as clients": [as_client] * round(_AS_CLIENTS * weight)}
+    return {"": usual, " with odd input": [person_in_steps] * round(_ODD * weight)}
+
+
+def _draw(
+    excerpts: "Excerpts", plan: Plan, recipe: Recipe, rng: Generator
 ) -> Iterator[tuple[Counts, bool]]:
-    excerpts = Excerpts(members)
-    plan: list[Variation | None] = [None] * round(recipe.real_per_group * excerpts.weight)
-    if recipe.varied:
-        variations = BOT_VARIATIONS if members[0].is_bot else HUMAN_VARIATIONS
-        plan += variations * round(_VARIED_PER_KIND * excerpts.weight)
     for variation in plan:
         for _ in range(_TRIES):
             chosen = excerpts.choose(rng)

@@ -1,6 +1,6 @@
 """Fits the second opinion's nets, and sets its thresholds on people whom they have not seen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from q2sentry.detectors.movement import habits, opinion
 from q2sentry.detectors.movement.blocks import BLOCK_SAMPLES, cut_track
 from q2sentry.detectors.movement.geometry import Floats
 from q2sentry.detectors.movement.habits import Habits
-from q2sentry.detectors.movement.opinion import BOT, PERSON, WALKER, Opinion, OpinionRules
+from q2sentry.detectors.movement.opinion import BOT, NEITHER, PERSON, Opinion, OpinionRules
 from q2sentry.events import Track
 from q2sentry.training.data.corpus import LabelledTrack, by_group, deal, random_for
 from q2sentry.training.fit.examples import Examples, Excerpts, Grouped
@@ -24,9 +24,14 @@ from q2sentry.training.simulate.disguises import random_walker
 FEWEST_GROUPS = 20
 
 _CLIP_BLOCKS = 8
-_CLIPS = {PERSON: 300, BOT: 140}  # From a group with five minutes of play.
+_CLIPS = {PERSON: 300, BOT: 140, NEITHER: 45}  # From a group with five minutes of play.
 _MOST_CLIPS = 60_000
-_REAL_SHARE = {PERSON: 0.12, BOT: 0.6}  # Undisguised bots must be flagged soonest.
+_REAL_SHARE = {PERSON: 0.12, BOT: 0.6, NEITHER: 0}  # Undisguised bots must be flagged soonest.
+_VARY = {
+    PERSON: mixtures.mixed_for_person,
+    BOT: mixtures.mixed_for_bot,
+    NEITHER: mixtures.odd_person,
+}
 _WALKER_SHARE = 0.035
 _NETS, _UNITS, _PASSES = 4, 32, 28
 _CLIPS_AT_ONCE = 8000
@@ -60,19 +65,25 @@ def draw_clips(entries: Sequence[LabelledTrack], seed: int, step: Callable[[], N
     thinning = min(1, _MOST_CLIPS / (len(groups) * _CLIPS[PERSON]))
     rows = []
     for group, members in groups.items():
-        rng = random_for(group, seed)
-        label = BOT if members[0].is_bot else PERSON
-        vary = mixtures.mixed_for_bot if label == BOT else mixtures.mixed_for_person
         excerpts = Excerpts(members)
-        for _ in range(round(_CLIPS[label] * excerpts.weight * thinning)):
-            clip = excerpts.cut(excerpts.choose(rng), _CLIP_BLOCKS, rng)
-            is_varied = rng.random() > _REAL_SHARE[label]
-            rows.append((_counted(vary(clip, rng) if is_varied else clip), label, is_varied, group))
+        for label in [BOT] if members[0].is_bot else [PERSON, NEITHER]:
+            rng = random_for(group + " with odd input" * (label == NEITHER), seed)
+            drawn = _draw(excerpts, label, round(_CLIPS[label] * excerpts.weight * thinning), rng)
+            rows += [(counts, label, is_varied, group) for counts, is_varied in drawn]
         step()
     rng = np.random.default_rng(seed)
     for _ in range(round(_WALKER_SHARE * len(rows))):
-        rows.append((_counted(random_walker(rng, _CLIP_BLOCKS * BLOCK_SAMPLES)), WALKER, True, ""))
+        rows.append((_counted(random_walker(rng, _CLIP_BLOCKS * BLOCK_SAMPLES)), NEITHER, True, ""))
     return Clips(*map(np.array, zip(*rows, strict=True)))
+
+
+def _draw(
+    excerpts: Excerpts, label: int, count: int, rng: Generator
+) -> Iterator[tuple[Habits, bool]]:
+    for _ in range(count):
+        clip = excerpts.cut(excerpts.choose(rng), _CLIP_BLOCKS, rng)
+        is_varied = rng.random() > _REAL_SHARE[label]
+        yield _counted(_VARY[label](clip, rng) if is_varied else clip), is_varied
 
 
 def _counted(track: Track) -> Habits:
@@ -137,7 +148,7 @@ def _fit_nets(clips: Clips, held_out: Sequence[NDArray[np.bool]], rng: Generator
             for net, held in zip(nets, held_out, strict=True):
                 seen = ~held[rows]
                 net.partial_fit(
-                    scaled[seen], clips.label[rows[seen]], classes=[PERSON, BOT, WALKER]
+                    scaled[seen], clips.label[rows[seen]], classes=[PERSON, BOT, NEITHER]
                 )
         for net, history in zip(nets, histories, strict=True):
             history.append([weights.astype(float) for weights in net.coefs_ + net.intercepts_])

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from q2sentry.events import Track
+from q2sentry.training.simulate import oddities
 from q2sentry.training.simulate import variations as vary
 from q2sentry.training.simulate.disguises import DISGUISES
 
@@ -169,6 +170,21 @@ HUMAN_VARIATIONS = (
     *map(_with_condition, STYLES + ODD_PLAY[1:5]),
     *_NEAREST_TO_BOTS,
 )
+
+
+def _maybe_unskilled(track: Track, rng: Generator) -> Track:
+    unskilled = (_slow, _casual, _beginner, _novice, _keys, _steered)
+    return _any(unskilled, track, rng) if rng.random() < 0.35 else track
+
+
+def person_in_steps(track: Track, rng: Generator) -> Track:
+    """The only odd input that comes near enough to bots for the 700 s window to need it."""
+    return oddities.in_steps(_maybe_unskilled(track, rng), rng)
+
+
+def odd_person(track: Track, rng: Generator) -> Track:
+    kinds = (oddities.in_steps, oddities.in_steps, oddities.astray)
+    return _any(kinds, _maybe_unskilled(track, rng), rng)
 
 
 def mixed_for_person(track: Track, rng: Generator) -> Track:

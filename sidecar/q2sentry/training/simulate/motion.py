@@ -42,6 +42,15 @@ def run(wanted: Plane, urgency: float) -> Plane:
     return velocities
 
 
+def accelerated(velocity: complex, wish: complex, seconds: float) -> complex:
+    """The velocity after one input command on the ground."""
+    if speed := abs(velocity):
+        velocity *= max(0, 1 - max(speed, _STOP_SPEED) * _FRICTION * seconds / speed)
+    direction = cmath.rect(1, cmath.phase(wish))
+    lacking = max(0, abs(wish) - (velocity / direction).real)
+    return velocity + direction * min(lacking, _ACCELERATION * seconds * abs(wish))
+
+
 def path_of(track: Track) -> Plane:
     x, y = (np.nan_to_num(track.samples[axis], posinf=0, neginf=0).astype(float) for axis in "xy")
     path: Plane = x + 1j * y
