@@ -11,8 +11,9 @@ from q2sentry.detectors.sight import MOST_BY_PEOPLE, SightDetector
 from q2sentry.events import Hit, ReportedHit, Sight, State, sight_of
 from q2sentry.evidence.parts import Comparison
 from q2sentry.scan.playthrough import Playthrough
-from q2sentry.sources.maps import MapSearch, with_sight
+from q2sentry.sources.maps import MapSearch
 from q2sentry.sources.maps.bsp import read_walls
+from q2sentry.sources.maps.demos import with_sight
 from q2sentry.sources.maps.following import mark_sights
 from q2sentry.sources.recordings.reading import read_recording
 from support.demo_writer import Pose

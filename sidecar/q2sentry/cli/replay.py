@@ -55,7 +55,7 @@ def replay(
 
 
 def _read(paths: list[Path], maps: "MapSearch", state: StateDir) -> tuple[list["Track"], bool]:
-    from q2sentry.sources.maps import with_sight
+    from q2sentry.sources.maps.demos import with_sight
     from q2sentry.sources.recordings.errors import RecordingError
     from q2sentry.sources.recordings.folders import find_recordings
     from q2sentry.sources.recordings.reading import read_each

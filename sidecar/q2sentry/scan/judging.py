@@ -23,7 +23,8 @@ from q2sentry.scan.export import Draft, write_drafts
 from q2sentry.scan.playthrough import Playthrough
 from q2sentry.scan.review import Review, live_s_of, on_seek_clock, review_of
 from q2sentry.scan.workers import Report
-from q2sentry.sources.maps import MapSearch, with_sight
+from q2sentry.sources.maps import MapSearch
+from q2sentry.sources.maps.demos import with_sight
 from q2sentry.sources.recordings.errors import RecordingError
 from q2sentry.sources.recordings.file_names import match_named, visit_of
 from q2sentry.sources.recordings.reading import Recording, read_each
