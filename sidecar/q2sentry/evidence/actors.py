@@ -86,7 +86,7 @@ def nearest_enemy(actors: Sequence[Actor], who: int, gaze: Table) -> Nearest:
     count = len(gaze)
     best = Nearest(np.full(count, NOBODY), np.full(count, np.inf + 0j), np.zeros(count))
     for number, actor in enumerate(actors):
-        if number == who:
+        if number == who or not count:
             continue
         bodies = shown_with(actor, gaze)
         lines = Sightlines(eyes, bodies.centres)

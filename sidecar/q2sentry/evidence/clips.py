@@ -33,7 +33,7 @@ _LONG_SCENE = 30 * TICKS_PER_SECOND
 _LONGEST_PAUSE = 2 * TICKS_PER_SECOND  # Within a scene.
 _MOST_ACTORS_IN_A_MATCH = 64
 _MOST_FIRE_A_TICK = 2  # On average. The others' shots go first, and then their hits.
-_MOST_FLOOR_CELLS = 6000
+_MOST_FLOOR_CELLS, _CELLS_ACROSS = 6000, 1 << 16
 _AIMED_AT_DEG = 5
 _MOST_SHARE_IN_WALLS = 0.05
 
@@ -170,7 +170,7 @@ def _clip(
     def shown(ticks: Ticks) -> Mask:
         return (np.searchsorted(edges, ticks, "right") % 2).astype(bool)
 
-    floor = _floor(take.actors, take.levels[-1].first_tick)
+    floor = _floor(take.actors[:_MOST_ACTORS_IN_A_MATCH], take.levels[-1].first_tick)
     fired = shown(np.array([each.tick for each in take.fire], np.int64))
     take = replace(
         take,
@@ -179,12 +179,13 @@ def _clip(
         gaze=take.gaze[shown(-(-take.gaze[:, MS] // TICK_MS))],
     )
     take = _with_cast(take, kept, most_actors)
+    about = _about(take, kept)
     fire = sorted(dict.fromkeys(take.fire), key=lambda each: (each.attacker > 0, not each.hit))
     fire = fire[: _MOST_FIRE_A_TICK * max(len(take.actors[0].ticks), _LONG_SCENE)]
     return {
         "format": FORMAT,
         "moments": [
-            _moment(take, tick, text) if tick in kept else _lost(tick, text)
+            _moment(tick, text, *about[tick]) if tick in kept else _lost(tick, text)
             for tick, text in sorted(captions.items())
         ],
         "chief": kept[0] if kept else None,
@@ -211,7 +212,8 @@ def _levels_shown(levels: Sequence[Level], scenes: list[list[int]]) -> Iterable[
 
 def _with_cast(take: Take, moments: Sequence[int], most: int) -> Take:
     """On a crowded server: whom the moments are about, the victims, and then the nearest."""
-    about = {_about(take, tick)[1] for tick in moments}
+    crowded = len(take.actors) > most
+    about = {enemy for _, enemy in _about(take, moments if crowded else ()).values()}
     victims = {each.victim for each in take.fire if each.attacker == 0}
     ranks = {
         n: (n > 0, n not in about, n not in victims, _usual_distance(take.actors[0], actor))
@@ -238,20 +240,22 @@ def _lost(tick: int, text: str) -> dict[str, Any]:
     return {"tick": tick, "text": text, "kept": False, "ms": tick * TICK_MS, "enemy": None}
 
 
-def _moment(take: Take, tick: int, text: str) -> dict[str, Any]:
-    ms, enemy = _about(take, tick)
+def _moment(tick: int, text: str, ms: int, enemy: int | None) -> dict[str, Any]:
     return {"tick": tick, "text": text, "kept": True, "ms": ms, "enemy": enemy}
 
 
-def _about(take: Take, tick: int) -> tuple[int, int | None]:
+def _about(take: Take, ticks: Sequence[int]) -> dict[int, tuple[int, int | None]]:
     """The instant to stop at, and the enemy: the one hit then, or else the one aimed at."""
-    hits = [each for each in take.fire if each.hit and not each.attacker and each.tick == tick]
-    if hits and hits[0].victim is not None:
-        return hits[0].fired_ms or tick * TICK_MS, hits[0].victim
-    if not len(take.gaze):
-        return tick * TICK_MS, None
-    [enemy], [error], _ = nearest_enemy(take.actors, 0, take.gaze[_looks_at(take.gaze, [tick])])
-    return tick * TICK_MS, int(enemy) if abs(error) < 2 * _AIMED_AT_DEG else None
+    about: dict[int, tuple[int, int | None]] = {tick: (tick * TICK_MS, None) for tick in ticks}
+    if len(take.gaze):
+        looks = take.gaze[_looks_at(take.gaze, list(ticks))]
+        for tick, enemy, error, _ in zip(ticks, *nearest_enemy(take.actors, 0, looks), strict=True):
+            if abs(error) < 2 * _AIMED_AT_DEG:
+                about[tick] = tick * TICK_MS, int(enemy)
+    for each in reversed(take.fire):
+        if each.tick in about and not each.attacker and each.victim is not None:
+            about[each.tick] = each.fired_ms or each.tick * TICK_MS, each.victim
+    return about
 
 
 def _looks_at(gaze: Table, ticks: Ticks | list[int]) -> Table:
@@ -275,7 +279,8 @@ def _aim(take: Take) -> Table:
 
 def _floor(actors: Sequence[Actor], first_tick: int) -> list[list[int]]:
     """The cells that anybody has stood in, which outline a map that is not found."""
-    stood = np.concatenate([poses[ticks >= first_tick] for _, ticks, poses in actors])
-    cells = np.unique((stood[:, [X, Y]] // FLOOR_CELL) @ [1, 1j])
+    stood = np.concatenate([poses[ticks >= first_tick, : Y + 1] for _, ticks, poses in actors])
+    x, y = (stood // FLOOR_CELL + _CELLS_ACROSS // 2).T
+    cells = np.unique(x * _CELLS_ACROSS + y)
     cells = cells[:: max(1, -(-len(cells) // _MOST_FLOOR_CELLS))]
-    return _packed(np.column_stack([cells.real, cells.imag]).astype(np.int64))
+    return _packed(np.column_stack(np.divmod(cells, _CELLS_ACROSS)) - _CELLS_ACROSS // 2)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from q2sentry.events import Ticks, Track, sight_of, victims_among
-from q2sentry.evidence.actors import ABSENT, KIND, Actor, poses_of
-from q2sentry.evidence.gaze import MS, TICK_MS, Gaze, Table, gaze_of, together
-from q2sentry.evidence.spread import middling, spread_of
+from q2sentry.evidence.actors import ABSENT, KIND, Actor, X, Y, poses_of
+from q2sentry.evidence.gaze import EYE_X, EYE_Y, MS, TICK_MS, Gaze, Table, gaze_of, together
+from q2sentry.evidence.spread import FEWEST_TO_COMPARE, MOST_SHOTS, middling, spread_of
 
-_MOST_COMPARED = 7
+_MOST_COMPARED, _MOST_TARGETS = 5, 15
 
 
 class Fire(NamedTuple):
@@ -86,8 +86,9 @@ def take_of(suspect: Track, game: Sequence[Track], levels: Sequence[Level] = ())
 
     # A track with a caveat was seen only in part, and the server's bots are nobody to compare with.
     others = [n for n, (t, *_) in enumerate(people) if n and not t.caveat and not t.server_bot]
+    others = [n for n in others if any(t.shots or len(t.commands) for t in people[n])]
     others.sort(key=lambda number: -len(actors[number].ticks))
-    spreads = [spread_of(actors, n, gaze(n).shots) for n in others[:_MOST_COMPARED]]
+    spreads = [_spread_among_the_nearest(actors, n, gaze(n).shots) for n in others[:_MOST_COMPARED]]
     return Take(
         actors,
         fire,
@@ -97,6 +98,21 @@ def take_of(suspect: Track, game: Sequence[Track], levels: Sequence[Level] = ())
         spread_of(actors, 0, own.shots),
         middling(spreads),
     )
+
+
+def _spread_among_the_nearest(actors: Sequence[Actor], who: int, shots: Table) -> Table:
+    """A crowd must not make a comparison slow."""
+    shots = shots[-2 * MOST_SHOTS :] if len(shots) >= FEWEST_TO_COMPARE else shots[:0]
+    others = [actor for number, actor in enumerate(actors) if number != who and len(shots)]
+    if len(others) > _MOST_TARGETS:
+        eye = shots[len(shots) // 2, [MS, EYE_X, EYE_Y]]
+
+        def distance(actor: Actor) -> float:
+            poses = actor.poses[np.searchsorted(actor.ticks, eye[0] // TICK_MS) :][:1, [X, Y]]
+            return float(abs(poses - eye[1:]).sum()) if len(poses) else np.inf
+
+        others = sorted(others, key=distance)[:_MOST_TARGETS]
+    return spread_of([actors[who], *others], 0, shots)
 
 
 def _person(track: Track) -> object:
