@@ -161,7 +161,7 @@ def test_somebody_long_gone_still_has_a_page(page, tmp_path):
         with contextlib.closing(sqlite3.connect(sidecar.state.database_file)) as database, database:
             database.execute("DELETE FROM players")  # As ten minutes would.
         enter(page, sidecar.start(), f"players/{gone}")
-        expect(page.locator("main")).to_contain_text("no longer kept")
+        expect(page.locator(".examined")).to_contain_text("Movement")
         follow(page, "Ban…")
         expect(page.locator("h1")).to_have_text("Ban 203.0.113.1")
 
