@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 
-from q2sentry.events import TICKS_PER_SECOND
+from q2sentry.events import TICKS_PER_SECOND, Track
 from q2sentry.evidence.takes import Level, Take, take_of
 from q2sentry.service.archive import Archive
 from q2sentry.sources.recordings.errors import RecordingError
@@ -16,6 +16,7 @@ from q2sentry.store.matches import Place
 _MOST_BLOCKS_OF_A_GAME = 1440  # Two hours.
 _MOST_BYTES_IN_MEMORY = 16 << 20  # About a quarter of an hour of 16 players.
 _LATEST_TICKS = 180 * TICKS_PER_SECOND
+_MOST_IN_A_CROWD = 32  # Who are considered for a clip.
 _AROUND_A_MOMENT = 30 * TICKS_PER_SECOND
 
 
@@ -77,7 +78,7 @@ def take_from(
     earlier = archive.places(game, older) if older else []
     places = [*(each for each in earlier if each.last_tick < oldest), *shelved]
     blocks = read_within(places, [*spans, (latest - _LATEST_TICKS, latest)])
-    return take_among([*blocks, *unwritten()], visitor)
+    return take_among([*blocks, *unwritten()], visitor, _MOST_IN_A_CROWD)
 
 
 def read_within(places: Iterable[Place], spans: Collection[tuple[int, int]]) -> list[Block]:
@@ -91,7 +92,7 @@ def read_within(places: Iterable[Place], spans: Collection[tuple[int, int]]) -> 
     return blocks
 
 
-def take_among(blocks: Sequence[Block], visitor: str) -> Take | None:
+def take_among(blocks: Sequence[Block], visitor: str, most: int | None = None) -> Take | None:
     tracks = tracks_of(blocks) if blocks else []
     suspect = next((t for t in tracks if t.visit and t.visit.visitor == visitor), None)
     sampled = (block for block in blocks if block.table == "samples" and len(block.ticks))
@@ -99,4 +100,23 @@ def take_among(blocks: Sequence[Block], visitor: str) -> Take | None:
         Level(int(next(own).ticks.min()), match.map_name, match.map_checksum)
         for match, own in groupby(sampled, lambda block: block.match)
     ]
+    if suspect and most and len(tracks) > most:
+        tracks = _nearest(tracks, visitor, most)
+        suspect = next(t for t in tracks if t.visit and t.visit.visitor == visitor)
     return take_of(suspect, tracks, levels) if suspect else None
+
+
+def _nearest(tracks: Sequence[Track], visitor: str, most: int) -> list[Track]:
+    """The visitor's own, their victims', and then by where each last was. The order stays."""
+    own = [track for track in tracks if track.visit and track.visit.visitor == visitor]
+    victims = {hit.victim for track in own for _, hit in track.hits}
+
+    def place(track: Track) -> complex:
+        return complex(*track.samples[["x", "y"]][-1].item()) if len(track.ticks) else 0j
+
+    here = place(own[-1])
+    ranked = sorted(
+        tracks, key=lambda t: (t not in own, t.connection not in victims, abs(place(t) - here))
+    )
+    kept = set(ranked[:most])
+    return [track for track in tracks if track in kept]
