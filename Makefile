@@ -11,6 +11,7 @@ demo: $(VENV)/.run
 	$(BIN)/q2sentry demo $(ARGS)
 
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q sidecar  # Many tests start the program, and each would compile it.
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 # The tests that lean most on libraries, under the lowest versions that pyproject.toml allows.
