@@ -130,7 +130,8 @@ INPUT = np.dtype(
 Inputs = NDArray[np.void]
 
 
-# For each input command, the living enemy who was nearest to the crosshair, walls or not.
+# For each input command, the living enemy who was nearest to the crosshair, walls or not. The
+# engine chooses them once in a tick.
 AIM = np.dtype(
     [
         ("enemy", "<u4"),  # Their connection. 0 where none is known, and the rest is then NaN.
@@ -322,6 +323,8 @@ class Track:
     hits: Sequence[ReportedHit] = ()  # Their own, in order.
     commands: Inputs = field(default_factory=no_inputs)  # In the order of arrival.
     command_ticks: Ticks = field(default_factory=no_ticks)  # Of the samples that count them.
+    # An `AIM` for each command's number, where the enemies have no tracks of their own: in a fight.
+    aim: NDArray[np.void] | None = None
     visit: Visit | None = None
     map_name: str = ""
     map_checksum: int | None = None

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.events import (
+    AIM,
     ATTACK,
     COMMAND,
     DEGREES_PER_UNIT,
@@ -29,12 +30,15 @@ BEFORE_MS, AFTER_MS = 300, 200  # The commands that a hit carries, around its sh
 # A very short command turns by little but the mouse's grain, which says nothing of the hand's pace.
 # Where there is one, commands are merged to about the length that the recorded people sent.
 _SHORTEST_MS, _MERGED_MS = 7, 13
+# The client says how long a command is. One that claims more must not push the rest out of view.
+LONGEST_MS = 100
 _MOST_COMMANDS = 101  # That fit a datagram.
 _QUIET_TICKS, _HELD_QUIET_TICKS = 4, 5
 
 
 def wrapped(angles: Angles) -> Angles:
-    return np.asarray((angles.real + 180) % 360 - 180 + 1j * ((angles.imag + 180) % 360 - 180))
+    turns = np.floor(angles.real / 360 + 0.5) + 1j * np.floor(angles.imag / 360 + 0.5)
+    return np.asarray(angles - 360 * turns)
 
 
 def sixteen_bits(degrees: Floats) -> NDArray[np.int16]:
@@ -79,8 +83,20 @@ class Sightlines:
 
     def under(self, views: Angles) -> Mask:
         """Whether the crosshair is on the box, whatever walls there are."""
-        error, outline = self.error(views), self.outline
+        return self.within(self.error(views))
+
+    def within(self, error: Angles) -> Mask:
+        outline = self.outline
         return np.asarray((abs(error.real) <= outline.real) & (abs(error.imag) <= outline.imag))
+
+    def aim(self, views: Angles, enemies: NDArray[np.integer[Any]]) -> NDArray[np.void]:
+        """An `AIM` for each. An enemy of 0 is nobody."""
+        aim, error, known = np.zeros(len(views), AIM), self.error(views), enemies > 0
+        aim["enemy"], aim["on_target"] = enemies, self.within(error) & known
+        aim["yaw_error"], aim["pitch_error"], aim["distance"] = (
+            np.where(known, each, np.nan) for each in (error.real, error.imag, self.distance)
+        )
+        return aim
 
     def place_of(self, points: Floats) -> tuple[Floats, Floats]:
         """How far right and up on the outline the eye sees them, from -1 to 1."""
@@ -89,6 +105,18 @@ class Sightlines:
         up = (z * self._level - ahead * to_z) / self.distance
         scale = self.distance / np.maximum((ahead * self._level + z * to_z) / self.distance, 1)
         return (right * scale / self._width).clip(-1, 1), (up * scale / self._height).clip(-1, 1)
+
+
+def directions(views: Angles) -> Floats:
+    yaw, pitch = np.radians(views.real), np.radians(views.imag)
+    level = np.cos(pitch)
+    return np.column_stack([level * np.cos(yaw), level * np.sin(yaw), -np.sin(pitch)])
+
+
+def nearness(eyes: Floats, centres: Floats, ahead: Floats) -> Floats:
+    """The cosine of the angle off the `directions`. It is far cheaper than `Sightlines`."""
+    offsets = np.subtract(centres, eyes, dtype=np.float64)
+    return np.asarray(np.vecdot(offsets, ahead) / np.sqrt(np.vecdot(offsets, offsets) + 1e-6))
 
 
 def _offset(starts: Floats, ends: Floats) -> Floats:

@@ -35,8 +35,8 @@ def test_nor_does_fast_clicking_without_the_file_of_commands(shared, tmp_path):
     assert not any(findings(*(tmp_path / f"{name}.csv.gz" for name in names)).values())
 
 
-@pytest.mark.parametrize("name", ["a_held_mg", "a_held_rail", "a_tap_sg"])
-def test_the_assist_is_found_on_instant_weapons(shared, name):
+@pytest.mark.parametrize("name", ["a_held_mg", "a_held_rail", "a_tap_sg", "a_held_hb"])
+def test_the_assist_is_found_on_every_weapon(shared, name):
     [checks] = findings(shared / "clients" / f"{name}.csv.gz").values()
     assert "lock" in checks
 

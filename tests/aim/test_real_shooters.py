@@ -43,7 +43,11 @@ def pacing():
     return pilot
 
 
-def findings_about(
+def findings_about(*arguments, **options):
+    return examined(*arguments, **options)[0]
+
+
+def examined(
     script, weapon="blaster", frames=FRAMES, min_hits=10, target_pilot=hold_the_spot, **options
 ):
     with mocked_server(arena=ARENA, cvars=CVARS) as (server, sidecar):
@@ -67,7 +71,7 @@ def findings_about(
             detector.observe(play)
         claims += [*detector.claims(0), *detector.claims(1)]
     print(hits, "hits", *claims, sep="\n")
-    return {claim.check for claim in claims}
+    return {claim.check for claim in claims}, {detector.examine(row) for row in (0, 1)}
 
 
 CHEATS = {"snap": shooters.snapping, "snap_return": shooters.zbot, "trigger": shooters.triggerbot}
@@ -85,6 +89,29 @@ def test_each_cheat_trips_its_check(check, weapon, msec):
 )
 def test_a_moving_target_is_no_cover(check, script):
     assert check in findings_about(script, "shotgun", target_pilot=pacing())
+
+
+CUTS = {
+    "padded": lambda script: (shooters.padded(script, 14), {}),
+    "padded at 25 frames": lambda script: (
+        shooters.padded(script, 40),
+        {"msec": itertools.repeat(40)},
+    ),
+    "long commands": lambda script: (shooters.with_long_commands(script), {}),
+    "ten a second": lambda script: (script, {"msec": itertools.repeat(100)}),
+}
+
+
+@pytest.mark.parametrize("cut", CUTS)
+@pytest.mark.parametrize("check", ["snap", "snap_return"])
+def test_how_commands_are_cut_hides_no_aimbot(check, cut):
+    script, options = CUTS[cut](CHEATS[check])
+    assert check in findings_about(script, "shotgun", frames=300, **options)
+
+
+def test_padding_past_the_plugins_share_is_never_clear():
+    checks, states = examined(shooters.padded(shooters.by_hand, 40), "shotgun", frames=300)
+    assert not checks and any("commands were missing" in reason for _, reason in states)
 
 
 def test_a_snap_split_over_three_commands_is_a_snap():

@@ -7,6 +7,7 @@ people come near a check.
 import itertools
 import math
 import random
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,11 +65,12 @@ class Shooter:
         self.client = client
         self._frame += 1
         self._owed_ms += 100 * self._clock
-        commands = []
+        commands, timed = [], 0
         # After a stall, the backlog arrives at five times the pace.
-        while self._owed_ms > 0 and self._frame not in self._stalls and len(commands) < 30:
+        while self._owed_ms > 0 and self._frame not in self._stalls and timed < 30:
             commands.append(next(self._script))
             self._owed_ms -= commands[-1].msec
+            timed += commands[-1].msec > 0
         return commands
 
     def towards(self, point):
@@ -292,6 +294,33 @@ def respawning(me):
             yield from me.rest(50, fire=True)
             yield from me.rest(50)
         yield from me.rest(700, fire=True)
+
+
+def padded(script, copies):
+    """Follows each command with copies that take no time."""
+
+    def with_copies(me):
+        for command in script(me):
+            yield command
+            yield from [replace(command, msec=0)] * copies
+
+    return with_copies
+
+
+def with_long_commands(script):
+    """Claims 250 ms for the command that fires, and for the one before."""
+
+    def lying(me):
+        for before, command, after in _threes(script(me)):
+            long = not before.buttons and (command.buttons or after.buttons)
+            yield replace(command, msec=250) if long else command
+
+    return lying
+
+
+def _threes(commands):
+    for (before, command), (_, after) in itertools.pairwise(itertools.pairwise(commands)):
+        yield before, command, after
 
 
 def replaying(hits, pull_ms=None):

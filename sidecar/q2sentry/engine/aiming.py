@@ -30,6 +30,7 @@ from q2sentry.events import (
     joined,
 )
 from q2sentry.geometry import (
+    LONGEST_MS,
     Angles,
     Bursts,
     Floats,
@@ -37,12 +38,15 @@ from q2sentry.geometry import (
     Sightlines,
     aimed_commands,
     around_shot,
+    directions,
     merged,
+    nearness,
 )
 
 # A hit whose projectile flew for longer gets no commands.
 _KEPT_TICKS = 4 * TICKS_PER_SECOND
 _MOST_LAG_TICKS, _PING_SLACK_MS = 5, 20
+_PAUSE_MS = 200
 _POSES_KEPT = MOST_TICKS_AT_ONCE + _KEPT_TICKS + _MOST_LAG_TICKS + 3
 
 
@@ -175,28 +179,39 @@ class Aiming:
 
     def aim(self, play: Play, players: Mapping[int, Player]) -> NDArray[np.void]:
         """An `AIM` for each command of the play that was taken last."""
-        rows, ticks, commands = play.command_rows, play.command_ticks, play.commands
+        aim = np.zeros(len(play.commands), AIM)
+        aim["yaw_error"] = aim["pitch_error"] = aim["distance"] = np.nan
+        if not len(aim):
+            return aim
+        # To try every enemy at every command would cost more than all the detectors do.
+        rows, ticks = play.command_rows, play.command_ticks
+        keys = (ticks - ticks.min()) * (rows.max() + 1) + rows
+        _, from_end, which = np.unique(keys[::-1], return_index=True, return_inverse=True)
+        last = len(rows) - 1 - from_end
+        enemies = self._nearest(rows[last], ticks[last], play.commands.take(last), players)
+        enemies = enemies[which[::-1]]
+
+        at = np.flatnonzero(enemies >= 0)
+        gaze = self._gaze(rows[at], ticks[at], play.commands.take(at))
+        bodies = self._poses.bodies(enemies[at], gaze.shown)
+        seen = bodies.connection * (gaze.known & bodies.alive)
+        aim.put(at, Sightlines(gaze.eyes, *bodies.box).aim(gaze.views, seen))
+        return aim
+
+    def _nearest(
+        self, rows: Rows, ticks: Ticks, commands: Inputs, players: Mapping[int, Player]
+    ) -> Rows:
+        """The row of the living enemy nearest to each crosshair, or -1."""
         gaze, (places, others) = self._gaze(rows, ticks, commands), self._pairs(rows, players)
         bodies = self._poses.bodies(others, gaze.shown[places])
         team = self._poses.at(rows, ticks - 1)[0]["team"][places]
         hostile = gaze.known[places] & bodies.alive & ((team == 0) | (team != bodies.team))
-        lines = Sightlines(gaze.eyes[places], *bodies.box)
-        error, under = lines.error(gaze.views[places]), lines.under(gaze.views[places])
-        pairs = np.flatnonzero(hostile)
-        pairs = pairs[np.lexsort((abs(error[pairs]), places[pairs]))]
-        pairs = pairs[np.flatnonzero(np.diff(places[pairs], prepend=-1))]
-
-        aim = np.zeros(len(rows), AIM)
-        aim["yaw_error"] = aim["pitch_error"] = aim["distance"] = np.nan
-        for name, values in {
-            "enemy": bodies.connection,
-            "yaw_error": error.real,
-            "pitch_error": error.imag,
-            "distance": lines.distance,
-            "on_target": under,
-        }.items():
-            aim[name][places[pairs]] = values[pairs]
-        return aim
+        ahead = nearness(gaze.eyes[places], bodies.box[0], directions(gaze.views)[places])
+        ahead, best = np.where(hostile, ahead, -2), np.full(len(rows), -2.0)
+        np.maximum.at(best, places, ahead)
+        chosen, nearest = hostile & (ahead == best[places]), np.full(len(rows), -1)
+        nearest[places[chosen]] = others[chosen]
+        return nearest
 
     def _with_commands(
         self, hits: Sequence[SeatedHit], players: Mapping[int, Player]
@@ -227,7 +242,8 @@ class Aiming:
         """For each: the first command's number, the shot's place, and the commands. All at once."""
         if not spans:
             return []
-        times = [np.cumsum(span.sent.commands["msec"], dtype=np.int64) for span in spans]
+        lengths_ms = (np.minimum(span.sent.commands["msec"], LONGEST_MS) for span in spans)
+        times = [np.cumsum(each, dtype=np.int64) for each in lengths_ms]
         picks = [around_shot(ms, span.shot) for ms, span in zip(times, spans, strict=True)]
         sizes = [len(pick) for pick in picks]
         ticks = np.concatenate([s.sent.ticks[p] for s, p in zip(spans, picks, strict=True)])
@@ -264,7 +280,13 @@ class Aiming:
 
 def _merged(span: _Span, kept: NDArray[np.intp]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     sent = span.sent.commands
-    return merged(sent["msec"], sent["buttons"] & ATTACK | sent["flags"] & DISTURBED, kept)
+    flags = sent["buttons"] & ATTACK | sent["flags"] & DISTURBED
+    # The plugin takes a pause for lost commands. None are lost where one command claims that time,
+    # so the mark stays only if the game turned the view.
+    if (long := sent["msec"] >= _PAUSE_MS).any():
+        forced = [abs(np.diff(sent[name])) > 1 for name in ("yaw_offset", "pitch_offset")]
+        flags[1:][(long[1:] | long[:-1]) & ~np.any(forced, axis=0)] &= ATTACK
+    return merged(sent["msec"], flags, kept)
 
 
 def _run_with(attacker: _Attacker, number: int, after_tick: int) -> tuple[_Sent, int] | None:

@@ -3,11 +3,35 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
 
 from q2sentry.detectors.protocol import Detector, Play
 from q2sentry.engine import Arrival, Engine, Observer, Player
 from q2sentry.events import TICKS_PER_SECOND, Goodbye, Heartbeat, ReportedHit, Track
 from q2sentry.sources.recordings.playback import play
+
+
+class _RecordedEngine(Engine):
+    """A fight's other players have no tracks, so its own track says where they were."""
+
+    tracks: Sequence[Track] = ()  # By slot.
+
+    def _gathered(self) -> Play:
+        play = super()._gathered()
+        if all(track.aim is None for track in self.tracks):
+            return play
+        return replace(play, find_aim=partial(self._aim, play))
+
+    def _aim(self, play: Play) -> NDArray[np.void]:
+        aim = play.find_aim()
+        for row in np.unique(play.command_rows).tolist():
+            if (recorded := self.tracks[self.roster.by_row[row].slot].aim) is not None:
+                own = np.flatnonzero(play.command_rows == row)
+                aim.put(own, recorded.take(play.commands["number"][own]))
+        return aim
 
 
 class Playthrough(Observer):
@@ -16,7 +40,9 @@ class Playthrough(Observer):
     def __init__(
         self, detectors: Sequence[Detector], most_players: int, *, contain_faults: bool = False
     ) -> None:
-        self.engine = Engine(detectors, 1, max(most_players, 1), contain_faults=contain_faults)
+        self.engine = _RecordedEngine(
+            detectors, 1, max(most_players, 1), contain_faults=contain_faults
+        )
         self.engine.observers.append(self)
         self._games = 0
         self._by_slot: dict[int, Player] = {}
@@ -32,6 +58,7 @@ class Playthrough(Observer):
         if not tracks:
             return []
         self._games += 1
+        self.engine.tracks = tracks
         game, first = self._games, tracks[0]
         # A connection that spans levels, or a restart of the sidecar, is one connection here too.
         if first.match:

@@ -1,4 +1,4 @@
-"""Checks on the input commands around hits. models/aim.md says what each was tested on."""
+"""Checks on the input commands. models/aim.md says what each was tested on."""
 
 from q2sentry.detectors.aim.detector import AimDetector
 

@@ -7,7 +7,7 @@ import numpy as np
 from q2sentry.detectors.aim.model import AimModel
 from q2sentry.detectors.aim.readings import COARSE_MS
 from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
-from q2sentry.detectors.aim.signs import SIGNS
+from q2sentry.detectors.aim.signs import ALL_SIGNS, SIGNS
 from q2sentry.detectors.aim.traits import DIRECTIONS, TRAITS
 from q2sentry.detectors.protocol import Claim
 from q2sentry.events import TICKS_PER_SECOND
@@ -23,22 +23,23 @@ def parts(model: AimModel, shooter: Shooter) -> Iterator[Part]:
     strongest: dict[str, tuple[str, Suspicion]] = {}  # By check.
     for name, suspicion in sorted(shooter.suspicions.items(), key=lambda each: -each[1].count):
         if suspicion.claimed_at:
-            strongest.setdefault(SIGNS[name].check, (name, suspicion))
+            strongest.setdefault(ALL_SIGNS[name].check, (name, suspicion))
     for name, suspicion in strongest.values():
-        sign = SIGNS[name]
+        sign = ALL_SIGNS[name]
         yield Sentence(f"So far, {suspicion.summary(sign)}. {sign.meaning}")
     for check, claim in shooter.claims.items():
         if check not in strongest:  # The first release made it, and kept no more than this.
             yield Sentence(f"T{claim.reason[1:]}.")
 
     for name, suspicion in list(strongest.values())[:1]:
-        # The trigger says nothing about the hand, which may well be a person's.
-        hand = any(each != "trigger" for each in strongest)
+        # The trigger says nothing about the hand, which may well be a person's. And traits
+        # are known only of instant hits.
+        hand = any(each in SIGNS and each != "trigger" for each, _ in strongest.values())
         if name != "outlier":
             yield _share(model, name, suspicion)
         if hand:
             yield from _traits(model, shooter, _TRAITS_SHOWN + (name == "outlier"))
-        elif shooter.usual_delay_ms is not None:
+        elif name == "trigger" and shooter.usual_delay_ms is not None:
             yield _delay(shooter.usual_delay_ms)
     if not shooter.claims and shooter.aimed >= RECENT_HITS:
         yield from _traits(model, shooter, _TRAITS_SHOWN)
@@ -57,14 +58,15 @@ def parts(model: AimModel, shooter: Shooter) -> Iterator[Part]:
 
 
 def _share(model: AimModel, name: str, suspicion: Suspicion) -> Comparison:
+    sign = ALL_SIGNS[name]
     return Comparison(
-        f"Hits in which {SIGNS[name].what}",
+        f"{sign.unit.capitalize()} in which {sign.what}",
         round(100 * suspicion.share),
         0,
-        round(100 * model.shares[name]),
+        round(100 * model.share_of(name)),
         "%",
         f"Of the last {min(suspicion.judged, RECENT_HITS)} that could show it. People's range "
-        f"reaches to the luckiest {RECENT_HITS} hits in a row of anybody known.",
+        f"reaches to the luckiest {RECENT_HITS} {sign.unit} in a row of anybody known.",
     )
 
 

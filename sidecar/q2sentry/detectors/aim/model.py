@@ -10,6 +10,7 @@ import numpy as np
 
 from q2sentry.detectors.aim.jumps import LEAST_SNAP_DEG
 from q2sentry.detectors.aim.readings import Readings
+from q2sentry.detectors.aim.signs import ALL_SIGNS, LEARNT
 from q2sentry.detectors.aim.traits import DIRECTIONS
 from q2sentry.geometry import Floats
 
@@ -18,8 +19,15 @@ _MOST_FOR_PLAYER, _MOST_AGAINST = 3, 4
 # Taken from every hit, so that play which is merely ambiguous never adds up. The best people's play
 # is just that at 10 samples a second, and so are the fastest flicks.
 _TOLL, _COARSE_TOLL = 0.25, 0.75
+_PROJECTILE_TOLL = 0.5  # Fewer of people's hits vouch for the network there.
 # A hit that is far more like another cheat counts little for this one, so checks are named rightly.
 _OTHER_CHEATS_SHARE = 0.05
+# As `AimModel.shares`, for the signs that no model knows.
+_SHARES = {"grid": 0.1, "delay": 0.7}
+
+
+def _like(name: str) -> str:
+    return name.removeprefix("projectile_")
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,19 @@ class AimModel:
         for array in (*vars(self.aim).values(), *vars(self.trigger).values(), self.people.support):
             digest.update(array.astype("<f4").tobytes())
         return f"{self.name}-{digest.hexdigest()[:8]}"
+
+    def limit_of(self, name: str) -> float:
+        return ALL_SIGNS[name].limit or self.limits[_like(name)]
+
+    def share_of(self, name: str) -> float:
+        return self.shares.get(_like(name), _SHARES.get(name, 0))
+
+    def projectile_points(self, readings: Readings) -> Floats:
+        """Those of `lock`, for the hits by projectiles. NaN for all others."""
+        points, shown = np.full(len(readings.thrown), np.nan), readings.thrown
+        lock = self.aim.evidence(readings.aim[shown])[:, LEARNT.index("lock")]
+        points[shown] = lock.clip(-_MOST_FOR_PLAYER, _MOST_AGAINST).round(2) - _PROJECTILE_TOLL
+        return points
 
     def points(self, readings: Readings) -> Floats:
         """For each hit, those of every sign but the last. NaN where a sign has nothing to say."""

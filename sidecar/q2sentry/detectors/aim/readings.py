@@ -38,6 +38,7 @@ class Readings(NamedTuple):
     usable: Mask  # The player alone moved the view, and no bind did.
     aimed: Mask  # And it is an instant hit for which the hand had something to do.
     chased: Mask  # And the victim moved across the screen.
+    thrown: Mask  # It is usable, and a projectile's direct hit on a moving victim, finely sampled.
     pressed: Mask  # It is usable, and shows when the trigger went down.
     coarse: Mask
     cut_short: Mask
@@ -92,6 +93,7 @@ def _read(hits: Sequence[Hit]) -> Readings:
         usable=usable,
         aimed=aimed,
         chased=aimed & victim,
+        thrown=usable & (kinds == HitKind.PROJECTILE) & victim & ~coarse,
         pressed=usable & (kinds != HitKind.SPLASH) & (press > 0) & ~coarse & ~by_chance,
         coarse=coarse,
         cut_short=cut_short,

@@ -9,7 +9,7 @@ from q2sentry.detectors.aim.clicks import Clicks
 from q2sentry.detectors.aim.model import AimModel
 from q2sentry.detectors.aim.readings import Readings
 from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
-from q2sentry.detectors.aim.signs import SIGNS
+from q2sentry.detectors.aim.signs import OTHER_SIGNS, SIGNS
 from q2sentry.detectors.aim.traits import DIRECTIONS, OF_SPEED
 from q2sentry.events import Hit, HitKind
 from q2sentry.geometry import Floats
@@ -25,6 +25,7 @@ _LEAST_ANSWERED, _ANSWERS_MARGIN = 0.6, 0.1  # Shares of meetings.
 _UNCAUSED_POINTS = -2
 _SAME_DELAY_MS, _CHANGED_DELAY_SHARE = 5, 2 / 3
 _TRIGGER = list(SIGNS).index("trigger")
+_OF_HITS = SIGNS | {"projectile_lock": OTHER_SIGNS["projectile_lock"]}
 
 
 def is_new(shooter: Shooter, hit: Hit) -> bool:
@@ -62,7 +63,9 @@ def score(
     """Yields the hit's number, the sign and its suspicion, for each telling hit."""
     leads = follow_traits(shooters, readings, model.people.expectation)
     outside = np.sign(model.people.strangeness(leads).round(3) - model.people.boundary)
-    rows = np.column_stack([model.points(readings), outside]).tolist()
+    rows = np.column_stack(
+        [model.points(readings), outside, model.projectile_points(readings)]
+    ).tolist()
     pressed, coarse = readings.pressed.tolist(), (readings.aimed & readings.coarse).tolist()
     delays, cut_short = readings.delay_ms.tolist(), readings.cut_short.tolist()
     clicks = readings.clicks.tolist()
@@ -76,11 +79,10 @@ def score(
             row[_TRIGGER] = _trigger_points(row[_TRIGGER], shooter, own, delays[number], *strays)
             if hit.kind is HitKind.INSTANT:
                 shooter.add_instant_press(own)
-        for (name, sign), points in zip(SIGNS.items(), row, strict=True):
+        for (name, sign), points in zip(_OF_HITS.items(), row, strict=True):
             if math.isnan(points):
                 continue
-            if (suspicion := shooter.suspicions.get(name)) is None:
-                suspicion = shooter.suspicions[name] = Suspicion()
+            suspicion = shooter.suspicion(name)
             if suspicion.add(sign, points, hit.tick):
                 weapon = hit.weapon.replace("_", " ")
                 suspicion.note(f"{weapon}: {_example(sign.example, readings, number)}")

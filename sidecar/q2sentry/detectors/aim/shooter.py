@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, field
 
 from q2sentry.detectors.aim.clicks import Clicks
-from q2sentry.detectors.aim.signs import SIGNS, Sign
+from q2sentry.detectors.aim.signs import ALL_SIGNS, Sign
 from q2sentry.detectors.aim.traits import TRAITS
 from q2sentry.detectors.protocol import Claim
-from q2sentry.events import TICKS_PER_SECOND, Hit
-from q2sentry.geometry import BEFORE_MS
+from q2sentry.events import DISTURBED, TICKS_PER_SECOND, Hit
+from q2sentry.geometry import BEFORE_MS, LONGEST_MS
 
 RECENT_HITS = 20
 _RECENT_BITS = (1 << RECENT_HITS) - 1
@@ -38,13 +38,12 @@ class Suspicion:
         """Says whether the hit was a telling one."""
         if sign.limit and tick > self.tick:
             self.level -= (tick - self.tick) / _FADE_TICKS
-        self.tick = tick
-        if self.level <= 0:
-            self.level = 0.0
-            if self.count and not self.claimed_at:
-                self.count, self.examples, self.moments = 0, [], []
-        self.level = max(self.level + points, 0.0)
-        telling = points >= _TELLING_POINTS
+        return self.reach(max(self.level, 0) + points, points >= _TELLING_POINTS, tick)
+
+    def reach(self, level: float, telling: bool, tick: int) -> bool:
+        if self.level <= 0 and self.count and not self.claimed_at:
+            self.count, self.examples, self.moments = 0, [], []
+        self.level, self.tick = max(level, 0.0), tick
         self.judged += 1
         self.recent = (self.recent << 1 | telling) & _RECENT_BITS
         return telling
@@ -62,7 +61,7 @@ class Suspicion:
 
     def summary(self, sign: Sign) -> str:
         seconds = (max(self.moments, default=self.tick) - self.since_tick) / TICKS_PER_SECOND
-        return f"{sign.what}, for {self.count} hits in {seconds:.0f} s"
+        return f"{sign.what}, for {self.count} {sign.unit} in {seconds:.0f} s"
 
 
 def _no_traits() -> list[float]:
@@ -91,11 +90,25 @@ class Shooter:
     pressed: int = 0
     coarse: int = 0
     cut_short: int = 0
+    # The share of recent instant hits with missing, stalled or very long commands.
+    obscured: float = 0.0
     # Running averages over the aimed hits: the player's traits, people's on the same shots, and
     # the share of moving victims.
     traits: list[float] = field(default_factory=_no_traits)
     expected: list[float] = field(default_factory=_no_traits)
     chased: float = 0.0
+
+    def suspicion(self, name: str) -> Suspicion:
+        if name not in self.suspicions:
+            self.suspicions[name] = Suspicion()
+        return self.suspicions[name]
+
+    def add_instant(self, hit: Hit, commands_missing: bool) -> None:
+        if commands_missing or len(hit.commands):
+            before = hit.commands[["msec", "flags"]][1 : hit.shot + 1].tolist()
+            hidden = (msec > LONGEST_MS or flags & DISTURBED for msec, flags in before)
+            obscured = commands_missing or any(hidden)
+            self.obscured += (obscured - self.obscured) / RECENT_HITS
 
     def add_aimed(self, traits: list[float], expected: list[float], chased: bool) -> None:
         self.aimed += 1
@@ -146,4 +159,6 @@ class Shooter:
     def __post_init__(self) -> None:
         if not len(self.traits) == len(self.expected) == len(TRAITS):
             raise ValueError("it has the wrong number of traits")
-        self.suspicions = {name: each for name, each in self.suspicions.items() if name in SIGNS}
+        self.suspicions = {
+            name: each for name, each in self.suspicions.items() if name in ALL_SIGNS
+        }

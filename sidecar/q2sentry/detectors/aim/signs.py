@@ -1,4 +1,4 @@
-"""The signs of a program that are added up, hit by hit, and the check that each belongs to."""
+"""The signs of a program that are added up, and the check that each belongs to."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ class Sign(NamedTuple):
     example: str  # A template over a hit's readings.
     # The rules have a limit of their own, and their points fade. The others' limits are learnt.
     limit: float | None = None
+    unit: str = "hits"
 
 
 _JUMP = "turned {turn_deg:.1f}° in {turn_ms:.0f} ms, and fired {miss_deg:.1f}° from the middle"
@@ -59,3 +60,29 @@ SIGNS = {
     ),
 }
 LEARNT = tuple(name for name, sign in SIGNS.items() if sign.limit is None)
+
+# A model's file holds nothing on these.
+OTHER_SIGNS = {
+    # The network learnt from instant hits, so these have a total of their own, with `lock`'s limit.
+    "projectile_lock": SIGNS["lock"],
+    "grid": Sign(
+        "grid",
+        "something beside the mouse turned the view while an enemy was near",
+        "A mouse turns the view in whole steps. This player's does too, but near enemies a smooth "
+        "amount is added to them, as an aim assist does. Zoom, acceleration, filters and gamepads "
+        "leave other patterns.",
+        "",
+        12,
+        "moments",
+    ),
+    "delay": Sign(
+        "delay",
+        "the gun fired the same time after the crosshair met an enemy",
+        "A person's delay scatters by tens of milliseconds. A triggerbot that waits keeps its own. "
+        "Shots that missed count too.",
+        "",
+        12,
+        "presses",
+    ),
+}
+ALL_SIGNS = SIGNS | OTHER_SIGNS

@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.events import COMMAND, DEGREES_PER_UNIT, TICKS_PER_SECOND, Commands, Hit
-from q2sentry.geometry import HALF_WIDTH, Angles, Floats, Mask, merged, need_merging, thinned
+from q2sentry.geometry import (
+    HALF_WIDTH,
+    LONGEST_MS,
+    Angles,
+    Floats,
+    Mask,
+    merged,
+    need_merging,
+    thinned,
+)
 
 Columns = NDArray[np.intp]
 Values = TypeVar("Values", bound=NDArray[Any])
@@ -38,7 +47,7 @@ class Spans:
 
         self._earlier: dict[float, tuple[Columns, Floats]] = {}
         self.columns = np.arange(len(offsets))
-        self.msec: Floats = np.maximum(commands["msec"], np.float32(1))
+        self.msec: Floats = commands["msec"].clip(1, LONGEST_MS).astype(np.float32)
         self.per_ms: Floats = 1 / self.msec  # numpy is slow to divide complex numbers.
         self.ms: Floats = np.cumsum(self.msec, axis=1)  # From the shot.
         self.ms -= self.ms[:, [self.shot]]

@@ -28,6 +28,7 @@ class HitSeries:
     hits: Sequence[Hit]
     instant_hits: int  # Also those that were not kept.
     hours: float
+    track: Track | None = None  # Where it has every command, and the enemies' places.
 
     @classmethod
     def of(cls, person: str, track: Track) -> "HitSeries":
@@ -37,6 +38,7 @@ class HitSeries:
             [hit for hit in hits if is_new(shooter, hit)],
             sum(hit.kind is HitKind.INSTANT for hit in hits),
             int((track.samples["state"] == State.PLAYING).sum()) / TICKS_PER_SECOND / 3600,
+            None if track.aim is None else track,
         )
 
     @cached_property
@@ -77,6 +79,8 @@ class HitSeries:
         levels, shares = dict.fromkeys(SIGNS, 0.0), dict.fromkeys(SIGNS, 0.0)
         shooters = [Shooter()] * len(self.hits)
         for _, name, suspicion in score(model, shooters, self.hits, self.readings):
+            if name not in SIGNS:
+                continue
             levels[name] = max(levels[name], suspicion.level)
             shares[name] = max(shares[name], suspicion.recent.bit_count() / RECENT_HITS)
         return levels, shares

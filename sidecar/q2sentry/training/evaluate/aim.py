@@ -16,6 +16,7 @@ from q2sentry.scan.playthrough import Playthrough
 from q2sentry.store.models import model_loader
 from q2sentry.training import AS_RECORDED, Figures
 from q2sentry.training.data.hit_series import HitSeries
+from q2sentry.training.evaluate import aim_streams
 from q2sentry.training.evaluate.tally import rate_upper_bound
 from q2sentry.training.fit.aim import Varied
 from q2sentry.training.simulate.aim_assists import pull, silent, snap, trigger
@@ -95,6 +96,7 @@ def measure(
         "findings_per_hour_at_most": rate_upper_bound(len(flagged[AS_RECORDED]), hours),
         "assists": assists,
         "bots": _found([(series, whole) for series in bots]),
+        "all_commands": aim_streams.measure(all_series, whole, seed),
         "limits": dict(whole.limits),
     }
 
@@ -123,6 +125,8 @@ def show(figures: Figures) -> None:
         ((name, *map(share_found, each.values())) for name, each in figures["assists"].items()),
         f"Found, in recordings with {LEAST_INSTANT_HITS} instant hits or more",
     )
+    if figures["all_commands"]:
+        aim_streams.show(figures["all_commands"])
     if figures["bots"]["of"]:
         print(f"\nBots found by their aim: {share_found(figures['bots'])}")
 

@@ -56,7 +56,11 @@ _COLUMNS = {
         "attack": _Column(_one_of({"": 0, "0": 0, "1": 1}), "0, 1 or empty", optional=True),
         "state": _Column(_one_of({str(each.value): each for each in State}), "0, 1 or 2"),
     },
-    "others": {**_PLACE, "who": _NUMBER},
+    "others": {
+        **_PLACE,
+        "who": _NUMBER,
+        "enemy": _Column(_one_of({"": 1, "0": 0, "1": 1}), "0, 1 or empty", optional=True),
+    },
     "hits": {
         "t": _NUMBER,
         "victim": _NUMBER,

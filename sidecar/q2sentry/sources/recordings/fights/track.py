@@ -40,7 +40,7 @@ from q2sentry.geometry import (
     wrapped,
 )
 from q2sentry.sources.recordings.errors import RecordingError
-from q2sentry.sources.recordings.fights.bodies import bodies
+from q2sentry.sources.recordings.fights.bodies import aim_among, bodies
 from q2sentry.sources.recordings.fights.tables import Fight, read_tables, rows_are_commands
 from q2sentry.sources.recordings.grid import rate_caveat, to_grid
 
@@ -78,7 +78,8 @@ def track_of(
     if not rows_are_commands:
         return track
     command_ticks, commands = shooter.inputs()
-    return replace(track, commands=commands, command_ticks=command_ticks.clip(ticks[0], ticks[-1]))
+    command_ticks = command_ticks.clip(ticks[0], ticks[-1])
+    return replace(track, commands=commands, command_ticks=command_ticks, aim=shooter.aim())
 
 
 class _Shooter:
@@ -112,6 +113,9 @@ class _Shooter:
         commands["x"], commands["y"], commands["z"] = self._eyes.T
         return -(-self._ms // _TICK_MS), commands
 
+    def aim(self) -> NDArray[np.void]:
+        return aim_among(self._bodies.values(), self._seconds, self._eyes, self._views)
+
     def hits(self) -> Iterator[Hit]:
         bursts = Bursts()
         numbers = {who: number for number, who in enumerate(self._bodies, 1)}
@@ -138,7 +142,7 @@ class _Shooter:
                 kind=HitKind(int(kind)),
                 damage=int(np.clip(damage, 0, 0xFFFF)),
                 stray_presses=int(np.searchsorted(self._strays, shot, "right")),
-                first_command=int(rows[0]) if len(commands) else shot,
+                first_command=int(rows[0]) if len(commands) else 0,
                 shot=int(np.searchsorted(rows, shot)) if len(commands) else 0,
                 commands=commands,
                 **measures,

@@ -1,0 +1,58 @@
+"""Finds a triggerbot that waits, by how alike its delays are. Presses that miss count too.
+
+A person's delay, from the crosshair meeting an enemy to the press, scatters by 20 ms or more.
+Only a press after a pause is judged, so somebody who clicks fast has no more chances than others.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from q2sentry.detectors.aim.stretches import NEAR, Stretch
+from q2sentry.events import ATTACK, DISTURBED, ON_TARGET
+from q2sentry.geometry import Floats
+
+# Quicker presses are left to the check on hits: people who see the meeting coming aim for those.
+DELAYS_MS = np.arange(40, 301, 10)
+_WITHIN_MS = 16
+_PAUSE_MS, _BEFORE_MS, _AFTER_MS = 300, 340, 60
+_MOST_MEETINGS = 2
+_LONGEST_MS = 35  # Longer commands make anybody's delays alike.
+# The share of delays that fall in one window: a program's, and those of a hand steadier than any.
+_PROGRAM_SHARE, _STEADIEST_MS = 0.85, 22
+
+
+class Press(NamedTuple):
+    tick: int
+    delays_ms: list[int]  # Since each meeting that may have caused it.
+    points: Floats  # For each of `DELAYS_MS`.
+
+
+def presses(stretch: Stretch) -> Iterator[Press]:
+    held, on = stretch.flagged(ATTACK), stretch.flagged(ON_TARGET)
+    downs = np.flatnonzero(held[1:] & ~held[:-1]) + 1
+    if not (len(downs) and on.any()):
+        return
+    msec, near = stretch.steps["msec"], stretch.flagged(NEAR)
+    ms, disturbed = np.cumsum(msec, dtype=np.int64), stretch.flagged(DISTURBED)
+    # From further off it is a key bind or a new enemy, and a bind may well fire after a fixed time.
+    meetings = ms[1:][on[1:] & ~on[:-1] & near[:-1]].tolist()
+    last_ms = int(ms[0])
+    for down, now in zip(downs.tolist(), ms[downs].tolist(), strict=True):
+        paused, last_ms = now - last_ms > _PAUSE_MS, now
+        delays = [now - each for each in meetings if -_AFTER_MS <= now - each <= _BEFORE_MS]
+        if not paused or not 0 < len(delays) <= _MOST_MEETINGS:
+            continue
+        before = slice(int(np.searchsorted(ms, now - _BEFORE_MS)), down + 1)
+        lengths = msec[before].astype(float)
+        command_ms = lengths @ lengths / max(lengths.sum(), 1)  # Commands of no time weigh nothing.
+        if command_ms > _LONGEST_MS or disturbed[before].any():
+            continue
+        # Delays are whole commands, so a window takes in those of a wider one.
+        width_ms = command_ms * math.ceil(2 * _WITHIN_MS / max(command_ms, 1))
+        by_hand = min(math.erf(width_ms / 2 / _STEADIEST_MS / math.sqrt(2)), _PROGRAM_SHARE)
+        matches = (abs(np.subtract.outer(DELAYS_MS, delays)) <= _WITHIN_MS).any(axis=1)
+        odds = np.where(matches, _PROGRAM_SHARE / by_hand, (1 - _PROGRAM_SHARE) / (1 - by_hand))
+        yield Press(stretch.first_tick + int(stretch.steps["tick"][down]), delays, np.log(odds))
