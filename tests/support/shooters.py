@@ -296,13 +296,14 @@ def respawning(me):
         yield from me.rest(700, fire=True)
 
 
-def padded(script, copies):
-    """Follows each command with copies that take no time."""
+def padded(script, copies, use=False):
+    """Follows each command with copies that take no time. With `use`, every other presses that."""
 
     def with_copies(me):
         for command in script(me):
             yield command
-            yield from [replace(command, msec=0)] * copies
+            for number in range(copies):
+                yield replace(command, msec=0, buttons=command.buttons | 2 * (use and number % 2))
 
     return with_copies
 

@@ -45,8 +45,8 @@ class AimDetector(Detector):
 
     def _lost_ticks(self, play: Play) -> dict[int, list[int]]:
         """For each who hit somebody, when commands were last missing before this play."""
-        followers = {row: self._followers.get(row) for row, _, _ in play.hits}
-        ticks = {row: each and each.gathering.lost_tick for row, each in followers.items()}
+        rows, known = {each.row for each in play.hits}, self._followers
+        ticks = {row: known[row].gathering.lost_tick if row in known else None for row in rows}
         return {row: [] if tick is None else [tick] for row, tick in ticks.items()}
 
     def _follow(self, play: Play, lost: dict[int, list[int]]) -> Iterator[int]:

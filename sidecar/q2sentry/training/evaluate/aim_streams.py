@@ -41,11 +41,11 @@ def measure(all_series: Sequence[HitSeries], model: AimModel, seed: int) -> Figu
     whole = [(series, Stream.of(series.track)) for series in all_series if series.track]
     if not whole:
         return None
-    random = np.random.default_rng(seed)
     outcomes = {AS_RECORDED: [outcome(stream, model) for _, stream in whole]}
     changes = STREAM_HABITS | STREAM_ASSISTS
     with progress("Changing all of people's commands", len(changes)) as step:
         for name, change in changes.items():
+            random = np.random.default_rng(seed)
             outcomes[name] = [outcome(change(stream, random), model) for _, stream in whole]
             step()
     habits = {

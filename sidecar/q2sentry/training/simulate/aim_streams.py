@@ -66,7 +66,7 @@ StreamChange = Callable[[Stream, Generator], Stream]
 
 
 def in_steps(turn: Angles, step_deg: float) -> Angles:
-    return change(np.rint(np.cumsum(turn) / step_deg) * step_deg)
+    return np.asarray(change(np.rint(np.cumsum(turn) / step_deg) * step_deg))
 
 
 def _hand(stream: Stream) -> Angles:
@@ -123,7 +123,8 @@ def turning_keys(stream: Stream, random: Generator) -> Stream:
 
 def at_rate(stream: Stream, random: Generator, per_second: int) -> Stream:
     ms = np.arange(stream.ms[0], stream.ms[-1], 1000 / per_second).astype(np.int64)
-    turn = in_steps(change(np.interp(ms, stream.ms, np.cumsum(stream.turn))), stream.step_deg)
+    view = np.asarray(np.interp(ms, stream.ms, np.cumsum(stream.turn)), complex)
+    turn = in_steps(change(view), stream.step_deg)
     rows = np.searchsorted(stream.ms, ms)
     clicked = change(np.cumsum(stream.attack)[rows]) > 0
     return Stream(ms, turn, stream.attack[rows] | clicked, stream.flags[rows], stream.aim[rows])
