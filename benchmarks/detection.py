@@ -6,7 +6,7 @@ from pathlib import Path
 
 import fleet
 import windows
-from q2sentry.detectors.protocol import Supplies
+from q2sentry.detectors.protocol import DetectorConfig
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine
 from q2sentry.service.feed import Feed
@@ -22,7 +22,9 @@ class Detection:
         self._players = servers * fleet.SEATS
         self._replies: list[tuple[bytes, tuple[str, int]]] = []
         receiver = Receiver(_KEY, lambda *reply: self._replies.append(reply), servers)
-        self._engine = Engine(build_detectors(Supplies(model_loader())), servers, self._players)
+        self._engine = Engine(
+            build_detectors(DetectorConfig(model_loader())), servers, self._players
+        )
         self._feed = Feed(receiver, self._engine)
         for _ in range(2):
             self._feed.digest(self._arrivals(fleet.Server.greeting), now=0)

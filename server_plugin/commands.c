@@ -20,7 +20,9 @@ typedef struct {
     uint32_t count;
     uint32_t frame, tick; /* Of the last command. */
     uint32_t allowance, in_tick;
+    size_t idle_end; /* One past the last command's place in the queue, if it was idle. Else 0. */
     int16_t delta_angles[3];
+    uint8_t buttons;
     bool disturbed;
 } sender_t;
 
@@ -74,15 +76,26 @@ void commands_add(const player_t *player, const usercmd_t *sent) {
     /* The hand goes on moving while commands are lost, so the next one looks like a jump. */
     uint32_t stall_frames = (uint32_t)(STALL_TICKS * game_frames_per_tick());
     bool stalled = history_frame() - sender->frame >= stall_frames;
-    sender->disturbed = game_disturbed(&view, sender->delta_angles) || stalled;
+    /* An idle command takes no time and presses nothing new. The last of a run stands for all of
+     * them, so that padding cannot use up the allowance and hide the real ones. */
+    bool idle = !sent->msec && sent->buttons == sender->buttons;
+    bool replaces = idle && sender->idle_end && sender->tick == queue.tick;
+    sender->disturbed =
+        game_disturbed(&view, sender->delta_angles) || stalled || (replaces && sender->disturbed);
     sender->frame = history_frame();
-    uint32_t number = sender->count++;
-    if (!admit(sender)) {
-        drops_count(DROP_COMMAND_FLOOD);
-        return;
+    sender->buttons = sent->buttons;
+    if (!replaces) {
+        sender->count++;
+        sender->idle_end = 0;
+        if (!admit(sender)) {
+            drops_count(DROP_COMMAND_FLOOD);
+            return;
+        }
+        queued_slots[queue.count++] = player->slot;
     }
-    queued_slots[queue.count] = player->slot;
-    uint8_t *at = put_u32(put_u32(queued_rows[queue.count++], player->connection), number);
+    size_t end = replaces ? sender->idle_end : queue.count;
+    sender->idle_end = idle ? end : 0;
+    uint8_t *at = put_u32(put_u32(queued_rows[end - 1], player->connection), sender->count - 1);
     at = put_u8(put_u8(at, sent->msec), sent->buttons);
     at = put_u16(put_u16(at, (uint16_t)sent->angles[PITCH]), (uint16_t)sent->angles[YAW]);
     at = put_u16(put_u16(at, (uint16_t)sent->forward), (uint16_t)sent->side);

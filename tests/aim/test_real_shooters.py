@@ -92,11 +92,7 @@ def test_a_moving_target_is_no_cover(check, script):
 
 
 CUTS = {
-    "padded": lambda script: (shooters.padded(script, 14), {}),
-    "padded at 25 frames": lambda script: (
-        shooters.padded(script, 40),
-        {"msec": itertools.repeat(40)},
-    ),
+    "padded": lambda script: (shooters.padded(script, 40), {}),
     "long commands": lambda script: (shooters.with_long_commands(script), {}),
     "ten a second": lambda script: (script, {"msec": itertools.repeat(100)}),
 }
@@ -110,7 +106,8 @@ def test_how_commands_are_cut_hides_no_aimbot(check, cut):
 
 
 def test_padding_past_the_plugins_share_is_never_clear():
-    checks, states = examined(shooters.padded(shooters.by_hand, 40), "shotgun", frames=300)
+    script = shooters.padded(shooters.by_hand, 40, use=True)
+    checks, states = examined(script, "shotgun", frames=300)
     assert not checks and any("commands were missing" in reason for _, reason in states)
 
 

@@ -15,8 +15,8 @@ from q2sentry.detectors.protocol import (
     MOST_TICKS_AT_ONCE,
     Claim,
     Detector,
+    DetectorConfig,
     Examination,
-    Supplies,
 )
 from q2sentry.detectors.registry import DETECTORS, build_detectors
 from q2sentry.detectors.state import Numbers, Objects
@@ -32,7 +32,7 @@ from support.detectors import Recordings
 from support.needs import ROOT
 from support.tracks import standing
 
-SUPPLIES = Supplies(functools.cache(model_loader()))
+SUPPLIES = DetectorConfig(functools.cache(model_loader()))
 BEAT = Heartbeat(0, 0, 3, 10, 27910, True, False, b"arena", b"box")
 
 
@@ -182,7 +182,7 @@ class Flying(Detector):
     name = "flying"
     checks = ("height",)
 
-    def __init__(self, supplies):
+    def __init__(self, config):
         self.seen, self.since = Numbers(bool), Objects(int)
 
     def observe(self, play):
@@ -217,8 +217,8 @@ class CountsBatches(Flying):
 
 def keeping(**state):
     class Careless(Flying):
-        def __init__(self, supplies):
-            super().__init__(supplies)
+        def __init__(self, config):
+            super().__init__(config)
             vars(self).update({name: make() for name, make in state.items()})
 
     return Careless

@@ -11,7 +11,7 @@ from q2sentry.detectors.aim import AimDetector
 from q2sentry.detectors.aim.model_file import encode_aim_model, parse_aim_model
 from q2sentry.detectors.hits import HitDetector
 from q2sentry.detectors.movement import MovementDetector
-from q2sentry.detectors.protocol import Supplies
+from q2sentry.detectors.protocol import DetectorConfig
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.detectors.speed import SpeedDetector
 from q2sentry.engine.records import verdicts
@@ -155,7 +155,7 @@ def test_scan_reports_it_and_keeps_the_other_findings(monkeypatch, capsys):
 def test_training_never_measures_with_a_detector_that_failed(monkeypatch):
     monkeypatch.setattr(SpeedDetector, "observe", broken)
     with pytest.raises(ZeroDivisionError):
-        Playthrough(build_detectors(Supplies(model_loader())), 1).play([bot()])
+        Playthrough(build_detectors(DetectorConfig(model_loader())), 1).play([bot()])
 
 
 @in_event_loop

@@ -34,7 +34,7 @@ class FlyingDetector(Detector):
     name = "flying"
     checks = ("height",)
 
-    def __init__(self, supplies):
+    def __init__(self, config):
         self.since = Objects(int)
 
     def observe(self, play):

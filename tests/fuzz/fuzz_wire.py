@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from fuzz.targets import Target, mutate
-from q2sentry.detectors.protocol import Supplies
+from q2sentry.detectors.protocol import DetectorConfig
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine
 from q2sentry.engine.records import exhibit
@@ -28,7 +28,11 @@ from q2sentry.store.models import model_loader
 from support.hits import BY_HAND, SNAP, hit
 from support.matches import duel
 
-_KEY, _PEER, _SUPPLIES = bytes(32), ("127.0.0.1", 1), Supplies(functools.cache(model_loader()))
+_KEY, _PEER, _CONFIG = (
+    bytes(32),
+    ("127.0.0.1", 1),
+    DetectorConfig(functools.cache(model_loader())),
+)
 _RELEASED = Path(__file__).parents[1] / "data/v1/wire.json"
 _RECORD = struct.Struct("<BH")
 _OPENING = [
@@ -90,7 +94,7 @@ def _mutate(data, chance):
 def _check(data, _):
     sender = Sender(_KEY)
     receiver = Receiver(_KEY, lambda datagram, _: sender.hear(datagram), max_links=4)
-    engine = Engine(build_detectors(_SUPPLIES), 2, 4)
+    engine = Engine(build_detectors(_CONFIG), 2, 4)
     feed = Feed(receiver, engine)
     for _ in range(2):
         feed.digest([(datagram, _PEER) for datagram in sender.seal(_OPENING)], 0)

@@ -104,7 +104,7 @@ def test_a_flood_is_bounded_and_counted_and_costs_the_others_nothing(start):
     for slot in range(8):
         game.join(slot, f"p{slot}")
     for _ in range(11):
-        frames(game, sidecar, *(f"think {slot} 0 1999" for slot in range(7)), "think 7 1 99")
+        frames(game, sidecar, *(f"think {slot} 1 1999" for slot in range(7)), "think 7 1 99")
     assert sidecar.commands("p7")["number"].tolist() == list(range(1100))
     kept = [len(sidecar.commands(f"p{slot}")) for slot in range(7)]
     assert kept == [512 + 10 * 110] * 7

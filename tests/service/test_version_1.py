@@ -26,7 +26,7 @@ def captured(side, direction):
 
 def test_the_plugins_datagrams():
     last = captured("from_plugin", Direction.FROM_PLUGIN)
-    assert last[Heartbeat][-4:] == (b"lab", b"arena", 0, None)
+    assert last[Heartbeat][7:11] == (b"lab", b"arena", 0, None)
     assert last[Presence][2:4] == (False, b"127.0.0.1")
     assert np.frombuffer(last[Frame].packed, SAMPLE)["connection"].tolist() == [1]
     assert {last[Hit].attacker, last[Hit].victim} == {1, 2}

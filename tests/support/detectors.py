@@ -9,7 +9,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from q2sentry.cli import app
-from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Detector, Play, SeatedHit, Supplies
+from q2sentry.detectors.protocol import (
+    MOST_TICKS_AT_ONCE,
+    Detector,
+    DetectorConfig,
+    Play,
+    SeatedHit,
+)
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.detectors.state import Upkeep
 from q2sentry.events import SAMPLE, Track
@@ -31,9 +37,9 @@ _BASES = WeakKeyDictionary()
 SEATS = defaultdict(lambda: SimpleNamespace(connection=(1, 1), server_name="arena", map_name="box"))
 
 
-def make(kind, rows=1, **supplies):
+def make(kind, rows=1, **config):
     """With the detector that it builds on, if any, which `show` and `reconnect` drive too."""
-    *bases, detector = build_detectors(Supplies(model_loader(), **supplies), [kind])
+    *bases, detector = build_detectors(DetectorConfig(model_loader(), **config), [kind])
     _BASES[detector] = bases
     for each in (*bases, detector):
         upkeep = Upkeep(each)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.protocol import Claim, Detector, DetectorConfig, Examination, Play
 from q2sentry.detectors.state import Numbers, Objects
 from q2sentry.events import ATTACK, DEGREES_PER_UNIT, DISTURBED, TICKS_PER_SECOND, Inputs
 from q2sentry.evidence.parts import Evidence, Moments, Part, Sentence
@@ -108,7 +108,7 @@ class ClientDetector(Detector):
     subject = "movement"
     clears = False
 
-    def __init__(self, supplies: Supplies) -> None:
+    def __init__(self, config: DetectorConfig) -> None:
         self._seen = Numbers(_SEEN)
         self._watches = Objects(_Watch)
         self._signs = Objects(_Signs)

@@ -102,7 +102,7 @@ class ModelLoader(Protocol):
 
 
 @dataclass(frozen=True)
-class Supplies:
+class DetectorConfig:
     """What a detector needs from outside, since it opens no file and reads no setting itself."""
 
     model: ModelLoader
@@ -126,10 +126,10 @@ class Detector(ABC):
     builds_on: ClassVar["type[Detector] | None"] = None
     blank_record: ClassVar[dict[str, Any]] = {}  # Stands in for `record` if that fails.
 
-    model: Any = None  # From `supplies.model`, under the detector's own name.
+    model: Any = None  # From `config.model`, under the detector's own name.
     rater: Rater | None = None
 
-    def __init__(self, supplies: Supplies) -> None:
+    def __init__(self, config: DetectorConfig) -> None:
         pass
 
     @abstractmethod

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from q2sentry.detectors import aim, client, hits, movement, sight, speed
-from q2sentry.detectors.protocol import Detector, Supplies
+from q2sentry.detectors.protocol import Detector, DetectorConfig
 
 DETECTORS: tuple[type[Detector], ...] = (
     movement.MovementDetector,
@@ -18,7 +18,7 @@ DETECTORS: tuple[type[Detector], ...] = (
 
 
 def build_detectors(
-    supplies: Supplies, kinds: Iterable[type[Detector]] | None = None
+    config: DetectorConfig, kinds: Iterable[type[Detector]] | None = None
 ) -> list[Detector]:
     """All of them, or just those and the ones that they build on."""
     built: dict[type[Detector], Detector] = {}
@@ -26,7 +26,7 @@ def build_detectors(
     def build(kind: type[Detector]) -> Detector:
         if kind not in built:
             base = [build(kind.builds_on)] if kind.builds_on else []
-            built[kind] = kind(supplies, *base)
+            built[kind] = kind(config, *base)
         return built[kind]
 
     for kind in DETECTORS if kinds is None else kinds:

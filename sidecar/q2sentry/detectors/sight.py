@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.protocol import Claim, Detector, DetectorConfig, Examination, Play
 from q2sentry.detectors.rows import rounds
 from q2sentry.detectors.state import Numbers, Objects
 from q2sentry.events import TICKS_PER_SECOND, Sight, sight_of
@@ -64,7 +64,7 @@ class SightDetector(Detector):
     checks = ("wall",)
     alerts_by_default = False
 
-    def __init__(self, supplies: Supplies) -> None:
+    def __init__(self, config: DetectorConfig) -> None:
         self._counts = Numbers(_COUNTS)
         self._found = Objects(_Found)
 

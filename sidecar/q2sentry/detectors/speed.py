@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.protocol import Claim, Detector, DetectorConfig, Examination, Play
 from q2sentry.detectors.rows import rounds
 from q2sentry.detectors.state import Numbers, Objects
 from q2sentry.events import ATTACK, TICKS_PER_SECOND, Rows, State, Ticks
@@ -92,7 +92,7 @@ class SpeedDetector(Detector):
     name = "speed"
     checks = ("speed",)
 
-    def __init__(self, supplies: Supplies) -> None:
+    def __init__(self, config: DetectorConfig) -> None:
         self._excess = Objects(_Excess)
         self._leads = Objects(_Lead)
         self._timed = Numbers(np.int64)  # Ticks with commands.

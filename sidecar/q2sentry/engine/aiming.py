@@ -29,6 +29,7 @@ from q2sentry.events import (
     Ticks,
     joined,
 )
+from q2sentry.evidence.gaze import MOST_LAG_TICKS, shown_at, true_views
 from q2sentry.geometry import (
     LONGEST_MS,
     Angles,
@@ -45,9 +46,8 @@ from q2sentry.geometry import (
 
 # A hit whose projectile flew for longer gets no commands.
 _KEPT_TICKS = 4 * TICKS_PER_SECOND
-_MOST_LAG_TICKS, _PING_SLACK_MS = 5, 20
 _PAUSE_MS = 200
-_POSES_KEPT = MOST_TICKS_AT_ONCE + _KEPT_TICKS + _MOST_LAG_TICKS + 3
+_POSES_KEPT = MOST_TICKS_AT_ONCE + _KEPT_TICKS + MOST_LAG_TICKS + 3
 
 
 class _Sent(NamedTuple):
@@ -141,12 +141,8 @@ class Aiming:
         own, known = self._poses.at(rows, ticks - 1)
         eyes = np.column_stack([commands["x"], commands["y"], commands["z"] + own["eye_height"]])
         known &= (commands["flags"] & PLACED > 0) & np.isfinite(eyes).all(axis=1)
-        yaw, pitch = (commands[axis] + commands[f"{axis}_offset"] for axis in ("yaw", "pitch"))
-        late_ms = own["ping_ms"].astype(np.int64) - _PING_SLACK_MS
-        lag = (late_ms * TICKS_PER_SECOND // 1000).clip(0, _MOST_LAG_TICKS)
-        shown = ticks - 1 - lag + commands["phase"] / 256
         eyes[~known] = 0
-        return _Gaze(eyes, (yaw + 1j * pitch) * DEGREES_PER_UNIT, shown, known)
+        return _Gaze(eyes, true_views(commands), shown_at(ticks, commands, own["ping_ms"]), known)
 
     def _pairs(self, rows: Rows, players: Mapping[int, Player]) -> tuple[Rows, Rows]:
         """For every entry and every other player of its game: the entry's place, and their row."""

@@ -14,7 +14,8 @@ _WIDEST_DEG = 45
 FEWEST_TO_COMPARE = 20
 _FEWEST_PLAYERS = 3  # Among fewer, the one in the middle may well be a cheat.
 
-# For a game with nobody to compare with: the `middling` person's in a demo of team deathmatch.
+# For a game with nobody to compare with: the `middling` person's, measured in a demo of team
+# deathmatch from github.com/packetflinger/libq2.
 # fmt: off
 A_PERSONS_SHOTS = (
     (5, -18), (22, 21), (45, 37), (13, 50), (18, 47), (4, 45), (-5, 42), (-15, 41), (-4, 41),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from q2sentry.detectors.aim import AimDetector
-from q2sentry.detectors.protocol import Supplies
+from q2sentry.detectors.protocol import DetectorConfig
 from q2sentry.engine.records import judgement
 from q2sentry.events import SAMPLE, ReportedHit, Track
 from q2sentry.scan.playthrough import Playthrough, standing_alone
@@ -27,7 +27,7 @@ def judge_attackers(
     paths: Sequence[Path], models: Models
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """A record for each connection, whose hits may span files, and what could not be read."""
-    supplies = Supplies(models.loader())
+    config = DetectorConfig(models.loader())
     hits: dict[_Connection, list[ReportedHit]] = defaultdict(list)
     names, errors = {}, []
     for file in _files_in(paths):
@@ -38,7 +38,7 @@ def judge_attackers(
         except RecordingError as error:
             errors.append(f"{file}: {error}")
 
-    game = Playthrough([AimDetector(supplies)], len(hits))
+    game = Playthrough([AimDetector(config)], len(hits))
     records = []
     for key, own in hits.items():
         [player] = game.play([Track("", 0, np.empty(0, np.int64), np.empty(0, SAMPLE), hits=own)])

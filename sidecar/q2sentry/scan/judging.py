@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from q2sentry.base.text import printable
-from q2sentry.detectors.protocol import Play, Supplies
+from q2sentry.detectors.protocol import DetectorConfig, Play
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine, Finding, Observer, Player
 from q2sentry.engine.records import Exhibit, exhibit, judgement
@@ -75,7 +75,7 @@ class Games:
     """Gives each recording an engine of its own, but one to a whole sequence of them."""
 
     def __init__(self, models: Models) -> None:
-        self._supplies = Supplies(cache(models.loader()))
+        self._config = DetectorConfig(cache(models.loader()))
         self._sequences: dict[object, Playthrough] = {}
         self._reached: dict[int, int] = {}  # The last tick played, by a match's game.
         # The records of findings, by id. A later recording may add what became of them.
@@ -95,7 +95,7 @@ class Games:
             key = tracks[0].visit.visitor
         if not (game := self._sequences.get(key)):
             most = max(len(tracks), _VISITORS_REMEMBERED if key and tracks[0].match else 0)
-            game = Playthrough(build_detectors(self._supplies), most, contain_faults=True)
+            game = Playthrough(build_detectors(self._config), most, contain_faults=True)
         if key:
             self._sequences[key] = game
         return game

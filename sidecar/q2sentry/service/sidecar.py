@@ -10,7 +10,7 @@ from q2sentry import __version__
 from q2sentry.base.clock import Clock
 from q2sentry.base.state_dir import StateDir
 from q2sentry.detectors import registry
-from q2sentry.detectors.protocol import Supplies
+from q2sentry.detectors.protocol import DetectorConfig
 from q2sentry.engine import Engine, Player
 from q2sentry.engine.records import alerting, player_record
 from q2sentry.moderation.policy import Policy
@@ -67,9 +67,9 @@ class Sidecar:
         self.audit = audit = Audit(database, clock)
         self.models = ModelKeeper(settings, audit)
         hit_settings = (settings.hits.nu, settings.hits.nu_by_context, limits.hit_contexts)
-        supplies = Supplies(self.models.load, *hit_settings)
+        config = DetectorConfig(self.models.load, *hit_settings)
         self.engine = engine = Engine(
-            registry.build_detectors(supplies), limits.servers, limits.players, contain_faults=True
+            registry.build_detectors(config), limits.servers, limits.players, contain_faults=True
         )
         self.models.on_change = engine.detectors.swap_model
         [game_rater] = engine.detectors.raters

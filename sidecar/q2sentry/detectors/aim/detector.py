@@ -10,7 +10,7 @@ from q2sentry.detectors.aim.shooter import RECENT_HITS, Shooter, Suspicion
 from q2sentry.detectors.aim.signs import ALL_SIGNS
 from q2sentry.detectors.aim.stream import Follower
 from q2sentry.detectors.aim.stretches import runs
-from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.protocol import Claim, Detector, DetectorConfig, Examination, Play
 from q2sentry.detectors.state import Objects
 from q2sentry.events import HitKind
 from q2sentry.evidence.parts import Evidence
@@ -33,8 +33,8 @@ class AimDetector(Detector):
     name = "aim"
     checks = tuple(dict.fromkeys(sign.check for sign in ALL_SIGNS.values()))
 
-    def __init__(self, supplies: Supplies) -> None:
-        self.model = supplies.model("aim", parse_aim_model)
+    def __init__(self, config: DetectorConfig) -> None:
+        self.model = config.model("aim", parse_aim_model)
         self._shooters = Objects(Shooter)
         self._followers = Objects(Follower, saved=False)
 

@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt
 
 from q2sentry.detectors.hits.accuracy import ShotCounts
 from q2sentry.detectors.hits.recent import RecentHits, ShownHit
-from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.protocol import Claim, Detector, DetectorConfig, Examination, Play
 from q2sentry.detectors.state import ByServer, Objects
 from q2sentry.events import Hit
 from q2sentry.evidence.parts import Evidence, Impacts, Part, Sentence
@@ -90,9 +90,9 @@ class HitDetector(Detector):
     blank_record: ClassVar = {"hits": _summarise(_UNSEEN, {}), "weapons": {}}
     rater: Rater
 
-    def __init__(self, supplies: Supplies) -> None:
+    def __init__(self, config: DetectorConfig) -> None:
         self.rater = Rater(
-            supplies.hit_nu, supplies.hit_nu_by_context, supplies.hit_contexts, _RENEWAL_SHARE
+            config.hit_nu, config.hit_nu_by_context, config.hit_contexts, _RENEWAL_SHARE
         )
         self.shots = ShotCounts()
         self._players = Objects(_Player, lasts="visit")

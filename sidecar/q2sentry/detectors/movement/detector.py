@@ -13,7 +13,7 @@ from q2sentry.detectors.movement.model import Model
 from q2sentry.detectors.movement.model_file import parse_model
 from q2sentry.detectors.movement.reconnects import LONG_ENOUGH_BLOCKS, Visitor, Visitors
 from q2sentry.detectors.movement.verdict import REASONS, Outcome, Verdict
-from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.protocol import Claim, Detector, DetectorConfig, Examination, Play
 from q2sentry.evidence.parts import Evidence, Part
 
 _WINDOW, _RECONNECTS = "window", "reconnects"
@@ -28,8 +28,8 @@ class MovementDetector(Detector):
         "undecided", "the detector failed", None, 0.0, None, 0.0, 0.0, False
     ).as_record()
 
-    def __init__(self, supplies: Supplies) -> None:
-        judge = MovementJudge(supplies.model(self.name, parse_model))
+    def __init__(self, config: DetectorConfig) -> None:
+        judge = MovementJudge(config.model(self.name, parse_model))
         self._visitors = Visitors(judge)  # First, since it reads the connection that is ending.
         self.judge = judge
 

@@ -15,7 +15,7 @@ from q2sentry.detectors.movement.detector import MovementDetector
 from q2sentry.detectors.movement.evidence import path_of
 from q2sentry.detectors.movement.flags import Flags
 from q2sentry.detectors.movement.repeats import Timeline, differences, lively
-from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.protocol import Claim, Detector, DetectorConfig, Examination, Play
 from q2sentry.events import TICKS_PER_SECOND
 from q2sentry.evidence.parts import Comparison, Evidence, Part, Sentence
 
@@ -31,7 +31,7 @@ class LoopDetector(Detector):
     subject = "movement"
     builds_on = MovementDetector
 
-    def __init__(self, supplies: Supplies, movement: MovementDetector) -> None:
+    def __init__(self, config: DetectorConfig, movement: MovementDetector) -> None:
         self._movement = movement
         self._flags = Flags(movement.judge, "repeats", *self.checks)
 

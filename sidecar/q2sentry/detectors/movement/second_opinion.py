@@ -13,7 +13,7 @@ from q2sentry.detectors.movement.laps import LOOK_BACK_BLOCKS, on_another_lap
 from q2sentry.detectors.movement.model import Model
 from q2sentry.detectors.movement.traits import comparisons
 from q2sentry.detectors.movement.verdict import REASONS, Outcome
-from q2sentry.detectors.protocol import Claim, Detector, Examination, Play, Supplies
+from q2sentry.detectors.protocol import Claim, Detector, DetectorConfig, Examination, Play
 from q2sentry.evidence.parts import Evidence, Facts, Part, Sentence, Series
 
 _REASON = "runs, steers and turns like a bot"
@@ -28,7 +28,7 @@ class SecondOpinionDetector(Detector):
     labels_tracks = True
     builds_on = MovementDetector
 
-    def __init__(self, supplies: Supplies, movement: MovementDetector) -> None:
+    def __init__(self, config: DetectorConfig, movement: MovementDetector) -> None:
         self._movement = movement
         self._flags = Flags(movement.judge, "opinion", *self.checks)
 

@@ -9,7 +9,7 @@ import numpy as np
 from q2sentry.base.terminal import print_table, progress
 from q2sentry.detectors.aim import AimDetector
 from q2sentry.detectors.aim.model import AimModel
-from q2sentry.detectors.protocol import Supplies
+from q2sentry.detectors.protocol import DetectorConfig
 from q2sentry.engine import Finding
 from q2sentry.events import SAMPLE, HitKind, ReportedHit, Track
 from q2sentry.scan.playthrough import Playthrough
@@ -45,7 +45,7 @@ _SOURCES: dict[str, tuple[tuple[Change, ...], tuple[Change, ...]]] = {
 
 def findings_about(series: HitSeries, model: AimModel) -> Sequence[Finding]:
     """The hits all follow one frame, so the engine judges them as one batch."""
-    game = Playthrough([AimDetector(Supplies(model_loader(aim=model)))], 1)
+    game = Playthrough([AimDetector(DetectorConfig(model_loader(aim=model)))], 1)
     hits = [ReportedHit(0, hit) for hit in series.hits]
     [player] = game.play([Track("", 0, np.empty(0, np.int64), np.empty(0, SAMPLE), hits=hits)])
     return player.findings

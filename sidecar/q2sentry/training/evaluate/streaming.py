@@ -9,7 +9,7 @@ import numpy as np
 
 from q2sentry.detectors.movement import Model, MovementDetector, MovementJudge, Verdict, verdict
 from q2sentry.detectors.movement.blocks import BLOCK_SECONDS
-from q2sentry.detectors.protocol import Play, Supplies
+from q2sentry.detectors.protocol import DetectorConfig, Play
 from q2sentry.detectors.registry import DETECTORS, build_detectors
 from q2sentry.engine import Observer, Player
 from q2sentry.engine.finding import Finding
@@ -59,8 +59,8 @@ def stream(model: Model, tracks: Iterable[Track], *, commands: bool = False) -> 
 
 
 def _side_by_side(model: Model, tracks: Sequence[Track]) -> list[Showing]:
-    supplies = Supplies(model_loader(movement=model))
-    detectors = build_detectors(supplies, [k for k in DETECTORS if k.subject == "movement"])
+    config = DetectorConfig(model_loader(movement=model))
+    detectors = build_detectors(config, [k for k in DETECTORS if k.subject == "movement"])
     game = Playthrough(detectors, len(tracks))
     judge = game.engine.detector(MovementDetector).judge
     game.engine.observers.append(log := _Log(judge, len(tracks)))
