@@ -1,4 +1,7 @@
+import contextlib
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,3 +79,21 @@ def test_the_demo_shows_three_cheats_their_replays_and_a_ban(tmp_path, monkeypat
     assert saved.count('<figure class="replay"') >= 3 and '"railgun",true' in saved
     assert saved.count('data-mesh="') == 1 + saved.count('data-mesh="${')
     assert "follows a hidden enemy" in saved and "arena was not found" not in saved
+
+
+def test_sigterm_ends_the_demos_q2ded(tmp_path, monkeypatch):
+    monkeypatch.setenv("Q2DED", str(need_q2ded()))
+    command = [sys.executable, "-m", "q2sentry", "demo"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as demo:
+
+        def servers():
+            with contextlib.suppress(OSError):  # A thread or a compiler has just ended.
+                lists = Path(f"/proc/{demo.pid}/task").glob("*/children")
+                found = [Path("/proc", pid) for each in lists for pid in each.read_text().split()]
+                return [each for each in found if (each / "comm").read_text() == "q2ded\n"]
+
+        try:
+            [server] = wait_for(servers)
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0 and not server.exists()

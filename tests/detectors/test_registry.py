@@ -32,7 +32,7 @@ from support.detectors import Recordings
 from support.needs import ROOT
 from support.tracks import standing
 
-SUPPLIES = DetectorConfig(functools.cache(model_loader()))
+CONFIG = DetectorConfig(functools.cache(model_loader()))
 BEAT = Heartbeat(0, 0, 3, 10, 27910, True, False, b"arena", b"box")
 
 
@@ -125,7 +125,7 @@ class Game:
 
     @staticmethod
     def _new_engine(kind):
-        return Engine(build_detectors(SUPPLIES, [kind]), max_servers=1, max_players=16)
+        return Engine(build_detectors(CONFIG, [kind]), max_servers=1, max_players=16)
 
 
 def test_it_tells_its_guilty_recording_from_its_innocent_one(recordings):

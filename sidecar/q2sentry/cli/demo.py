@@ -1,6 +1,7 @@
 """`q2sentry demo`."""
 
 import contextlib
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -31,5 +32,12 @@ def demo(
     logging.basicConfig(level=logging.ERROR)  # The tour tells the rest itself.
     if linger is None:
         linger = sys.stdin.isatty() and sys.stdout.isatty()
-    with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(tour(http, report, simulate=simulate, linger=linger))
+
+    async def until_told_to_stop() -> None:
+        touring = asyncio.create_task(tour(http, report, simulate=simulate, linger=linger))
+        # Dying at once would leave its q2ded running.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, touring.cancel)
+        await touring
+
+    with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
+        asyncio.run(until_told_to_stop())
