@@ -152,7 +152,7 @@ def test_a_fit_of_an_evicted_context_is_not_given_to_its_namesake(random):
     [fit] = rater.due_fits()
     rater.learn("b", [(0, 0, 0)])
     rater.learn("a", [(0, 0, 0)])
-    fit.run()
+    fit.boundary = fit_boundary(fit.hits, fit.nu)
     rater.adopt(fit)
     assert rater.rate("a", [(0, 0, 0)])[0].learning
 

@@ -20,9 +20,7 @@ def post(*bodies, rater=None):
     rater = Rater() if rater is None else rater
 
     async def refit():
-        for fit in rater.due_fits():
-            await asyncio.to_thread(fit.run)
-            rater.adopt(fit)
+        await asyncio.to_thread(rater.fit_now)
 
     async def run():
         app = web.Application()

@@ -17,7 +17,7 @@ DEFAULT_MAX_CONTEXTS = 1000
 
 @dataclass(eq=False)
 class Fit:
-    """A snapshot of one context. `run` touches nothing else, so any thread may call it."""
+    """A snapshot of one context, for `fit_boundary` to be run on anywhere."""
 
     name: str
     context: Context
@@ -26,13 +26,8 @@ class Fit:
     nu: float
     boundary: Boundary | None = None
 
-    def run(self) -> None:
-        self.boundary = fit_boundary(self.hits, self.nu)
-
 
 class Rater:
-    """Not thread-safe: only `Fit.run` may leave the owner's thread."""
-
     def __init__(
         self,
         nu: float = DEFAULT_NU,
@@ -103,7 +98,7 @@ class Rater:
     def fit_now(self) -> None:
         """For callers that may block."""
         for fit in self.due_fits():
-            fit.run()
+            fit.boundary = fit_boundary(fit.hits, fit.nu)
             self.adopt(fit)
 
     def changed(self) -> dict[str, bytes | None]:

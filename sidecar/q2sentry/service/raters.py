@@ -1,37 +1,23 @@
 """Refits a rater's contexts off the event loop, and keeps them across restarts."""
 
 import asyncio
-import importlib
 import logging
 import sqlite3
 
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.ratings import Rater
-from q2sentry.service.backlog import Backlog
+from q2sentry.service.solver import Solver
 from q2sentry.store.database import Database
 
 log = logging.getLogger(__name__)
 
-# An import holds the GIL, and all of these in one go starve a busy feed until its socket overflows.
-_SOLVER_IN_STEPS = (
-    "scipy.sparse",
-    "scipy.spatial",
-    "scipy.optimize",
-    "scipy.integrate",
-    "scipy.ndimage",
-    "scipy.stats",
-    "sklearn",
-    "sklearn.svm",
-)
-
 
 class RaterKeeper:
-    def __init__(self, name: str, rater: Rater, database: Database, backlog: Backlog) -> None:
+    def __init__(self, name: str, rater: Rater, database: Database, solver: Solver) -> None:
         self.rater = rater
         self._name = name
         self._database = database
-        self._backlog = backlog
-        self._to_import = list(_SOLVER_IN_STEPS)
+        self._solver = solver
         self._fitting = asyncio.Lock()
         self._unsaved: dict[str, bytes | None] = {}
 
@@ -46,8 +32,7 @@ class RaterKeeper:
     async def refit(self) -> None:
         async with self._fitting:
             for fit in self.rater.due_fits():
-                await self._load_the_solver()
-                await asyncio.to_thread(fit.run)
+                fit.boundary = await self._solver.fit(fit.hits, fit.nu)
                 self.rater.adopt(fit)
 
     async def save(self) -> None:
@@ -72,10 +57,3 @@ class RaterKeeper:
                 self._unsaved = dict(changes[-2 * len(self.rater) :])
                 raise
             self._unsaved = {}
-
-    async def _load_the_solver(self) -> None:
-        """Imports every module, also one that is in `sys.modules`: it may be only half loaded."""
-        while self._to_import:
-            async with self._backlog.giving_way():
-                await asyncio.to_thread(importlib.import_module, self._to_import[0])
-                del self._to_import[0]

@@ -37,6 +37,7 @@ from q2sentry.service.raters import RaterKeeper
 from q2sentry.service.recorder import Recorder
 from q2sentry.service.records import Records
 from q2sentry.service.rules import rules_of
+from q2sentry.service.solver import Solver
 from q2sentry.service.viewing import Viewing
 from q2sentry.service.watches import Watches
 from q2sentry.settings import Settings
@@ -62,7 +63,7 @@ class Sidecar:
         self.internal_errors = 0
         # By part, the faults that only the web face can see.
         self.face_faults: dict[str, Callable[[], str | None]] = {}
-        self.backlog = backlog = Backlog()
+        self.backlog = Backlog()
         self.database = database = Database(state.database_file)
         self.audit = audit = Audit(database, clock)
         self.models = ModelKeeper(settings, audit)
@@ -73,8 +74,9 @@ class Sidecar:
         )
         self.models.on_change = engine.detectors.swap_model
         [game_rater] = engine.detectors.raters
-        self.game_hits = RaterKeeper("game", game_rater, database, backlog)
-        self.posted_hits = RaterKeeper("http", Rater(*hit_settings), database, backlog)
+        self.solver = solver = Solver(clock)
+        self.game_hits = RaterKeeper("game", game_rater, database, solver)
+        self.posted_hits = RaterKeeper("http", Rater(*hit_settings), database, solver)
         # A reload leaves its old link behind for a while.
         self.feed = Feed(Receiver(key, send, max_links=2 * limits.servers + 16), engine)
         self.blindness = Blindness(engine, limits.players)
@@ -137,6 +139,7 @@ class Sidecar:
         now = self.clock.now()
         self._seconds += 1
         self.feed.tidy(now)
+        self.solver.stop_if_idle()
         self.engine.tidy(now, 3600 * self.settings.forget_server_hours)
         self.feed_trouble.look(now, sum(self.evicted_hit_contexts().values()))
         self.casework.schedule_refreshes()
@@ -193,6 +196,7 @@ class Sidecar:
             pass
         if self.discord:
             await self.discord.save()
+        await asyncio.to_thread(self.solver.stop)
         self.database.close()
         return self._unsaved()
 
@@ -264,6 +268,7 @@ class Sidecar:
             "database": self.database.problem,
             "model": self.models.problem,
             "detectors": self.engine.detectors.problem,
+            "hit_ratings": self.solver.problem,
             "recorder": self.recorder.problem,
             "cases": self.casework.problem(),
             "bans": self.plugin_bans.problem(),
