@@ -12,6 +12,7 @@ BENCHMARKS = (
     "disk_writes",
     "start_up",
     "abuse",
+    "beside_the_game",
     "plugin_frame",
     "hit_rating",
     "demo_reading",

@@ -12,8 +12,10 @@ import pytest
 
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.aim import AimDetector
+from q2sentry.detectors.aim.readings import read
+from q2sentry.detectors.aim.signs import SIGNS
 from q2sentry.detectors.state import Upkeep
-from q2sentry.events import COMMAND, DISTURBED, ReportedHit, Track
+from q2sentry.events import COMMAND, DISTURBED, HitKind, ReportedHit, Track
 from q2sentry.sources.feed import wire
 from q2sentry.sources.recordings.hit_lines import hit_record
 from support.detectors import Recordings, make, show
@@ -216,3 +218,21 @@ def test_presses_at_the_meeting_are_a_triggerbot_and_scattered_ones_are_not():
     # A third of these presses come too early. They miss, and show only as strays.
     timed = [replace(hit(20 * n, sweep, shot=12 + n % 4), stray_presses=n // 2) for n in range(100)]
     assert raised(timed) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "off_deg", "counts"),
+    [
+        (HitKind.INSTANT, 0, True),
+        (HitKind.INSTANT, 20, False),
+        (HitKind.PROJECTILE, 20, True),
+        (HitKind.PROJECTILE, 60, False),
+    ],
+)
+def test_a_stray_hit_says_nothing_of_a_lock(kind, off_deg, counts):
+    stray = replace(hit(5, off_deg + 0.5 * np.arange(-12, 8)), kind=kind)
+    stray.commands["yaw"] = 100 * np.arange(20)
+    model, readings = make(AimDetector).model, read([stray])
+    instant = model.points(readings)[0, list(SIGNS).index("lock")]
+    points = instant if kind is HitKind.INSTANT else model.projectile_points(readings)[0]
+    assert np.isfinite(points) == counts

@@ -1,12 +1,8 @@
 import asyncio
-import subprocess
-import sys
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
-from q2sentry.ratings import Rater
 from q2sentry.service import backlog
 
 

@@ -107,7 +107,7 @@ class AimModel:
 
     def projectile_points(self, readings: Readings) -> Floats:
         """Those of `lock`, for the hits by projectiles. NaN for all others."""
-        points, shown = np.full(len(readings.thrown), np.nan), readings.thrown
+        points, shown = np.full(len(readings.thrown), np.nan), readings.thrown & readings.neared
         lock = self.aim.evidence(readings.aim[shown])[:, LEARNT.index("lock")]
         points[shown] = lock.clip(-_MOST_FOR_PLAYER, _MOST_AGAINST).round(2) - _PROJECTILE_TOLL
         return points
@@ -126,5 +126,6 @@ class AimModel:
         rules = np.where(readings.usable[:, None] & (readings.points != 0), readings.points, np.nan)
         # Rounded, because sums differ in their last bits with the size of the batch.
         learnt = learnt.clip(-_MOST_FOR_PLAYER, _MOST_AGAINST).round(2)
+        learnt[~readings.neared, LEARNT.index("lock")] = np.nan
         learnt[:, 0] -= _COARSE_TOLL * (readings.turn_deg >= LEAST_SNAP_DEG)
         return np.hstack([rules, learnt - np.where(readings.coarse, _COARSE_TOLL, _TOLL)[:, None]])

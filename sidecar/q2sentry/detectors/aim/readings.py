@@ -30,6 +30,9 @@ _HITS_AT_ONCE = 768  # Fewer cost more calls, and more fall out of the processor
 _LEAST_MOTION = 0.5  # In the victim's half widths.
 _FLICK_DEG, _FLICK_SHARE = 25, 2 / 3  # The share that any one command may take.
 _MOST_LET_PASS = 2
+# From the victim's edge: a shotgun's spread, and a rocket's lead. The networks have hardly seen a
+# hit that was aimed further off, and no lock would aim there.
+_SPREAD_DEG, _LEAD_DEG = 10, 30
 
 
 class Readings(NamedTuple):
@@ -40,6 +43,7 @@ class Readings(NamedTuple):
     chased: Mask  # And the victim moved across the screen.
     thrown: Mask  # It is usable, and a projectile's direct hit on a moving victim, finely sampled.
     pressed: Mask  # It is usable, and shows when the trigger went down.
+    neared: Mask  # The shot was aimed near the victim, unlike a stray pellet or a ricochet.
     coarse: Mask
     cut_short: Mask
     flicked: Mask  # The view swung wide, over several commands.
@@ -89,12 +93,15 @@ def _read(hits: Sequence[Hit]) -> Readings:
     towards = (spans.jolt * earlier(spans.error).conj()).real / (abs(earlier(spans.error)) + 1e-3)
     turn = np.where(spans.stepped & spans.to_shot, towards, -np.inf).argmax(axis=1)
     delays = (_delay(spans, press, bit) for bit in (ON_TARGET, ON_EARLIER_TARGET))
+    miss = np.minimum(*(abs(e[:, spans.shot].real) for e in (spans.error, spans.drawn_error)))
     return Readings(
         usable=usable,
         aimed=aimed,
         chased=aimed & victim,
         thrown=usable & (kinds == HitKind.PROJECTILE) & victim & ~coarse,
         pressed=usable & (kinds != HitKind.SPLASH) & (press > 0) & ~coarse & ~by_chance,
+        neared=miss - spans.half_width
+        <= np.where(kinds == HitKind.INSTANT, _SPREAD_DEG, _LEAD_DEG),
         coarse=coarse,
         cut_short=cut_short,
         flicked=(swing >= _FLICK_DEG) & (highest(abs(turns)) <= _FLICK_SHARE * swing),
@@ -106,9 +113,7 @@ def _read(hits: Sequence[Hit]) -> Readings:
         difficulty=difficulty(spans, hits),
         turn_deg=abs(at(spans.turn, turn)),
         turn_ms=at(spans.msec, turn),
-        miss_deg=np.minimum(
-            *(abs(e[:, spans.shot].real) for e in (spans.error, spans.drawn_error))
-        ),
+        miss_deg=miss,
         delay_ms=np.nan_to_num(np.fmin(*delays), nan=-COARSE_MS),
     )
 
