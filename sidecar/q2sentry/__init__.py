@@ -1,3 +1,3 @@
 """An anti-cheat sidecar for Quake 2 servers. docs/architecture.md says what is public."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
