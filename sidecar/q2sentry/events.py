@@ -28,7 +28,7 @@ KILLED = 2  # Has just died, and another player scored. Only a plugin says so, a
 
 
 class Sight(IntEnum):
-    """What the crosshair is doing, as two more bits of `flags`. docs/detectors.md defines them."""
+    """What the crosshair is doing, as two more bits of `flags`. docs/wire.md defines them."""
 
     UNKNOWN = 0  # The source knows no walls, or there is no enemy in play.
     ELSEWHERE = 1
@@ -216,6 +216,7 @@ class Hit:
 
         The hand had to cover a degree of its own unsteadiness, the target's drift during a
         200 ms reaction, and a share of the turn, which is mostly made without looking.
+        The weights are not fitted.
         """
         reach_deg = 1 + 0.2 * self.crossing_deg_s + 0.25 * self.turn_deg
         return math.log2(1 + reach_deg / self.size_deg)

@@ -25,6 +25,7 @@ class LandmarkIsomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     Classical MDS places `n_landmarks` randomly chosen training points (all, for None); every other
     point, old or new, is triangulated from its geodesics to them. A graph that falls into pieces is
     joined by the shortest edges that connect it. Axes beyond the rank of the data are zero.
+    With every point a landmark and a connected graph, it matches scikit-learn's `Isomap`.
 
     Fitted: `embedding_`, `landmarks_` (indices), `geodesics_` (points × landmarks),
     `mean_squares_`, `axes_`, and `n_pieces_`, the number of pieces before joining.

@@ -26,7 +26,8 @@ class SSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     p(x, α) = x + log(1 + e^(−αx))/α is a smooth max(x, 0), so Newton's method applies; Armijo
     backtracking makes it converge from anywhere. With `kernel="rbf"`, A is the Gaussian kernel
     between the training points and `n_centers` of them (all, for None), and `gamma` is its
-    coefficient, as in scikit-learn's SVC.
+    coefficient, as in scikit-learn's SVC. With a linear kernel and a large `alpha`, it matches
+    `LinearSVC(C=nu / 2)`.
 
     Fitted: `coef_` (w), `intercept_` (−γ), `classes_`, `n_iter_`, and for the kernel form
     `centers_` and `gamma_`.

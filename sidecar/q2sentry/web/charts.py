@@ -1,4 +1,7 @@
-"""Places evidence on SVG canvases. The templates draw what this measures out."""
+"""Places evidence on SVG canvases. The templates draw what this measures out.
+
+So the sidecar needs no plotting library.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,8 @@
-"""A fitted model: histograms → landmark Isomap → kernel SSVM, and the rules for its scores."""
+"""A fitted model: histograms → landmark Isomap → kernel SSVM, and the rules for its scores.
+
+A score is (margin + nearness × ln(h / b)) × m / (m + half_trust_s). The margin is the SSVM's, h and
+b are the distances to the nearest known person and bot, and m is the seconds of usable play.
+"""
 
 import hashlib
 from dataclasses import astuple, dataclass, field, replace

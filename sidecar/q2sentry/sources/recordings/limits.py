@@ -1,4 +1,8 @@
-"""What one file may cost. docs/recordings.md sets each limit beside real files."""
+"""What one file may cost, with everything that is packed in it.
+
+For scale: an hour of `serverrecord` is about 75 MB, an empty server's packs 94 to 1, and a duel has
+about 1,500 effects. The samples are enough for 32 players for 8 hours.
+"""
 
 from q2sentry.sources.recordings.errors import LimitError
 

@@ -1,4 +1,9 @@
-"""Reads a track file."""
+"""Reads a track file, however a person or a spreadsheet saved it.
+
+It takes the usual delimiters, decimal commas, UTF-16, any case or order of the header, extra
+columns, title rows and unsorted rows. It refuses what is ambiguous, such as an unexplained `1,234`,
+two places at one `t`, or `t (ms)`.
+"""
 
 import io
 

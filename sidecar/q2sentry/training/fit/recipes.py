@@ -1,4 +1,8 @@
-"""The settings of the two kinds of movement model. docs/detectors.md gives the reasons."""
+"""The settings of the two kinds of movement model. docs/detectors.md has the method.
+
+The paper gives its 201 bins, its neighbours and dimensions, and the flag at a margin of 0. It
+leaves the rest of `PAPER` open, such as the bins' width and the length of a trace to learn from.
+"""
 
 from dataclasses import dataclass
 

@@ -21,7 +21,7 @@ from q2sentry.sources.recordings.unpacking import Content, unpack
 Table = dict[str, NDArray[Any]]  # By column, in the order of `t`.
 _Row = tuple[int, list[str]]  # Its line, and a cell for each known column unless it is blank.
 
-MAX_ROWS = {"view": 1_000_000, "others": 1_000_000, "hits": 50_000}
+MAX_ROWS = {"view": 1_000_000, "others": 1_000_000, "hits": 50_000}  # Real ones reach 136,000.
 MAX_OTHERS = 256
 LONGEST_ROW = 1 << 16
 
