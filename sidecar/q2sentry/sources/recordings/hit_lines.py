@@ -1,4 +1,4 @@
-"""Hits as the JSON lines that docs/wire.md describes."""
+"""Hits as the JSON lines that docs/recordings.md describes."""
 
 from collections.abc import Mapping
 from dataclasses import fields
