@@ -23,8 +23,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.sidecar import SidecarProcess
 
 _MSEC = 8
-_WARM_UP_S = 60
-_SECONDS = 150  # A multiple of the checkpoint and scrape periods.
+_WARM_UP_S = 20
+_SECONDS = 50  # A multiple of the checkpoint and scrape periods.
 _SCRAPE_EVERY_S = 15  # As in deploy/prometheus.
 _GUNS = ("super shotgun", "machinegun", "rocket launcher", "chaingun")
 
@@ -62,12 +62,13 @@ def run() -> dict[str, float]:
         watched.install_plugin(sidecar.state, sidecar.listen)
         for server in servers:
             server.start()
-            for seat in range(fleet.SEATS):
-                server.connect(f"simulated {seat}", _Runner(seat))
+        plain.after_frame = watched.step
+        for seat in range(fleet.SEATS):  # All at once would overflow the engine's messages.
+            new = [server.connect(f"simulated {seat}") for server in servers]
+            plain.step_until(lambda new=new: all(client.in_game for client in new), limit=100)
         clients = [*plain.clients, *watched.clients]
-        while not all(client.in_game for client in clients):
-            plain.step()
-            watched.step()
+        for number, client in enumerate(clients):
+            client.pilot = _Runner(number % fleet.SEATS)
         pids = (sidecar.process.pid, plain.pid, watched.pid)
 
         def readings() -> list[float]:

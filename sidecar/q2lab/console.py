@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import subprocess
 import termios
 import threading
@@ -18,6 +19,7 @@ _MARK = "q2sentry-lab-mark"
 
 def _adopt_terminal() -> None:
     """So that the server is hung up on, rather than left running, if this process is killed."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # `nohup` would pass its deafness on.
     fcntl.ioctl(1, termios.TIOCSCTTY, 0)
 
 

@@ -231,7 +231,7 @@ def test_presses_at_the_meeting_are_a_triggerbot_and_scattered_ones_are_not():
 )
 def test_a_stray_hit_says_nothing_of_a_lock(kind, off_deg, counts):
     stray = replace(hit(5, off_deg + 0.5 * np.arange(-12, 8)), kind=kind)
-    stray.commands["yaw"] = 100 * np.arange(20)
+    stray.commands["yaw"] = 0  # It is the victim who moves.
     model, readings = make(AimDetector).model, read([stray])
     instant = model.points(readings)[0, list(SIGNS).index("lock")]
     points = instant if kind is HitKind.INSTANT else model.projectile_points(readings)[0]

@@ -129,11 +129,12 @@ def test_a_follower_is_found_without_an_alert_and_again_by_scan_and_replay(tmp_p
         assert not by_sight(sidecar.player("runner"))
         assert "sight" not in [case["detector"] for case in sidecar.get("/v1/cases")["cases"]]
 
-    [recording] = sidecar.state.path.rglob("*_follower-*.csv.gz")
-    assert by_sight(json.loads(q2sentry("scan", "--json", recording).stdout)) == [live]
+    [recording] = sidecar.state.recordings.iterdir()
+    scanned = map(json.loads, q2sentry("scan", "--json", recording).stdout.splitlines())
+    assert {each["name"]: by_sight(each) for each in scanned} == {"follower": [live], "runner": []}
 
     with SidecarProcess(tmp_path / "other", config='alert_on_detectors = ["sight"]') as other:
         assert other.cli("replay", recording, "--speed", 0).returncode == 0
         [case] = wait_for(lambda: other.get("/v1/cases")["cases"])
-        assert [each["reason"] for each in by_sight(other.players()[0])] == [live["reason"]]
+        assert [each["reason"] for each in by_sight(other.player("follower"))] == [live["reason"]]
         assert "follows a hidden enemy for" in other.get(f"/cases/{case['id']}")

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -60,7 +61,9 @@ async def test_the_database(tmp_path, caplog):
     stored = gzip.decompress((V3 / "q2sentry.sqlite.gz").read_bytes())
     (tmp_path / "q2sentry.sqlite").write_bytes(stored)
     shutil.copytree(V3 / "recordings", tmp_path / "recordings")
-    async with Rig(tmp_path) as rig:
+    rig, [match] = Rig(tmp_path), (tmp_path / "recordings").iterdir()
+    os.utime(match, (rig.clock.wall(),) * 2)  # Git keeps no times, and an old match is erased.
+    async with rig:
         sidecar = rig.sidecar
         assert [(c.name, c.detector, c.origin) for c in rig.cases()] == [
             ("speeder", "speed", "detector"),

@@ -49,7 +49,7 @@ def record(state, game, *players):
 
 def open_case(state, name, letter, status, detector="movement", connection=(0, 0)):
     """The connection stays open, as a running sidecar's would."""
-    database = _open(state.database_file)
+    database, _ = _open(state.database_file)
     number, id_ = ord(letter), letter * 10
     kind = "movement" if detector in ("movement", "loop") else "aim"
     finding = Finding(id_, id_, connection, True, detector, kind, "", "", 1, 1, (), ())

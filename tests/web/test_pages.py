@@ -66,7 +66,7 @@ def test_an_alerts_link_leads_through_sign_in_to_that_case_and_the_right_kick(pa
         page.get_by_role("button", name="Kick").click()
         expect(page.locator("main [role=alert]")).to_contain_text("Kicked")
         expect(page.locator("#whereabouts")).to_have_text(
-            "No kick is possible: this player has left."
+            "No kick is possible: this player has left. See their record."
         )
         assert not sidecar.player(second["name"])["connected"]
         assert sidecar.get("/v1/bans")["bans"] == []

@@ -50,18 +50,15 @@ _PAUSE_MS = 200
 _POSES_KEPT = MOST_TICKS_AT_ONCE + _KEPT_TICKS + MOST_LAG_TICKS + 3
 
 
-class _Sent(NamedTuple):
-    """Some of one player's commands, in order."""
-
-    ticks: Ticks
-    commands: Inputs
-    presses: NDArray[np.int64]  # Of the trigger so far: all, and those with nobody in the sights.
-    strays: NDArray[np.int64]
+# A command with its tick, and the trigger's presses so far: all, and those at nobody.
+_SENT = np.dtype([("tick", "<i8"), ("presses", "<i8"), ("strays", "<i8"), ("command", INPUT)])
+_Sent = NDArray[np.void]
 
 
 @dataclass(slots=True)
 class _Attacker:
-    recent: deque[_Sent] = field(default_factory=lambda: deque(maxlen=2 * _KEPT_TICKS))
+    # The last tick of each piece, and its `_SENT`. Bytes cost far less to cut and join than arrays.
+    recent: deque[tuple[int, bytes]] = field(default_factory=lambda: deque(maxlen=2 * _KEPT_TICKS))
     bursts: Bursts = field(default_factory=Bursts)
 
 
@@ -80,6 +77,7 @@ class _Span(NamedTuple):
     victim_row: int
     sent: _Sent
     shot: int
+    strays: int
 
 
 class Aiming:
@@ -101,12 +99,7 @@ class Aiming:
         self._poses.add(play.rows, play.ticks, play.samples)
         if len(play.commands):
             self._keep(play, players)
-        hits = self._with_commands(play.hits, players)
-        for row in np.flatnonzero(np.bincount(play.command_rows)).tolist():
-            recent = self._attackers[row].recent
-            while recent[0].ticks[-1] < recent[-1].ticks[-1] - _KEPT_TICKS:
-                recent.popleft()
-        return hits
+        return self._with_commands(play.hits, players)
 
     def _keep(self, play: Play, players: Mapping[int, Player]) -> None:
         order = np.argsort(play.command_rows, kind="stable")
@@ -130,12 +123,17 @@ class Aiming:
         counts += earlier.repeat(ends - starts, axis=0)
         self._counts[own_rows] = counts[ends - 1]
 
-        for row, start, end in zip(own_rows.tolist(), starts.tolist(), ends.tolist(), strict=True):
-            if row not in self._attackers:
-                self._attackers[row] = _Attacker()
-            # Copies, or one idle player would keep the whole batch alive.
-            own = (ticks[start:end].copy(), commands.take(range(start, end)))
-            self._attackers[row].recent.append(_Sent(*own, *counts[start:end].T.copy()))
+        sent = np.empty(len(rows), _SENT)
+        sent["tick"], (sent["presses"], sent["strays"]) = ticks, counts.T
+        _bytes_of(sent)[:, -INPUT.itemsize :] = _bytes_of(commands)
+        packed, size = sent.tobytes(), _SENT.itemsize
+        pieces = own_rows, ticks[ends - 1], starts * size, ends * size
+        for row, last_tick, start, end in np.column_stack(pieces).tolist():
+            attacker = self._attackers.get(row) or self._attackers.setdefault(row, _Attacker())
+            recent = attacker.recent
+            while recent and recent[0][0] < recent[-1][0] - _KEPT_TICKS:
+                recent.popleft()
+            recent.append((last_tick, packed[start:end]))
 
     def _gaze(self, rows: Rows, ticks: Ticks, commands: Inputs) -> _Gaze:
         own, known = self._poses.at(rows, ticks - 1)
@@ -216,35 +214,37 @@ class Aiming:
         for number, (row, after_tick, hit) in enumerate(hits):
             if len(hit.commands) or not hit.first_command:
                 continue
-            done[number] = SeatedHit(row, after_tick, replace(hit, first_command=0))
             attacker = self._attackers.get(row)
             victim = self._players.get((players[row].connection[0], hit.victim))
             if not attacker or not (found := _run_with(attacker, hit.first_command, after_tick)):
+                done[number] = SeatedHit(row, after_tick, replace(hit, first_command=0))
                 continue
             sent, shot = found
-            tick, presses = int(sent.ticks[shot]), int(sent.presses[shot])
-            counted = replace(hit, first_command=0, stray_presses=int(sent.strays[shot]))
-            done[number] = SeatedHit(row, after_tick, counted)
+            tick, presses, strays, _ = sent.item(shot)
             if victim and not attacker.bursts.repeats(hit.victim, tick, presses):
                 attacker.bursts.carried(hit.victim, tick, presses)
-                spans.append(_Span(number, row, victim.row, sent, shot))
+                spans.append(_Span(number, row, victim.row, sent, shot, strays))
+            else:
+                counted = replace(hit, first_command=0, stray_presses=strays)
+                done[number] = SeatedHit(row, after_tick, counted)
         for span, (first, shot, commands) in zip(spans, self._measure(spans), strict=True):
-            seated = done[span.number]
-            carrying = replace(seated.hit, first_command=first, shot=shot, commands=commands)
-            done[span.number] = seated._replace(hit=carrying)
+            row, after_tick, hit = done[span.number]
+            carrying = replace(
+                hit, first_command=first, shot=shot, commands=commands, stray_presses=span.strays
+            )
+            done[span.number] = SeatedHit(row, after_tick, carrying)
         return done
 
     def _measure(self, spans: Sequence[_Span]) -> list[tuple[int, int, NDArray[np.void]]]:
         """For each: the first command's number, the shot's place, and the commands. All at once."""
         if not spans:
             return []
-        lengths_ms = (np.minimum(span.sent.commands["msec"], LONGEST_MS) for span in spans)
+        lengths_ms = (np.minimum(span.sent["command"]["msec"], LONGEST_MS) for span in spans)
         times = [np.cumsum(each, dtype=np.int64) for each in lengths_ms]
         picks = [around_shot(ms, span.shot) for ms, span in zip(times, spans, strict=True)]
         sizes = [len(pick) for pick in picks]
-        ticks = np.concatenate([s.sent.ticks[p] for s, p in zip(spans, picks, strict=True)])
-        parts = [s.sent.commands.take(p) for s, p in zip(spans, picks, strict=True)]
-        commands = joined(parts, INPUT)
+        sent = joined([s.sent.take(p) for s, p in zip(spans, picks, strict=True)], _SENT)
+        ticks, commands = sent["tick"], sent["command"]
         rows, victims = np.repeat([(s.row, s.victim_row) for s in spans], sizes, axis=0).T
 
         lengths, flags = zip(*map(_merged, spans, picks), strict=True)
@@ -275,7 +275,7 @@ class Aiming:
 
 
 def _merged(span: _Span, kept: NDArray[np.intp]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    sent = span.sent.commands
+    sent = span.sent["command"]
     flags = sent["buttons"] & ATTACK | sent["flags"] & DISTURBED
     # The plugin takes a pause for lost commands. None are lost where one command claims that time,
     # so the mark stays only if the game turned the view.
@@ -287,18 +287,19 @@ def _merged(span: _Span, kept: NDArray[np.intp]) -> tuple[NDArray[np.int64], NDA
 
 def _run_with(attacker: _Attacker, number: int, after_tick: int) -> tuple[_Sent, int] | None:
     """The unbroken commands around this one that had come by that tick, and its place in them."""
-    ticks, commands, presses, strays = zip(*attacker.recent, strict=True)
-    sent = _Sent(
-        np.concatenate(ticks), joined(commands, INPUT), *map(np.concatenate, (presses, strays))
-    )
-    start, end = np.searchsorted(sent.ticks, [after_tick - _KEPT_TICKS, after_tick], "right")
-    numbers = sent.commands["number"][start:end]
-    if not len(found := np.flatnonzero(numbers == number)):
+    sent = np.frombuffer(bytearray().join([packed for _, packed in attacker.recent]), _SENT)
+    start, end = sent["tick"].searchsorted((after_tick - _KEPT_TICKS, after_tick), "right")
+    numbers = sent["command"]["number"][start:end]
+    if not len(found := (numbers == number).nonzero()[0]):
         return None
     # Those of one unbroken run are all as far from their place as the shot's is.
-    run = np.flatnonzero(numbers - np.arange(len(numbers)) == number - found[0])
-    part = slice(start + run[0], start + run[-1] + 1)
-    own = _Sent(sent.ticks[part], sent.commands[part], sent.presses[part], sent.strays[part])
+    [run] = (numbers - np.arange(len(numbers)) == number - found[0]).nonzero()
+    own = sent[start + run[0] : start + run[-1] + 1]
     if run[0]:  # The hand went on moving while the commands before were lost.
-        own.commands["flags"][0] |= DISTURBED
+        own["command"]["flags"][0] |= DISTURBED
     return own, int(found[0] - run[0])
+
+
+def _bytes_of(table: NDArray[np.void]) -> NDArray[np.uint8]:
+    """numpy copies a table's rows many times faster as bytes than by their columns."""
+    return table.view(np.uint8).reshape(len(table), -1)

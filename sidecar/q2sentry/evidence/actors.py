@@ -73,7 +73,8 @@ def bodies_at(actor: Actor, ms: Table) -> Bodies:
     walks = (actor.ticks[following] == actor.ticks[at] + 1) & (abs(step) < _LONGEST_STEP).all(1)
     centres += step * (since * (walks & ~dead & (later[:, KIND] != DEAD)))[:, None]
     centres[:, 2] += (FEET + living[:, TOP]) / 2
-    alive = (since >= 0) & (since < 2) & ~(dead & (earlier[:, KIND] == DEAD))
+    # A view shows the others a little earlier, so at a scene's start before their first pose.
+    alive = (abs(since) < 2) & ~(dead & (earlier[:, KIND] == DEAD))
     return Bodies(centres, alive, now[:, TEAM])
 
 

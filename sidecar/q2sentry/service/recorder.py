@@ -16,7 +16,7 @@ from q2sentry.base.clock import Clock
 from q2sentry.detectors.protocol import Play
 from q2sentry.engine import Arrival, Engine, Observer, Player, Server
 from q2sentry.engine.roster import RETURN_WITHIN_S
-from q2sentry.events import Match, ReportedHit, State, Ticks, joined
+from q2sentry.events import Match, ReportedHit, State, Ticks
 from q2sentry.evidence.takes import Source
 from q2sentry.service.archive import Archive
 from q2sentry.service.replays import Shelf, take_from
@@ -41,11 +41,20 @@ class _Level(NamedTuple):
 
 
 class _Rows(NamedTuple):
-    """Of one table, from many matches."""
+    """Of one table, from many matches. They come in runs that are of one level and one tick."""
 
-    levels: NDArray[np.intp]
-    ticks: Ticks
+    runs: NDArray[np.int64]  # A row for each: the level, the tick, its start and its end.
     rows: NDArray[np.void]
+
+    @classmethod
+    def of(cls, levels: NDArray[np.intp], ticks: Ticks, rows: NDArray[np.void]) -> "_Rows":
+        ends = np.flatnonzero((levels[1:] != levels[:-1]) | (ticks[1:] != ticks[:-1])) + 1
+        starts, ends = np.append(0, ends), np.append(ends, len(rows))
+        runs = np.column_stack([levels[starts], ticks[starts], starts, ends])
+        return cls(runs, np.ascontiguousarray(rows))
+
+
+_Run = tuple[int, memoryview]  # A tick, and packed rows.
 
 
 @dataclass
@@ -79,7 +88,7 @@ class _Buffer:
         tables = {name: self._by_level(name) for name in TABLES}
         for number, match in sorted(self.matches.items()):
             members, hits = list(self.members[number].values()), self.hits.get(number, [])
-            ticks, samples = tables["samples"][number]
+            ticks, samples = _joined(tables["samples"][number], "samples")
             blocks = [Block(match, "samples", ticks, samples, members, hits[:_HITS_IN_A_BLOCK])]
             blocks += [
                 Block(
@@ -87,22 +96,29 @@ class _Buffer:
                 )
                 for at in range(_HITS_IN_A_BLOCK, len(hits), _HITS_IN_A_BLOCK)
             ]
-            blocks.append(Block(match, "commands", *tables["commands"][number]))
+            blocks.append(
+                Block(match, "commands", *_joined(tables["commands"][number], "commands"))
+            )
             if blocks := [block for block in blocks if len(block.rows) or block.hits]:
                 yield blocks
 
-    def _by_level(self, table: str) -> dict[int, tuple[Ticks, NDArray[np.void]]]:
-        wanted = list(self.matches)
-        parts = [
-            (each, np.flatnonzero(np.isin(each.levels, wanted))) for each in self.tables[table]
-        ]
-        levels = np.concatenate([np.empty(0, np.intp), *(part.levels[at] for part, at in parts)])
-        ticks = np.concatenate([np.empty(0, np.int64), *(part.ticks[at] for part, at in parts)])
-        rows = joined([part.rows.take(at) for part, at in parts], TABLES[table])
-        order = np.argsort(levels, kind="stable")
-        firsts, ends = (np.searchsorted(levels[order], wanted, side) for side in ("left", "right"))
-        places = (order[first:end] for first, end in zip(firsts, ends, strict=True))
-        return {n: (ticks[at], rows.take(at)) for n, at in zip(wanted, places, strict=True)}
+    def _by_level(self, table: str) -> dict[int, list[_Run]]:
+        by_level: dict[int, list[_Run]] = {number: [] for number in self.matches}
+        size = TABLES[table].itemsize
+        for runs, rows in self.tables[table]:
+            packed = rows.view(np.uint8).data
+            for level, tick, start, end in runs.tolist():
+                if level in by_level:
+                    by_level[level].append((tick, packed[start * size : end * size]))
+        return by_level
+
+
+def _joined(runs: Sequence[_Run], table: str) -> tuple[Ticks, NDArray[np.void]]:
+    columns = TABLES[table]
+    ticks = np.array([tick for tick, _ in runs], np.int64)
+    counts = np.array([len(packed) // columns.itemsize for _, packed in runs], np.intp)
+    rows = np.frombuffer(bytearray().join(packed for _, packed in runs), columns)
+    return ticks.repeat(counts), rows
 
 
 class _Written(NamedTuple):
@@ -163,7 +179,7 @@ class Recorder(Observer):
             "commands": (play.command_rows, play.command_ticks, play.commands),
         }.items():
             if len(rows) and buffer.has_room(name, len(rows)):
-                buffer.tables[name].append(_Rows(self._level_of_row[rows], ticks, table))
+                buffer.tables[name].append(_Rows.of(self._level_of_row[rows], ticks, table))
         for row, after_tick, hit in play.hits_as_sent:
             if buffer.has_room("hits", 1):
                 buffer.hits[self._level_of_row.item(row)].append(ReportedHit(after_tick, hit))

@@ -33,10 +33,11 @@ def pack(name: str, column: NDArray[Any]) -> tuple[Layout, bytes]:
     if column.dtype.kind == "f":
         values, unit = _counted(values)
     numbers = _as_numbers(values)
-    tried = numbers[:_ROWS_TRIED]
-    order = min(range(3), key=lambda order: np.log2(_folded(tried, order) + 1.0).sum())
+    order = _best_order(numbers[:_ROWS_TRIED])
+    for _ in range(order):
+        numbers = _differences(numbers)
     # Each byte of a number gets a run of its own, since the high ones are nearly all alike.
-    planes = np.ascontiguousarray(_folded(numbers, order).view(np.uint8).T)
+    planes = np.ascontiguousarray(_folded(numbers).view(np.uint8).T)
     used = planes.any(axis=1)
     mask = sum(1 << place for place in np.flatnonzero(used).tolist())
     layout = Layout(name=name, type=column.dtype.str, unit=unit, order=order, planes=mask)
@@ -74,9 +75,22 @@ def _as_numbers(values: NDArray[Any]) -> NDArray[Any]:
     return values.view(f"<i{size}").reshape(len(values), values.itemsize // size)
 
 
-def _folded(numbers: NDArray[Any], order: int) -> NDArray[Any]:
-    """The differences, with the sign as the lowest bit, so that small ones have zeros on top."""
-    for _ in range(order):
-        numbers = np.diff(numbers, axis=0, prepend=numbers.dtype.type(0))
+def _best_order(numbers: NDArray[Any]) -> int:
+    """How many times to take differences, so that the fewest bits are left."""
+    once = _differences(numbers)
+    if not once[1:].any():
+        return 1
+    bits = np.log2(_folded(np.array([numbers, once, _differences(once)])) + np.float32(1))
+    return int(bits.sum(axis=(1, 2)).argmin())
+
+
+def _differences(numbers: NDArray[Any]) -> NDArray[Any]:
+    changes = numbers.copy()
+    changes[1:] -= numbers[:-1]
+    return changes
+
+
+def _folded(numbers: NDArray[Any]) -> NDArray[Any]:
+    """With the sign as the lowest bit, so that small numbers have zeros on top."""
     folded = (numbers << 1) ^ (numbers >> (8 * numbers.itemsize - 1))
     return np.asarray(folded.view(f"<u{numbers.itemsize}"))
