@@ -12,13 +12,15 @@ from sklearn.manifold import Isomap
 from sklearn.svm import SVC
 
 import fleet
+from q2sentry.detectors.movement.model_file import parse_model
 from q2sentry.events import SAMPLE
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.envelope import Direction, Signer
+from q2sentry.store.models import model_loader
 
 _KEY = bytes(32)
 _POSITION = struct.Struct(f"<I3f{SAMPLE.itemsize - 16}x")
-_TRAINING_POINTS = 2000
+_TRAINING_POINTS = len(model_loader()("movement", parse_model).arrays["points"])
 
 
 class _Window:
@@ -48,7 +50,7 @@ def _fitted() -> tuple[Isomap, SVC]:
 def plain_players_per_cpu_second(servers: int, seconds: int, *, batched: bool) -> float:
     """A deque per player, and scikit-learn's Isomap and SVC on each player every 5 s.
 
-    Batched, they are called once a tick for all who are due, and otherwise once for each.
+    Batched, they are called once a second for all who are due, and otherwise once for each.
 
     It is spared the socket, the view angles, the checkpoints and the scrapes.
     """
@@ -57,7 +59,7 @@ def plain_players_per_cpu_second(servers: int, seconds: int, *, batched: bool) -
     windows = {
         (game.sender.load_id, seat + 1): _Window() for game in games for seat in range(fleet.SEATS)
     }
-    traffic = [[d for game in games for d in game.datagrams()] for _ in range(10 * seconds)]
+    traffic = [[d for game in games * 10 for d in game.datagrams()] for _ in range(seconds)]
     signer, verdicts = Signer(_KEY), 0
     started = time.process_time()
     for datagrams in traffic:

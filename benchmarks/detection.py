@@ -2,10 +2,12 @@
 
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import fleet
 import windows
+from q2sentry.detectors.movement import MovementDetector
 from q2sentry.detectors.protocol import DetectorConfig
 from q2sentry.detectors.registry import build_detectors
 from q2sentry.engine import Engine
@@ -17,14 +19,19 @@ _KEY = bytes(32)
 
 
 class Detection:
-    def __init__(self, servers: int, weapons: int = 0) -> None:
+    def __init__(self, servers: int, *, papers_alone: bool, weapons: int = 0) -> None:
+        """The paper's pipeline is the window, the Isomap and the SVM, as the baselines have it."""
         self._games = [fleet.Server(number, _KEY, weapons) for number in range(servers)]
         self._players = servers * fleet.SEATS
         self._replies: list[tuple[bytes, tuple[str, int]]] = []
         receiver = Receiver(_KEY, lambda *reply: self._replies.append(reply), servers)
-        self._engine = Engine(
-            build_detectors(DetectorConfig(model_loader())), servers, self._players
-        )
+        kinds = [MovementDetector] if papers_alone else None
+        detectors = build_detectors(DetectorConfig(model_loader()), kinds)
+        self._engine = Engine(detectors, servers, self._players)
+        if papers_alone:
+            judge = self._engine.detector(MovementDetector).judge
+            judge.swap_model(replace(judge.model, opinion=None, short_margin=None))
+            judge._follow_own_play = lambda *_: None  # The search for loops.
         self._feed = Feed(receiver, self._engine)
         for _ in range(2):
             self._feed.digest(self._arrivals(fleet.Server.greeting), now=0)
@@ -36,8 +43,8 @@ class Detection:
 
     def players_per_cpu_second(self, seconds: int = 10) -> float:
         before, spent_s = self._engine.used["samples"], 0.0
-        for _ in range(10 * seconds):
-            arrivals = self._arrivals(fleet.Server.datagrams)
+        for _ in range(seconds):
+            arrivals = [each for _ in range(10) for each in self._arrivals(fleet.Server.datagrams)]
             self._replies.clear()
             started = time.process_time()
             self._feed.digest(arrivals, now=0)

@@ -14,21 +14,22 @@ _SECONDS = 50
 def run() -> dict[str, float]:
     tune_interpreter()  # For the baselines too.
     # By turns, so that a machine whose speed drifts treats both alike.
-    detection = Detection(servers=125)
+    detections = [Detection(125, papers_alone=alone) for alone in (True, False)]
     turns = [
         (
-            detection.players_per_cpu_second(),
+            *(each.players_per_cpu_second() for each in detections),
             baselines.plain_players_per_cpu_second(8, 30, batched=False),
             baselines.plain_players_per_cpu_second(125, 15, batched=True),
         )
         for _ in range(3)
     ]
-    del detection
-    own, plain, batched = map(statistics.median, zip(*turns, strict=True))
+    del detections
+    papers, own, plain, batched = map(statistics.median, zip(*turns, strict=True))
     large, medium, small = (measure(servers, _SECONDS) for servers in (125, 13, 1))
     return {
         "speedup": own / plain,
-        "speedup_batched": own / batched,
+        "speedup_batched": papers / batched,
+        "speedup_batched_every_detector": own / batched,
         "loss_at_2k": large.loss,
         "core_share_at_200": medium.core_share,
         "growth": medium.players_per_cpu_second / large.players_per_cpu_second,

@@ -25,8 +25,9 @@ log = logging.getLogger(__name__)
 
 # Waking costs more than a datagram does, so they are left to gather for a tick.
 _GATHER_S = 0.1
-# numpy pays off over many frames, so while more keep coming they are judged only this often.
-_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 0.5, 1000
+# A batch costs some milliseconds however small it is, which is most of what one server costs. So
+# while more frames keep coming, they are judged only this often.
+_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 2.0, 1000
 # A replay waits for answers before it sends more.
 _GATHER_FOR_REPLAY_S = 0.005
 _DATAGRAMS_AT_ONCE = 1024

@@ -64,6 +64,7 @@ _VERDICT = struct.Struct("<IBI")
 _FINDINGS = struct.Struct("<IB")
 
 _BASIC_BYTES, _BODY_BYTES = BASIC_SAMPLE.itemsize, SAMPLE.itemsize - BASIC_SAMPLE.itemsize
+_BASIC_PART, _BODY_PART = f"{_BASIC_BYTES}s{_BODY_BYTES}x", f"{_BODY_BYTES}s"
 
 SAMPLES_PER_RECORD = (MAX_BODY - 2 * _RECORD.size - _U32.size - _BODIES.size) // SAMPLE.itemsize
 COMMANDS_PER_RECORD = (MAX_BODY - _RECORD.size - _ROWS.size) // INPUT.itemsize
@@ -247,10 +248,11 @@ def _with_bodies(frame: Record, payload: bytes) -> Frame:
     flags, width = _BODIES.unpack_from(payload)
     if not isinstance(frame, Frame):
         raise ValueError("bodies must follow their samples")
-    rows = np.frombuffer(frame.packed, np.uint8).reshape(-1, SAMPLE.itemsize).copy()
-    more = _resized(payload[_BODIES.size :], width, _BODY_BYTES)
-    rows[:, _BASIC_BYTES:] = np.frombuffer(more, np.uint8).reshape(len(rows), _BODY_BYTES)
-    return tuple.__new__(Frame, (frame.tick, rows.tobytes(), flags & 1 == 1))
+    count = len(frame.packed) // SAMPLE.itemsize
+    more, parts = _resized(payload[_BODIES.size :], width, _BODY_BYTES), [b""] * (2 * count)
+    parts[::2] = struct.unpack(_BASIC_PART * count, frame.packed)
+    parts[1::2] = struct.unpack(_BODY_PART * count, more)
+    return tuple.__new__(Frame, (frame.tick, b"".join(parts), flags & 1 == 1))
 
 
 def _input_frame(payload: bytes) -> InputFrame:
@@ -264,9 +266,10 @@ def _resized(packed: bytes, width: int, wanted: int) -> bytes:
         raise ValueError("a row is cut short")
     if width == wanted:
         return packed
-    rows = np.zeros((len(packed) // width, wanted), np.uint8)
-    rows[:, :width] = np.frombuffer(packed, np.uint8).reshape(-1, width)[:, :wanted]
-    return rows.tobytes()
+    # For so few rows, this is several times as quick as numpy.
+    row = f"{width}s" if width < wanted else f"{wanted}s{width - wanted}x"
+    rows = struct.unpack(row * (len(packed) // width), packed)
+    return bytes(max(wanted - width, 0)).join((*rows, b""))
 
 
 def _drops(payload: bytes) -> PluginDrops:
