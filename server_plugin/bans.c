@@ -92,7 +92,7 @@ const char *bans_refusal(const char *userinfo) {
     if (!ban_list_any_in_force(bans.held, now))
         return NULL;
     if (userinfo_hides_address(userinfo))
-        return "Your userinfo is too long for this server. Shorten it, and connect again.";
+        return "Your userinfo is too long. Shorten it, and connect again.";
     text_t address, name;
     userinfo_address(userinfo, address);
     userinfo_name(userinfo, name);

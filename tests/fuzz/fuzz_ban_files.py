@@ -6,7 +6,7 @@ from q2sentry.moderation.networks import is_wide, spelled
 from q2sentry.moderation.refusals import Invalid
 from q2sentry.store import ban_files
 
-_FORMATS = ("json", "q2pro", "q2admin")
+_FORMATS = ("json", "q2pro", "q2admin", "q2admin-ipv6")
 _RECORDS = [
     {"address": "203.0.113.0/24", "ends_at": None, "reason": "wall hack", "name": "é"},
     {"address": "10.0.0.0/30", "ends_at": None, "reason": "", "exceptions": ["10.0.0.1"]},

@@ -54,7 +54,7 @@ def test_q2admins_rules_are_never_made_wider_than_they_were():
 
 @quick
 @given(
-    st.sampled_from(["json", "q2pro", "q2admin"]),
+    st.sampled_from(["json", "q2pro", "q2admin", "q2admin-ipv6"]),
     st.ip_addresses().filter(lambda address: not getattr(address, "ipv4_mapped", None)),
     st.none() | st.integers(1, 60_000_000).map(lambda minutes: 60 * minutes),
     st.text('aé "\\;$/%(', max_size=100).map(str.strip),
@@ -120,6 +120,44 @@ async def test_the_longest_list_fits_a_plugin_and_one_more_ban_is_refused(tmp_pa
         [total] = {each.total for each in game.heard if isinstance(each, wire.BanListPart)}
         assert total + 30 * MAX_ALLOWED + (30 + 64) * 2000 <= 2 << 20
         assert "cannot save the bans" in str(rig.sidecar.problems())
+
+
+@pytest.mark.parametrize("ending", ["", " (until 2099-01-01 00:00 UTC)"])
+@pytest.mark.parametrize("reason", ["", "aimbot: see case 7", "x (banned permanently)", "y" * 100])
+@in_event_loop
+async def test_the_reason_starts_the_notice_and_comes_back_from_a_plugins_file(
+    tmp_path, reason, ending
+):
+    async with Rig(tmp_path) as rig:
+        await rig.import_bans(f'addban 192.0.2.1 "{reason}{ending}"')
+        [notice] = map(rig.sidecar.bans.notice, rig.sidecar.bans.all)
+    assert notice[:63].startswith(reason[:63])
+    assert ("until 2099-01-01 00:00 UTC" if ending else "permanently") in notice[len(reason) : 160]
+    entry = ban_list.Entry(ban_list.Kind.BAN, 128, 1, ban_list.NEVER, notice.encode())
+    assert ban_files.read(ban_list.pack([entry]))[0][0].reason == reason
+
+
+def test_a_plugins_file_of_version_2_keeps_its_reasons():
+    bans, _ = ban_files.read((ROOT / "tests" / "data" / "v2" / "plugin.bans").read_bytes())
+    assert ("203.0.113.1/32", "a bot") in [(str(ban.network), ban.reason) for ban in bans]
+    text = b"You are banned until 2099-01-01 00:00 UTC: aimbot: again (banned permanently)"
+    entry = ban_list.Entry(ban_list.Kind.BAN, 128, 1, ban_list.NEVER, text)
+    [ban], _ = ban_files.read(ban_list.pack([entry]))
+    assert ban.reason == "aimbot: again (banned permanently)"
+
+
+def test_the_older_q2admin_is_given_no_ipv6_address_to_misread():
+    addresses = ["2001:db8::/64", "64:ff9b::1", "192.0.2.1"]
+    records = [{"address": each, "ends_at": None, "reason": ""} for each in addresses]
+
+    def obeyed(kind):
+        text, notes = ban_files.write(records, kind)
+        return [line for line in text.splitlines() if not line.startswith(";")], notes
+
+    lines, [note] = obeyed("q2admin")
+    assert lines == ["BAN: IP 192.0.2.1"]
+    assert note.startswith("2 IPv6") and "q2admin-ipv6" in note
+    assert obeyed("q2admin-ipv6") == ([f"BAN: IP {each}" for each in addresses], [])
 
 
 def reported(name):

@@ -174,7 +174,7 @@ def test_on_q2ded_a_ban_is_refused_at_connect_with_the_sidecar_stopped(tmp_path)
         wait_for(lambda: server.step() or saved.exists())
         [ban] = sidecar.get("/v1/bans")["bans"]
         day = time.strftime("%Y-%m-%d %H:%M", time.gmtime(-(-ban["ends_at"] // 60) * 60))
-        notice = f"You are banned until {day} UTC: wall/hack\n"
+        notice = f"wall/hack (banned until {day} UTC)\n"
         assert (cheat.phase, notice.encode() in cheat.printed) == (Phase.GONE, True)
 
         sidecar.stop()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from q2sentry.base.errors import Q2SentryError, attempting
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.cli.options import ConfigOption, HttpOption, JsonOption, StateDirOption, YesOption
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Format(StrEnum):
     json = "json"
     q2pro = "q2pro"
     q2admin = "q2admin"
+    q2admin_ipv6 = "q2admin-ipv6"
 
 
 def ban(
@@ -151,6 +152,8 @@ def bans(
         if any(ban["address"] is None for ban in listed["bans"]):
             raise Q2SentryError("an export holds addresses, so it needs an admin's token")
         text, notes = ban_files.write(listed["bans"], export.value)
+        if export is Format.q2pro:
+            text = _with_parts_saved(text, notes)
         print(text, end="")
         for note in notes:
             print(note, file=sys.stderr)
@@ -162,14 +165,28 @@ def bans(
         print("No ban matches." if search else "Nobody is banned.")
 
 
+def _with_parts_saved(text: str, notes: list[str]) -> str:
+    """What to print. Parts go beside the file that it is printed into, or else into this folder."""
+    from q2sentry.store import ban_parts
+
+    output = Path("/proc/self/fd/1").resolve()
+    file = output if output.is_file() else Path("bans.cfg").absolute()
+    text, parts = ban_parts.split(text, file.stem)
+    if parts:
+        ban_parts.save(parts, file)
+        notes.append(
+            f"q2pro loads no file this large, so the export runs {len(parts)} others, saved in "
+            f"{file.parent} as {next(iter(parts))} and so on. Put them all in the mod folder."
+        )
+    return text
+
+
 def _import(client: "Client", path: Path, *, yes: bool, dry_run: bool, as_json: bool) -> None:
     from q2sentry.cli.client import route
     from q2sentry.cli.questions import confirming
-    from q2sentry.store import ban_files
+    from q2sentry.store import ban_parts
 
-    with attempting(f"read {path}"), path.open("rb") as file:
-        content = file.read(ban_files.LARGEST + 1)
-    ban_files.refuse_if_large(len(content))
+    content = ban_parts.read_whole(path)
 
     def send(confirm: bool) -> Any:
         return client.act(

@@ -108,9 +108,12 @@ class Bans(Observer):
         return None if ban.until == PERMANENT else round(ban.until + self._wall_offset())
 
     def notice(self, ban: Ban) -> str:
-        """What the player is told."""
-        reason = game_text(ban.reason)[:LONGEST_REASON]
-        return f"You are banned {self._term(ban)}" + (f": {reason}" if reason else ".")
+        """What the player is told. Yamagi shows only 63 characters, so the reason comes first.
+
+        store/ban_files.py reads the reason back.
+        """
+        reason, lasting = game_text(ban.reason)[:LONGEST_REASON].strip(), self._term(ban)
+        return f"{reason} (banned {lasting})" if reason else f"You are banned {lasting}."
 
     async def preview(self, text: str) -> Record:
         """What a ban would do, and who has played from there."""

@@ -27,7 +27,7 @@ from q2sentry.moderation.networks import (
 from q2sentry.moderation.refusals import Invalid
 from q2sentry.sources.feed import ban_list
 
-Format = Literal["json", "q2pro", "q2admin"]
+Format = Literal["json", "q2pro", "q2admin", "q2admin-ipv6"]
 Record = Mapping[str, Any]  # A ban as the API gives it.
 
 LARGEST = 8 << 20
@@ -36,7 +36,13 @@ MAX_ENTRIES = 20_000  # Twice the bans that there is room for, since some may ha
 _LATEST_END = 2**32 - 61
 _LONGEST_LINE = 1000
 _MOST_NAMED = 100
-_LARGEST_FOR_Q2PRO = 64 << 10
+# The older q2admin would take 2001:db8::/64 for 255.0.0.0, so it gets a comment, which we read.
+_ONLY_FOR_IPV6 = ";IPv6 "
+_TERM = r"(?:permanently|until [\d :-]+ UTC)"
+_NOTICES = (  # Up to version 0.2, and since.
+    re.compile(rf"You are banned {_TERM}: (.*)"),
+    re.compile(rf"(.*) \(banned {_TERM}\)"),
+)
 _ENDING = re.compile(r"\(until (\d{4}-\d\d-\d\d \d\d:\d\d UTC)\)$")  # In exports of version 0.2.
 
 _COMMAND = re.compile(r'(?:"[^"]*"?|[^";/]|/(?!/))+|//.*')
@@ -105,6 +111,7 @@ def write(records: Sequence[Record], kind: Format) -> tuple[str, list[str]]:
     lines = [f"{comment} {note}" for note in ["From q2sentry.", *notes[:_MOST_NAMED]]]
     if len(notes) > _MOST_NAMED:
         lines.append(f"{comment} Left out {len(notes) - _MOST_NAMED} more that end.")
+    unread = 0
     for ban in (ban for ban in records if not ban["ends_at"]):
         reason = game_text(ban["reason"])[:LONGEST_REASON].strip()
         holes = map(_network, ban.get("exceptions", ()))
@@ -113,12 +120,18 @@ def write(records: Sequence[Record], kind: Format) -> tuple[str, list[str]]:
             address = re.sub("^:", "0:", spelled(piece))
             if kind == "q2pro":
                 lines.append(f"addban {address}" + (f' "{reason}"' if reason else ""))
-            else:
-                lines.append(f"BAN: IP {address}" + (f' MSG "{reason}"' if reason else ""))
-    text = "\n".join(lines) + "\n"
-    if kind == "q2pro" and len(text) > _LARGEST_FOR_Q2PRO:
-        notes.append("q2pro's `exec` refuses a file over 64 KiB, so split this one.")
-    return text, notes
+                continue
+            line = f"BAN: IP {address}" + (f' MSG "{reason}"' if reason else "")
+            if kind == "q2admin" and piece.version == 6:
+                line, unread = _ONLY_FOR_IPV6 + line, unread + 1
+            lines.append(line)
+    if unread:
+        notes.append(
+            f"{unread} IPv6 ban(s) are only comments, since the older q2admin would ban somebody "
+            "else. For a q2admin that knows IPv6, export as q2admin-ipv6."
+        )
+        lines.insert(1, f"{comment} {notes[-1]}")
+    return "\n".join(lines) + "\n", notes
 
 
 def read(content: bytes) -> tuple[list[ListedBan], list[str]]:
@@ -153,12 +166,17 @@ def _read_plugins_list(content: bytes) -> list[ListedBan]:
             ListedBan(
                 _network(str(ipaddress.IPv6Network((entry.address, entry.prefix)))),
                 None if entry.ends_at > _LATEST_END else entry.ends_at,
-                display_name(entry.text).partition(": ")[2][:LONGEST_REASON],
+                _reason_in(display_name(entry.text)),
             )
             for entry in entries
         ]
     except ValueError as error:
         raise Invalid(f"that list of a plugin is damaged: {error}") from None
+
+
+def _reason_in(notice: str) -> str:
+    matches = (form.fullmatch(notice) for form in _NOTICES)
+    return next((match[1][:LONGEST_REASON] for match in matches if match), "")
 
 
 def _read_json(text: str) -> list[ListedBan]:
@@ -184,6 +202,7 @@ def _read_lines(text: str) -> tuple[list[ListedBan], list[str]]:
     rules: list[ListedBan | _Exception] = []
     skipped = []
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
+        line = line.removeprefix(_ONLY_FOR_IPV6)
         if not line or line.startswith(("//", ";", "#")):
             continue
         try:

@@ -16,7 +16,7 @@ from q2sentry.moderation.refusals import Invalid
 from q2sentry.moderation.targets import Ambiguous
 from q2sentry.service.history import PAGE, Found
 from q2sentry.service.sidecar import Sidecar
-from q2sentry.store import ban_files
+from q2sentry.store import ban_files, ban_parts
 from q2sentry.web.auth import VISITOR, Denied
 from q2sentry.web.inputs import Body, PageQuery, body_in, query_in
 from q2sentry.web.roles import admin, moderator
@@ -134,6 +134,8 @@ class BanApi:
     async def export(self, request: web.Request) -> web.Response:
         kind = query_in(request, _FileQuery).format
         text, _ = await asyncio.to_thread(ban_files.write, self._bans.records(), kind)
+        if kind == "q2pro" and (archive := await asyncio.to_thread(ban_parts.zipped, text)):
+            return web.Response(body=archive, content_type="application/zip")
         return web.Response(text=text)
 
     async def import_file(self, request: web.Request) -> web.Response:

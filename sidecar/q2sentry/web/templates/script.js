@@ -119,7 +119,8 @@ async function act(source, body, confirmed = false) {
     answer.error = "Nothing was changed.";
   }
   if (answer.ok && saveAs) {
-    Object.assign(document.createElement("a"), { href: URL.createObjectURL(answer.file), download: saveAs }).click();
+    const download = answer.file.type === "application/zip" ? saveAs.replace(/\.\w+$/, ".zip") : saveAs;
+    Object.assign(document.createElement("a"), { href: URL.createObjectURL(answer.file), download }).click();
   }
   if (answer.ok && source.dataset.then) {
     const made = answer.cases ?? [answer];
