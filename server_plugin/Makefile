@@ -1,4 +1,5 @@
-# Builds the plugin with warnings as errors. `q2sentry plugin install` compiles it by itself.
+# Builds the plugin with warnings as errors, for this machine alone. `q2sentry plugin install` and
+# `plugin build` compile it by themselves, for older systems too.
 # Outside this folder, all of which ships in the wheel.
 OUT ?= ../build/game.so
 CFLAGS ?= -O2 -g

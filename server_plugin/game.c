@@ -11,7 +11,7 @@ const entities_t *entities;
 const extended_import_t *engine_extension;
 
 static int api;
-static bool on_r1q2;
+static bool on_r1q2, wide_as_aqtion;
 
 static struct { const cvar_t *mod_features, *engine_features, *fps, *dedicated, *port, *host; } cvars;
 
@@ -50,6 +50,7 @@ static bool plausible(const entities_t *list) {
 bool game_start(const game_export_t *table) {
     find_cvars();
     api = table->apiversion;
+    wide_as_aqtion = false;
     entities = &table->entities;
     if (api != GAME_API_AQTION)
         return true;
@@ -125,6 +126,13 @@ bool game_has_body(const edict_t *ent) {
     return ent->solid == SOLID_BBOX || ent->solid == SOLID_TRIGGER;
 }
 
+/* No version or name tells AQtion's server from q2pro's, so the player state itself must. The answer
+ * is kept for bots that leave theirs empty. */
+static bool is_wide_as_aqtion(const aqtion_wide_client_t *client) {
+    wide_as_aqtion |= client->field_of_view >= 1 && client->field_of_view <= 180;
+    return wide_as_aqtion;
+}
+
 /* The layouts have the same field names at different offsets. */
 #define READ_CLIENT(type)                                                                          \
     do {                                                                                           \
@@ -150,7 +158,9 @@ player_view_t game_view(const edict_t *ent, bool mod_bot) {
 
     int pm_type;
     bool has_origin;
-    if (api == GAME_API_WIDE)
+    if (api == GAME_API_WIDE && is_wide_as_aqtion(ent->client))
+        READ_CLIENT(aqtion_wide_client_t);
+    else if (api == GAME_API_WIDE)
         READ_CLIENT(wide_client_t);
     else if (api == GAME_API_AQTION)
         READ_CLIENT(aqtion_client_t);

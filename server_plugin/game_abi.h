@@ -45,7 +45,7 @@ typedef struct {
 /* The shared start of an entity. The mod's private fields follow, so step by edict_size. */
 typedef struct edict {
     entity_state_t s;
-    const void *client; /* One of the three client types below; NULL unless it is a player */
+    const void *client; /* One of the client types below; NULL unless it is a player */
     int inuse, linkcount;
     void *area_links[2];
     int visibility[20];
@@ -93,9 +93,27 @@ typedef struct {
     int ping;
 } wide_client_t;
 
+/* AQtion's has the same version number. */
+typedef struct {
+    int pm_type;
+    int32_t origin[3], velocity[3];
+    uint16_t pm_flags, pm_time;
+    int16_t gravity, delta_angles[3];
+    int16_t action_flags, timestamp;
+    uint8_t leg_hits;
+    vec3_t view_angles, view_offset, kick_angles, gun_angles, gun_offset;
+    int gun_index, gun_frame;
+    int rendering[25];
+    float field_of_view; /* Where wide_client_t has a reserved 0. */
+    int more_rendering[3];
+    int16_t stats[64];
+    int ping;
+} aqtion_wide_client_t;
+
 _Static_assert(sizeof(classic_client_t) == 184 + 4, "API 3 has a 184-byte player state");
 _Static_assert(sizeof(aqtion_client_t) == 188 + 4, "API 4 has a 188-byte player state");
 _Static_assert(sizeof(wide_client_t) == 352 + 4, "API 3302 has a 352-byte player state");
+_Static_assert(sizeof(aqtion_wide_client_t) == 360 + 4, "AQtion's API 3302 has 360 bytes");
 
 typedef struct {
     uint8_t msec, buttons;

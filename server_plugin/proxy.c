@@ -181,8 +181,8 @@ static void do_nothing(void) {}
 
 /* Raised from Init, an error leaves the engine able to unload the plugin and try again. */
 static game_export_t *failing_table(void) {
-    /* AQtion refuses this table's version before it calls Init, so say it now as well. */
-    engine.cprintf(NULL, PRINT_HIGH, "q2sentry: %s\n", problem);
+    /* Some AQtions refuse this table's version before they call Init, so say it now as well. */
+    fprintf(stderr, "q2sentry: %s\n", problem);
     static game_export_t table;
     const unused_t stub = do_nothing; /* r1q2 refuses a table with a gap. It calls none of them. */
     for (size_t at = offsetof(game_export_t, Init); at < offsetof(game_export_t, entities);
@@ -202,6 +202,8 @@ static game_export_t *start_wrapped(game_import_t *imports) {
     return exports;
 }
 
+/* This must call nothing of the engine's: q2repro first passes the 2023 re-release's table, and
+ * calls again with ours once it has seen the version. */
 game_export_t *GetGameAPI(game_import_t *imports) {
     static bool starting, looped;
     if (starting) {

@@ -1,4 +1,6 @@
 /* Windows, then Linux, then the socket code that they share. */
+/* Only here: it would turn the other files' strtol into a function that glibc lacks before 2.38. */
+#define _GNU_SOURCE
 #include "system.h"
 
 #include <errno.h>
@@ -208,8 +210,8 @@ bool system_timer_stop(void) {
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/eventfd.h>
-#include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 const char *system_error(void) {
@@ -223,7 +225,8 @@ uint64_t system_ms(void) {
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
-bool system_random(uint64_t *value) { return getrandom(value, sizeof *value, 0) >= 0; }
+/* glibc has a function for this only since 2.25. */
+bool system_random(uint64_t *value) { return syscall(SYS_getrandom, value, sizeof *value, 0) >= 0; }
 
 void system_host_name(char *name, size_t size) {
     memset(name, 0, size);

@@ -14,12 +14,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from q2sentry.install.build import LINUX_LIBRARIES
 from q2sentry.install.mod_folder import ModFolder
 from q2sentry.moderation.networks import number
 from q2sentry.sources.feed import wire
 from q2sentry.sources.feed.ban_list import ID_SIZE, NEVER, Entry, Kind, pack
-from support.fake_game import HARNESS, PLUGIN_SOURCES
+from support.fake_game import HARNESS, LINUX_LIBRARIES, PLUGIN_SOURCES
 
 ENTRIES = [
     Entry(Kind.BAN, 120, number("203.0.113.0"), NEVER, b"Banned"),

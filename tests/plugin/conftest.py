@@ -13,12 +13,11 @@ def start(tmp_path):
     state = StateDir(tmp_path / "state")
     with ExitStack() as stack:
 
-        def start(api=3, fps=10, extra=0, cvars=None):
+        def start(api=3, fps=10, extra=0, cvars=None, aqtion=False):
             sidecar = stack.enter_context(MockSidecar(state.key(create=True)))
             flags = sanitizer_flags()
-            done = install_fake(
-                tmp_path / "mod", state, sidecar.address, api=api, extra=extra, flags=flags
-            )
+            mod = {"api": api, "extra": extra, "aqtion": aqtion}
+            done = install_fake(tmp_path / "mod", state, sidecar.address, flags=flags, **mod)
             game = stack.enter_context(FakeGame([fake_engine(flags)], done.plugins[0], extra))
             game.greeting = game.start(fps, cvars)
             return game, sidecar

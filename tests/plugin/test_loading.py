@@ -99,9 +99,8 @@ def test_an_engine_that_checks_the_table_still_shows_why_the_library_did_not_loa
     library.unlink()
     script = f"load {done.plugins[0]}\n"
     engine = subprocess.run([fake_engine()], input=script, capture_output=True, text=True)
-    before_init, from_init = engine.stdout.split("api 3")
-    assert "real.so: No such file" in before_init
-    assert "real.so: No such file" in from_init
+    assert "real.so: No such file" in engine.stderr
+    assert "real.so: No such file" in engine.stdout.partition("api 3")[2]
 
 
 def test_the_key_can_be_neither_downloaded_nor_printed(server):
@@ -116,3 +115,13 @@ def test_the_key_can_be_neither_downloaded_nor_printed(server):
     assert client.downloads == [-1] * len(names) + [1024]
     assert "execing" in server.console("exec .q2sentry.key")
     assert key not in server.log + server.console("cvarlist")
+
+
+def test_a_missing_library_is_named_on_q2repro_whose_first_table_is_another(tmp_path):
+    library = shutil.copy(fake_mod(), tmp_path / "game.so")
+    done = install(tmp_path, StateDir(tmp_path / "state"), built=built_plugin())
+    displaced(library).unlink()
+    script = f"set as_q2repro 1\nload {done.plugins[0]}\n"
+    ran = subprocess.run(fake_engine(), input=script, capture_output=True, text=True)
+    assert ran.returncode == 2  # The engine's own error, and no signal.
+    assert "game.so.q2sentry-real: No such file or directory" in ran.stdout

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from q2sentry.events import TELEPORTED, Event, Goodbye, Heartbeat, Leave, Presence, State
+from q2sentry.events import TELEPORTED, Event, Goodbye, Heartbeat, Hit, Leave, Presence, State
 from q2sentry.sources.feed import wire
 from support.fake_game import frames
 
@@ -20,6 +20,25 @@ def test_every_layout_of_player_state_and_table_is_read(start, api, extra):
     assert sidecar.samples("wide")[-1].item()[:8] == (1, 9000, -20, 30.5, 77, -12, 0, TELEPORTED)
     assert sidecar.samples("wide")[-1]["ping_ms"] == 45
     assert sidecar.all(Heartbeat)[-1].game_api == api
+
+
+@pytest.mark.parametrize("aqtion", [False, True], ids=["q2pro", "AQtion"])
+def test_both_layouts_of_api_3302_are_told_apart(start, aqtion):
+    game, sidecar = start(3302, aqtion=aqtion)
+    game.join(0, "shooter")
+    game.join(1, "victim")
+    game.run("sv body 2 100 0 0 0", "sv state 1 0 -12 77 45", "sv stat 2 1 100", "sv stat 1 14 7")
+    frames(game, sidecar, "think 0 16")
+    assert sidecar.samples("shooter")[-1][["yaw", "pitch", "ping_ms"]].item() == (77, -12, 45)
+    frames(game, sidecar, "sv wound 1 2 1", "sv stat 2 1 70", count=3)
+    assert [hit.damage for hit in sidecar.all(Hit)] == [30]
+
+
+def test_q2repros_first_table_is_not_called(start):
+    game, sidecar = start(cvars={"as_q2repro": 1})
+    game.join(0, "seen")
+    frames(game, sidecar)
+    assert len(sidecar.samples("seen")) == 1
 
 
 def test_a_table_of_api_4_that_we_do_not_know_is_not_read(start):

@@ -54,7 +54,8 @@ def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mod")
     shutil.copy(windows_mod(), folder / ENTRY[BITS])
     command = [sys.executable, "-m", "q2sentry", "plugin", "install", "--game-dir", folder]
-    done = subprocess.run([*command, "--state-dir", folder / "state"], capture_output=True)
+    command += ["--state-dir", folder / "state", "--to", "127.0.0.1:1"]
+    done = subprocess.run(command, capture_output=True)
     assert b"that address is the Windows machine's own" in done.stderr
     return folder / ENTRY[BITS]
 
@@ -166,6 +167,28 @@ def test_each_dll_gets_a_plugin_of_its_own_bits_and_comes_back(tmp_path, monkeyp
     assert [problem for problem in done.problems if "only root" not in problem.what] == []
     assert uninstall(tmp_path).restored == done.plugins
     assert not any(map(is_plugin, done.plugins))
+
+
+def test_the_name_that_q2repro_tries_first_gets_the_plugin_too(tmp_path, built):
+    def put(**options):
+        done = install(tmp_path, StateDir(tmp_path / "state"), built=built, **options)
+        missed = [problem for problem in done.problems if "would not load" in problem.what]
+        return {file.name for file in done.plugins}, len(missed)
+
+    first = {32: "game_x86.dll", 64: "game_x64.dll"}[BITS]
+    shutil.copy(windows_mod(), tmp_path / first)
+    assert put() == ({first}, 0)
+    uninstall(tmp_path)
+    shutil.copy(windows_mod(), tmp_path / ENTRY[BITS])
+    assert put(entry=ENTRY[BITS]) == ({ENTRY[BITS]}, 1)  # As the last release left it.
+    assert put() == ({ENTRY[BITS], first}, 0)
+    assert displaced(tmp_path / first).read_bytes() == windows_mod().read_bytes()
+
+    uninstall(tmp_path)
+    (tmp_path / first).write_bytes(windows_mod().read_bytes() + b"GetCGameAPI\0")
+    with pytest.raises(Q2SentryError, match=r"2023 re-release.*--as"):
+        put()
+    assert put(entry=ENTRY[BITS]) == put() == ({ENTRY[BITS]}, 0)
 
 
 def test_a_dll_that_windows_could_not_load_is_refused(tmp_path):

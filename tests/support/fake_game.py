@@ -4,12 +4,13 @@ import functools
 import subprocess
 
 from q2sentry.install import install
-from q2sentry.install.build import LINUX_LIBRARIES, WINDOWS_LIBRARIES
+from q2sentry.install.build import WINDOWS_LIBRARIES
 from support.lab import build_folder, built_plugin
 from support.needs import ROOT, missing
 
 PLUGIN_SOURCES = ROOT / "server_plugin"
 HARNESS = ROOT / "tests" / "plugin" / "harness"
+LINUX_LIBRARIES = ("-ldl", "-lm")
 _SANITIZE = ("-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
 
@@ -36,10 +37,10 @@ def sanitizer_flags():
 
 
 @functools.cache
-def fake_mod(api=3, extra=0, mingw=None):
+def fake_mod(api=3, extra=0, mingw=None, aqtion=False):
     """`extra` counts the functions that its table has beyond the classic ones."""
-    name = f"mod-{api}-{extra}" + (f"-{mingw}.dll" if mingw else ".so")
-    defines = (f"-DAPI={api}", f"-DEXTRA={extra}")
+    name = f"mod-{api}-{extra}-{aqtion:d}" + (f"-{mingw}.dll" if mingw else ".so")
+    defines = (f"-DAPI={api}", f"-DEXTRA={extra}", f"-DAQTION={aqtion:d}")
     return compile_harness(name, "-shared", *defines, HARNESS / "mod.c", mingw=mingw)
 
 
@@ -50,8 +51,8 @@ def fake_engine(flags=(), mingw=None):
     return compile_harness(name, *flags, *sources, mingw=mingw)
 
 
-def install_fake(folder, state_dir, to, *, api=3, extra=0, name="fake", flags=()):
-    library, built = fake_mod(api, extra), built_plugin(*flags)
+def install_fake(folder, state_dir, to, *, api=3, extra=0, aqtion=False, name="fake", flags=()):
+    library, built = fake_mod(api, extra, aqtion=aqtion), built_plugin(*flags)
     return install(folder, state_dir, real_library=library, to=to, name=name, built=built)
 
 

@@ -12,6 +12,7 @@ from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
 from q2sentry.cli.client import Client
 from q2sentry.cli.options import find_endpoint
+from q2sentry.install import pairing
 from q2sentry.service import discord
 from q2sentry.settings import Settings, find_config, load_settings
 from q2sentry.store.maps import own_folder
@@ -42,11 +43,12 @@ def diagnose(
     yield _model(settings)
 
     state, key = StateDir(settings.state_dir), None
+    listen = find_endpoint(None, "listen", state, config)
     try:
         key = state.key()
         yield _key(state)
     except Q2SentryError as error:
-        yield Result("key", str(error), "")
+        yield _no_key(error, listen)
 
     status, no_answer = None, ""
     try:
@@ -56,7 +58,6 @@ def diagnose(
     fed = bool(
         status and any(server["up"] and not server["replay"] for server in status["servers"])
     )
-    listen = find_endpoint(None, "listen", state, config)
     yield from _plugin(
         install.inspect(game_dir), key, listen, may_be_elsewhere=fed and not game_dir
     )
@@ -106,6 +107,17 @@ def _model(settings: Settings) -> Result:
             str(error).partition("\n")[0],
             "replace the file, or remove it to use the shipped one",
         )
+
+
+def _no_key(error: Q2SentryError, listen: Endpoint) -> Result:
+    uid = pairing.listening_user(listen)
+    if uid is None or uid == os.geteuid():
+        return Result("key", str(error), "")
+    return Result(
+        "key",
+        f"not checked, since the sidecar runs as {pairing.user_called(uid)}",
+        f"run this as root, with --game-dir and --state-dir {pairing.usual_state_dir(uid)}",
+    )
 
 
 def _key(state: StateDir) -> Result:

@@ -1,6 +1,5 @@
-"""`q2sentry plugin install` and `uninstall`."""
+"""`q2sentry plugin install`, `uninstall` and `build`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -49,21 +48,31 @@ def install(
 
     # An upgrade stays with its sidecar, whoever runs it and whatever their own settings are.
     before = installer.inspect(game_dir).settings
-    if state_dir is None and "state_dir" in before and Path(before["state_dir"]).is_dir():
+    if state_dir is None and "state_dir" in before and _may_exist(Path(before["state_dir"])):
         state_dir = Path(before["state_dir"])
     state = find_state_dir(state_dir)
     if to is None and "to" not in before:
         to = str(find_endpoint(None, "listen", state))
-    had_key = os.access(state.key_file, os.F_OK)
+    had_key = _may_exist(state.key_file)
     done = installer.install(
-        game_dir, state, real_library=real_library, to=to, name=name, user=user, entry=entry
+        game_dir,
+        state,
+        real_library=real_library,
+        to=to,
+        name=name,
+        user=user,
+        entry=entry,
+        check_sidecar=True,
     )
     for file in done.plugins:
         _say(f"Installed {file}")
     _say(f"  game library: {done.real_library}")
     _say(f"  sidecar:      {done.settings['to']}, with the key from {state.path}")
     if not had_key:
-        _say(f"That key is new: the sidecar must run with --state-dir {state.path}")
+        _say(
+            f"That key is new: the sidecar must run with --state-dir {state.path}. If it will run "
+            "as another user, start it and run this again."
+        )
     if any(map(is_for_windows, done.plugins)) and done.settings["to"].startswith(("127.", "[::1]")):
         _say(
             "Warning: that address is the Windows machine's own. If the sidecar runs on another, "
@@ -94,6 +103,27 @@ def uninstall(game_dir: GameDirOption = None) -> None:
     for file in removal.kept:
         _say(f"  kept {file.name}, since a newer {file.stem} has taken its place")
     _say("A running server keeps the plugin until it restarts.")
+
+
+@plugin.command()
+def build(
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="Where to save it. A name in .dll is for Windows."),
+    ] = Path("q2sentry.so"),
+) -> None:
+    """Only build the plugin, as for a game's container. It loads on older distributions too."""
+    from q2sentry import install as installer
+
+    installer.save_plugin(file)
+    _say(f"Built {file}")
+
+
+def _may_exist(path: Path) -> bool:
+    try:
+        return path.exists()
+    except PermissionError:  # It is the sidecar's user's.
+        return True
 
 
 def _say(line: str, *, err: bool = False) -> None:

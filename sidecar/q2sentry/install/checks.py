@@ -87,8 +87,7 @@ def _inspect(folder: ModFolder, looked_in: tuple[Path, ...]) -> Installation:
                 f"install into ~/.yq2/{folder.path.name} of the user who runs it",
             )
         )
-    if folder.path / search.Q2PRO_ENTRY in plugins:
-        problems += _q2pro_problems(folder, plugins)
+    problems += _q2pro_problems(folder, plugins)
     first = libraries[0] if libraries else None
     unique = tuple(dict.fromkeys(problems))
     return Installation(folder.path, looked_in, tuple(plugins), first, settings, key, unique)
@@ -109,14 +108,16 @@ def _found_first(folder: Path, libraries: list[Path]) -> Path | None:
 
 def _q2pro_problems(folder: ModFolder, plugins: list[Path]) -> list[Problem]:
     problems = []
-    if rival := search.found_first_by_q2pro(folder.path, plugins[0].stat().st_uid):
+    if folder.path / search.Q2PRO_ENTRY in plugins and (
+        rival := search.found_first_by_q2pro(folder.path, plugins[0].stat().st_uid)
+    ):
         problems.append(
             Problem(
                 f"q2pro finds {rival} first and would ignore this folder",
                 f"run `q2sentry plugin install --game-dir {rival.parent}`",
             )
         )
-    if (rival := folder.path / search.Q2REPRO_ENTRY).exists() and rival not in plugins:
+    for rival in search.found_first_by_q2repro(folder.path, plugins):
         problems.append(
             Problem(
                 f"a server that loads {rival} would not load the plugin",

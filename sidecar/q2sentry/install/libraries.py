@@ -7,6 +7,7 @@ from typing import NamedTuple
 from q2sentry.base.errors import Q2SentryError, attempting
 
 _PLUGIN_MARK = b"q2sentry proxy game library"  # From server_plugin/library.c.
+_RERELEASE_MARK = b"GetCGameAPI\0"
 _PROCESSORS = {3: "x86", 62: "x86", 40: "ARM", 183: "ARM"}
 _WINDOWS_PROCESSORS = {0x14C: (32, "x86"), 0x8664: (64, "x86")}
 
@@ -25,8 +26,16 @@ def is_for_windows(file: Path) -> bool:
 
 
 def is_plugin(file: Path) -> bool:
+    return _holds(file, _PLUGIN_MARK)
+
+
+def is_for_rerelease(file: Path) -> bool:
+    return _holds(file, _RERELEASE_MARK)
+
+
+def _holds(file: Path, mark: bytes) -> bool:
     try:
-        return file.is_file() and _PLUGIN_MARK in file.read_bytes()
+        return file.is_file() and mark in file.read_bytes()
     except OSError:
         return False
 
@@ -42,8 +51,11 @@ def architecture(file: Path, *, windows: bool) -> Architecture:
         raise Q2SentryError(f"{file} is not a {'Windows x86' if windows else 'Linux'} library")
     if b"GetGameAPI\0" not in content:
         raise Q2SentryError(f"{file} is no Quake 2 game library: it has no GetGameAPI")
-    if b"GetCGameAPI\0" in content:
-        raise Q2SentryError(f"{file} is for the 2023 re-release, which the plugin cannot watch")
+    if _RERELEASE_MARK in content:
+        raise Q2SentryError(
+            f"{file} is for the 2023 re-release, which the plugin cannot watch. "
+            "If your server loads another file, name that with --as"
+        )
     return found
 
 

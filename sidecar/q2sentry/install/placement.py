@@ -13,7 +13,7 @@ from q2sentry.base.addresses import Endpoint
 from q2sentry.base.errors import Q2SentryError, attempting
 from q2sentry.base.files import replacing
 from q2sentry.base.state_dir import StateDir
-from q2sentry.install import search
+from q2sentry.install import pairing, search
 from q2sentry.install.build import build_plugin
 from q2sentry.install.checks import Installation, inspect
 from q2sentry.install.libraries import architecture, check_real_library, is_for_windows, is_plugin
@@ -42,17 +42,20 @@ def install(
     user: str | None = None,
     entry: str | None = None,
     built: Path | None = None,
+    check_sidecar: bool = False,
 ) -> Installation:
     """Installs or upgrades. Settings that are not given stay as they were.
 
     `entry` is the file name to take, where that is not the engine's. `built` saves compiling.
+    `check_sidecar` refuses a key that a sidecar on this machine would not take.
     """
     folder = ModFolder((game_dir or search.choose_game_dir()).absolute())
     with (
         attempting(f"install in {folder.path}", _IF_DENIED),
         tempfile.TemporaryDirectory() as scratch,
     ):
-        settings = _DEFAULTS | folder.settings() | {"state_dir": str(state_dir.path.absolute())}
+        before = folder.settings()
+        settings = _DEFAULTS | before | {"state_dir": str(state_dir.path.absolute())}
         if to is not None:
             settings["to"] = _numeric_address(to)
         if name is not None:
@@ -69,7 +72,15 @@ def install(
             library = file if in_the_way else folder.library_behind(file, settings)
             plugins[file] = built or _build_for(file, library, Path(scratch))
             check_real_library(library, plugins[file])
-        key = _key(state_dir)
+        if not _is_closed(state_dir):
+            if check_sidecar:
+                pairing.refuse_second_key(folder, state_dir, Endpoint.parse(settings["to"]))
+            key = _key(state_dir)
+        elif before.get("state_dir") == settings["state_dir"] and folder.key_file.exists():
+            key = _key_in(folder)  # The game's user upgrades what root installed.
+        else:
+            cure = pairing.as_root(folder, state_dir.path)
+            raise Q2SentryError(f"only another user may read {state_dir.key_file}. {cure}")
 
         if made := _make_folders(folder.path, owner):
             settings["folders_made"] = str(made)
@@ -183,7 +194,9 @@ def _entries(folder: ModFolder, entry: str | None, real_library: Path | None) ->
         return entries
     displaced_before = [kept.with_suffix("") for kept in folder.path.glob(f"*{DISPLACED_SUFFIX}")]
     if installed := sorted({*folder.plugins(), *displaced_before}):
-        return installed
+        if folder.settings().get("library"):  # It would replace the mod that q2repro runs.
+            return installed
+        return installed + search.found_first_by_q2repro(folder.path, installed)
     if real_library and is_for_windows(real_library):
         bits = architecture(real_library, windows=True).bits
         names = [name for name, loaded_by in search.WINDOWS_ENTRIES.items() if bits in loaded_by]
@@ -236,6 +249,21 @@ def _library(folder: ModFolder, entries: list[Path], given: Path | None, before:
 
 def _has_original(entry: Path) -> bool:
     return os.path.lexists(displaced(entry)) or (os.path.lexists(entry) and not is_plugin(entry))
+
+
+def _is_closed(state_dir: StateDir) -> bool:
+    try:
+        state_dir.key_file.open("rb").close()
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
+def _key_in(folder: ModFolder) -> bytes:
+    try:
+        return folder.key()
+    except ValueError:
+        raise Q2SentryError(f"{folder.key_file} is damaged. Run this as root.") from None
 
 
 def _key(state_dir: StateDir) -> bytes:

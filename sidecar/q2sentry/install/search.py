@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from q2sentry.base.errors import Q2SentryError
-from q2sentry.install.libraries import is_plugin
+from q2sentry.install.libraries import is_for_rerelease, is_plugin
 from q2sentry.install.mod_folder import ModFolder
 
 YAMAGI_ENTRY = "game.so"
@@ -21,18 +21,32 @@ Q2REPRO_ENTRY = f"game_{_CPU}.so"  # It tries this before q2pro's.
 NATIVE_ENTRIES = (YAMAGI_ENTRY, Q2PRO_ENTRY, Q2REPRO_ENTRY)
 ENTRIES = tuple(dict.fromkeys([*NATIVE_ENTRIES, "gamei386.so"]))
 # With the bits of the server that loads each. Yamagi's name is the same for both.
-WINDOWS_ENTRIES = {"game.dll": (32, 64), "gamex86.dll": (32,), "gamex86_64.dll": (64,)}
+WINDOWS_ENTRIES = {
+    "game.dll": (32, 64),
+    "gamex86.dll": (32,),
+    "gamex86_64.dll": (64,),
+    "game_x86.dll": (32,),
+    "game_x64.dll": (64,),
+}
+# What q2repro tries before each of q2pro's names.
+_TRIED_FIRST = {
+    Q2PRO_ENTRY: Q2REPRO_ENTRY,
+    "gamex86.dll": "game_x86.dll",
+    "gamex86_64.dll": "game_x64.dll",
+}
 
 _DEBIAN_SERVICE_HOME = Path("/var/games/quake2-server")
 _YAMAGI_HOMES = (".yq2", ".local/share/YamagiQ2")
 _Q2PRO_HOME = ".q2pro"
-_PROGRAMS = ("q2ded", "q2proded", "r1q2ded")
+_PROGRAMS = ("q2ded", "q2proded", "q2reproded", "r1q2ded")
 _SYSTEM_FOLDERS = (
     "/usr/lib/yamagi-quake2",
     "/usr/lib/games/yamagi-quake2",
     "/usr/share/games/quake2",
     "/usr/lib/q2pro",
     "/usr/local/lib/q2pro",
+    "/usr/lib/q2repro",
+    "/usr/local/lib/q2repro",
 )
 
 
@@ -63,6 +77,13 @@ def found_first_by_q2pro(folder: Path, uid: int) -> Path | None:
         if os.access(rival, os.F_OK) and rival.parent.resolve() != folder.resolve():
             return None if is_plugin(rival) else rival
     return None
+
+
+def found_first_by_q2repro(folder: Path, plugins: list[Path]) -> list[Path]:
+    """The libraries that it would load instead of those, and that the plugin could watch."""
+    names = {_TRIED_FIRST.get(plugin.name.lower()) for plugin in plugins}
+    rivals = (file for file in _inside([folder]) if file.name.lower() in names)
+    return [file for file in rivals if file not in plugins and not is_for_rerelease(file)]
 
 
 def _inside(folders: Iterable[Path]) -> list[Path]:

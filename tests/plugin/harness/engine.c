@@ -113,6 +113,8 @@ static void load(const char *path) {
     const game_import_t before = imports;
     library = system_library_open(path);
     game_export_t *(*entry)(game_import_t *) = system_library_symbol(library, "GetGameAPI");
+    if (get_cvar("as_q2repro", NULL, 0)) /* Its first table has none of ours in the same place. */
+        entry(&(game_import_t){0});
     game = entry(&imports);
     const void *(*extension)(const void *) = system_library_symbol(library, "GetGameAPIEx");
     static const extended_import_t more = {3, sizeof more, .get_configstring = get_configstring};

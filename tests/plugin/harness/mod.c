@@ -1,5 +1,6 @@
 /* A mod with no rules: `sv` commands place its players. Build with -DAPI=3, 4, 3302 or any other,
  * and -DEXTRA= the number of functions that its table has beyond the classic ones.
+ * With -DAQTION=1, API 3302 is laid out as AQtion has it.
  * It writes the player state at offsets of its own, as a check on the plugin's structs. */
 #include <stdbool.h>
 #include <stdlib.h>
@@ -9,14 +10,15 @@
 
 enum { EDICTS = 1100, MAXCLIENTS = 8 };
 enum {
-    VIEW_ANGLES = API == 3302 ? 40
+    VIEW_ANGLES = API == 3302 ? 40 + 8 * AQTION
                   : API == 4  ? 32
                               : 28,
     GUN = VIEW_ANGLES + 60,
-    STATS = API == 3302 ? 224
+    STATS = API == 3302 ? 224 + 8 * AQTION
             : API == 4  ? 124
                         : 120,
-    PING = API == 3302 ? 352
+    FIELD_OF_VIEW = STATS - (API == 3302 ? 16 : 8),
+    PING = API == 3302 ? 352 + 8 * AQTION
            : API == 4  ? 188
                        : 184,
 };
@@ -65,6 +67,7 @@ static int client_connect(edict_t *ent, char *userinfo) {
 
 static void client_begin(edict_t *ent) {
     ent->client = client_of(ent);
+    memcpy(client_of(ent) + FIELD_OF_VIEW, &(float){90}, sizeof(float));
     ent->inuse = true;
     ent->solid = SOLID_BBOX;
     ent->maxs[2] = 32;
