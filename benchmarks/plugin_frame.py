@@ -1,10 +1,12 @@
-"""What the plugin adds to a frame of the real q2ded while 32 players fight.
+"""What the plugin adds to a frame of the real q2ded while 32 players fight, at 125 fps each.
 
 stopwatch.c stands on both sides of the plugin, and times its own share and the stopwatch's within
 one run. The same seeded game is played a few times, and each frame counts with its median, which
 leaves out the moments when another process had the core.
 """
 
+import dataclasses
+import itertools
 import shutil
 import socket
 import subprocess
@@ -16,7 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2lab import Arena, Brawler, LabServer, find_q2ded
+from q2lab.client import Client, Pilot
 from q2lab.engines import HOW_TO_GET
+from q2lab.protocol import Command
 from q2sentry.base.bundled import bundled
 from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.state_dir import StateDir
@@ -55,6 +59,17 @@ class Sidecar:
                 self.socket.sendto(self._signer.seal(Direction.FROM_SIDECAR, hello), plugin)
 
 
+def at_125_fps(pilot: Pilot) -> Pilot:
+    """The same play, cut into commands of 8 ms."""
+    counts = itertools.cycle((12, 13))
+
+    def finer(client: Client) -> list[Command]:
+        coarse, count = pilot(client), next(counts)
+        return [dataclasses.replace(coarse[n * len(coarse) // count], msec=8) for n in range(count)]
+
+    return finer
+
+
 def play(q2ded: Path, builds: Path) -> tuple[NDArray[np.float64], int]:
     """The stopwatch's row for each frame, and the number of hits reported."""
     state = StateDir(builds / "state")
@@ -70,7 +85,7 @@ def play(q2ded: Path, builds: Path) -> tuple[NDArray[np.float64], int]:
         server.start({f"STOPWATCH_{name}": str(path) for name, path in paths.items()})
         server.after_frame = sidecar.poll
         for seed in range(PLAYERS):
-            server.join(f"fighter {seed}", Brawler(server.clients, seed))
+            server.join(f"fighter {seed}", at_125_fps(Brawler(server.clients, seed)))
         sidecar.seen.clear()
         server.step(FRAMES)
         if not all(client.in_game for client in server.clients):
