@@ -15,8 +15,10 @@ static struct {
     uint64_t nonce;
     uint64_t last_sent, last_answered; /* Our sequence numbers. */
     uint64_t last_received;            /* The sidecar's, under the current nonce. */
-    size_t used;
-    uint8_t datagram[WIRE_MAX_DATAGRAM];
+    /* Full datagrams wait to be signed together. The one after them has `used` bytes so far. */
+    size_t full, used;
+    mac_job_t jobs[MAC_AT_ONCE];
+    uint8_t datagrams[MAC_AT_ONCE][WIRE_MAX_DATAGRAM];
 } state;
 
 static bool choose_sidecar(const char *address) {
@@ -58,10 +60,37 @@ void link_close(void) {
 
 const link_status_t *link_status(void) { return &state.status; }
 
+static uint8_t *put_preamble(uint8_t *at, uint8_t direction) {
+    memcpy(at, MAGIC, 4);
+    at = put_u16(put_u8(put_u8(at + 4, WIRE_VERSION), direction), 0);
+    return put_u64(at, state.status.load_id);
+}
+
+static void send_full_ones(void) {
+    for (size_t i = 0; i < state.full; i++)
+        put_u64(put_u64(put_preamble(state.datagrams[i], FROM_PLUGIN), state.nonce),
+                ++state.last_sent);
+    mac_sign(&state.key, state.jobs, state.full);
+    for (size_t i = 0; i < state.full; i++)
+        if (system_socket_send(state.datagrams[i], state.jobs[i].size + WIRE_MAC))
+            state.status.sent++;
+        else
+            drops_count(DROP_UNSENT);
+    state.full = 0;
+}
+
+static void end_datagram(void) {
+    uint8_t *datagram = state.datagrams[state.full];
+    state.jobs[state.full++] = (mac_job_t){datagram, state.used, datagram + state.used};
+    state.used = WIRE_HEADER;
+    if (state.full == MAC_AT_ONCE)
+        send_full_ones();
+}
+
 size_t link_rows_that_fit(size_t head_size, size_t row_size, size_t wanted) {
     size_t taken = state.used + WIRE_RECORD_HEADER + head_size + WIRE_MAC;
     if (taken + row_size > WIRE_MAX_DATAGRAM) {
-        link_flush();
+        end_datagram();
         taken = WIRE_HEADER + WIRE_RECORD_HEADER + head_size + WIRE_MAC;
     }
     size_t rows = (WIRE_MAX_DATAGRAM - taken) / row_size;
@@ -70,8 +99,9 @@ size_t link_rows_that_fit(size_t head_size, size_t row_size, size_t wanted) {
 
 uint8_t *link_record(uint8_t type, size_t size) {
     if (state.used + WIRE_RECORD_HEADER + size + WIRE_MAC > WIRE_MAX_DATAGRAM)
-        link_flush();
-    uint8_t *body = put_u16(put_u8(state.datagram + state.used, type), (uint16_t)size);
+        end_datagram();
+    uint8_t *at = state.datagrams[state.full] + state.used;
+    uint8_t *body = put_u16(put_u8(at, type), (uint16_t)size);
     state.used += WIRE_RECORD_HEADER + size;
     return body;
 }
@@ -97,22 +127,10 @@ void link_heartbeat(const heartbeat_t *heartbeat) {
     link_drops();
 }
 
-static uint8_t *put_preamble(uint8_t *at, uint8_t direction) {
-    memcpy(at, MAGIC, 4);
-    at = put_u16(put_u8(put_u8(at + 4, WIRE_VERSION), direction), 0);
-    return put_u64(at, state.status.load_id);
-}
-
 void link_flush(void) {
-    if (state.used == WIRE_HEADER)
-        return;
-    put_u64(put_u64(put_preamble(state.datagram, FROM_PLUGIN), state.nonce), ++state.last_sent);
-    mac_sign(&state.key, state.datagram, state.used, state.datagram + state.used);
-    if (system_socket_send(state.datagram, state.used + WIRE_MAC))
-        state.status.sent++;
-    else
-        drops_count(DROP_UNSENT);
-    state.used = WIRE_HEADER;
+    if (state.used > WIRE_HEADER)
+        end_datagram();
+    send_full_ones();
 }
 
 typedef struct {

@@ -34,10 +34,10 @@ void link_close(void);
 const link_status_t *link_status(void);
 
 /* Appends a record and returns its body, all of which the caller must fill before the next call.
- * A full datagram is sent first. `size` is at most WIRE_MAX_RECORD. */
+ * It is sent by the next link_flush at the latest. `size` is at most WIRE_MAX_RECORD. */
 uint8_t *link_record(uint8_t type, size_t size);
 /* How many of the wanted rows fit in one datagram after a record's head: at least one, since a
- * datagram that is too full is sent first. */
+ * datagram that is too full is ended first. */
 size_t link_rows_that_fit(size_t head_size, size_t row_size, size_t wanted);
 /* Writes the counts of what was dropped, once there are any. Every heartbeat does. */
 void link_drops(void);

@@ -18,72 +18,107 @@ static const uint8_t SCHEDULE[10][16] = {
     {10, 2, 8, 4, 7, 6, 1, 5, 15, 11, 9, 14, 3, 12, 13, 0},
 };
 
-static inline uint32_t rotate(uint32_t word, int bits) {
-    return word >> bits | word << (32 - bits);
+/* A word of each message. Signing is the plugin's largest cost, and the processor does the same to
+ * four words about as fast as to two. */
+typedef uint32_t lanes_t __attribute__((vector_size(4 * MAC_AT_ONCE)));
+
+#define ROTATE(words, bits) ((words) >> (bits) | (words) << (32 - (bits)))
+
+static inline void mix(lanes_t *v, int a, int b, int c, int d, const lanes_t *x, const lanes_t *y) {
+    v[a] += v[b] + *x;
+    v[d] = ROTATE(v[d] ^ v[a], 16);
+    v[c] += v[d];
+    v[b] = ROTATE(v[b] ^ v[c], 12);
+    v[a] += v[b] + *y;
+    v[d] = ROTATE(v[d] ^ v[a], 8);
+    v[c] += v[d];
+    v[b] = ROTATE(v[b] ^ v[c], 7);
 }
 
-static inline void mix(uint32_t *v, int a, int b, int c, int d, uint32_t x, uint32_t y) {
-    v[a] += v[b] + x;
-    v[d] = rotate(v[d] ^ v[a], 16);
-    v[c] += v[d];
-    v[b] = rotate(v[b] ^ v[c], 12);
-    v[a] += v[b] + y;
-    v[d] = rotate(v[d] ^ v[a], 8);
-    v[c] += v[d];
-    v[b] = rotate(v[b] ^ v[c], 7);
-}
+typedef struct {
+    const uint8_t *bytes;
+    uint32_t so_far; /* Including these, and the key's block. */
+    bool last;
+} block_t;
 
-static void compress(uint32_t state[8], const uint8_t *block, uint32_t bytes_so_far, bool last) {
-    uint32_t words[16], v[16];
+static void compress(lanes_t state[8], const block_t blocks[MAC_AT_ONCE]) {
+    lanes_t words[16], v[16];
     for (int i = 0; i < 16; i++)
-        words[i] = get_u32(block + 4 * i);
-    memcpy(v, state, sizeof INITIAL);
-    memcpy(v + 8, INITIAL, sizeof INITIAL);
-    v[12] ^= bytes_so_far;
-    if (last)
-        v[14] = ~v[14];
+        words[i] = (lanes_t){get_u32(blocks[0].bytes + 4 * i), get_u32(blocks[1].bytes + 4 * i),
+                             get_u32(blocks[2].bytes + 4 * i), get_u32(blocks[3].bytes + 4 * i)};
+    for (int i = 0; i < 8; i++) {
+        v[i] = state[i];
+        v[i + 8] = (lanes_t){0} + INITIAL[i];
+    }
+    v[12] ^= (lanes_t){blocks[0].so_far, blocks[1].so_far, blocks[2].so_far, blocks[3].so_far};
+    v[14] ^= -(lanes_t){blocks[0].last, blocks[1].last, blocks[2].last, blocks[3].last};
 
     for (int round = 0; round < 10; round++) {
         const uint8_t *pick = SCHEDULE[round];
-        mix(v, 0, 4, 8, 12, words[pick[0]], words[pick[1]]);
-        mix(v, 1, 5, 9, 13, words[pick[2]], words[pick[3]]);
-        mix(v, 2, 6, 10, 14, words[pick[4]], words[pick[5]]);
-        mix(v, 3, 7, 11, 15, words[pick[6]], words[pick[7]]);
-        mix(v, 0, 5, 10, 15, words[pick[8]], words[pick[9]]);
-        mix(v, 1, 6, 11, 12, words[pick[10]], words[pick[11]]);
-        mix(v, 2, 7, 8, 13, words[pick[12]], words[pick[13]]);
-        mix(v, 3, 4, 9, 14, words[pick[14]], words[pick[15]]);
+        mix(v, 0, 4, 8, 12, &words[pick[0]], &words[pick[1]]);
+        mix(v, 1, 5, 9, 13, &words[pick[2]], &words[pick[3]]);
+        mix(v, 2, 6, 10, 14, &words[pick[4]], &words[pick[5]]);
+        mix(v, 3, 7, 11, 15, &words[pick[6]], &words[pick[7]]);
+        mix(v, 0, 5, 10, 15, &words[pick[8]], &words[pick[9]]);
+        mix(v, 1, 6, 11, 12, &words[pick[10]], &words[pick[11]]);
+        mix(v, 2, 7, 8, 13, &words[pick[12]], &words[pick[13]]);
+        mix(v, 3, 4, 9, 14, &words[pick[14]], &words[pick[15]]);
     }
     for (int i = 0; i < 8; i++)
         state[i] ^= v[i] ^ v[i + 8];
 }
 
+static void spread(const uint32_t words[8], lanes_t state[8]) {
+    for (int i = 0; i < 8; i++)
+        state[i] = (lanes_t){0} + words[i];
+}
+
 mac_key_t mac_prepare(const uint8_t key[WIRE_KEY]) {
+    lanes_t state[8];
+    spread(INITIAL, state);
+    state[0] ^= 0x01010000 | WIRE_KEY << 8 | WIRE_MAC;
+    uint8_t bytes[BLOCK] = {0};
+    memcpy(bytes, key, WIRE_KEY);
+    const block_t block = {bytes, BLOCK, false};
+    compress(state, (block_t[]){block, block, block, block});
     mac_key_t prepared;
-    memcpy(prepared.state, INITIAL, sizeof INITIAL);
-    prepared.state[0] ^= 0x01010000 | WIRE_KEY << 8 | WIRE_MAC;
-    uint8_t block[BLOCK] = {0};
-    memcpy(block, key, WIRE_KEY);
-    compress(prepared.state, block, BLOCK, false);
+    for (int i = 0; i < 8; i++)
+        prepared.state[i] = state[i][0];
     return prepared;
 }
 
-void mac_sign(const mac_key_t *key, const uint8_t *message, size_t size, uint8_t mac[WIRE_MAC]) {
-    mac_key_t hash = *key;
-    size_t done = 0;
-    for (; size - done > BLOCK; done += BLOCK)
-        compress(hash.state, message + done, (uint32_t)(done + 2 * BLOCK), false);
-    uint8_t tail[BLOCK] = {0};
-    memcpy(tail, message + done, size - done);
-    compress(hash.state, tail, (uint32_t)(size + BLOCK), true);
-    for (int i = 0; i < WIRE_MAC / 4; i++)
-        put_u32(mac + 4 * i, hash.state[i]);
+void mac_sign(const mac_key_t *key, const mac_job_t *jobs, size_t count) {
+    lanes_t state[8];
+    spread(key->state, state);
+    uint8_t tails[MAC_AT_ONCE][BLOCK] = {{0}};
+    for (size_t done = 0, unfinished = count; unfinished; done += BLOCK) {
+        block_t blocks[MAC_AT_ONCE];
+        for (size_t lane = 0; lane < MAC_AT_ONCE; lane++) {
+            size_t size = lane < count ? jobs[lane].size : 0;
+            if (size > done + BLOCK) {
+                uint32_t so_far = (uint32_t)(done + 2 * BLOCK);
+                blocks[lane] = (block_t){jobs[lane].message + done, so_far, false};
+            } else { /* A lane with nothing left hashes its tail again, which nobody reads. */
+                blocks[lane] = (block_t){tails[lane], (uint32_t)(size + BLOCK), size > done};
+                if (blocks[lane].last)
+                    memcpy(tails[lane], jobs[lane].message + done, size - done);
+            }
+        }
+        compress(state, blocks);
+        for (size_t lane = 0; lane < count; lane++) {
+            if (!blocks[lane].last)
+                continue;
+            for (int i = 0; i < WIRE_MAC / 4; i++)
+                put_u32(jobs[lane].mac + 4 * i, state[i][lane]);
+            unfinished--;
+        }
+    }
 }
 
 bool mac_verify(const mac_key_t *key, const uint8_t *message, size_t size,
                 const uint8_t mac[WIRE_MAC]) {
     uint8_t expected[WIRE_MAC], difference = 0;
-    mac_sign(key, message, size, expected);
+    mac_sign(key, &(mac_job_t){message, size, expected}, 1);
     for (int i = 0; i < WIRE_MAC; i++) /* No early exit: timing must not reveal a prefix. */
         difference |= expected[i] ^ mac[i];
     return difference == 0;

@@ -10,4 +10,4 @@ game_export_t *GetGameAPI(game_import_t *imports) {
     return exports;
 }
 
-const void *GetGameAPIEx(const void *imports) { return imports; }
+const void *GetGameAPIEx(const extended_import_t *imports) { return imports; }

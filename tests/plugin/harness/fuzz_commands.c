@@ -114,7 +114,7 @@ static void take_saved_bans(const uint8_t *input, size_t size) {
     static ban_list_t list;
     memcpy(list.bytes, input, list.size = size);
     if (size > BAN_LIST_ID && input[0] % 2 == 0)
-        mac_sign(&key, list.bytes + BAN_LIST_ID, size - BAN_LIST_ID, list.bytes);
+        mac_sign(&key, &(mac_job_t){list.bytes + BAN_LIST_ID, size - BAN_LIST_ID, list.bytes}, 1);
     search_fenced(&list);
 
     char path[PATH_SIZE + 32];
@@ -149,7 +149,7 @@ static void take_datagram(const uint8_t *input, size_t size) {
                      link_status()->sent + drops_total(DROP_UNSENT));
     memcpy(at, input, size);
     if (!raw)
-        mac_sign(&key, datagram, total - WIRE_MAC, datagram + total - WIRE_MAC);
+        mac_sign(&key, &(mac_job_t){datagram, total - WIRE_MAC, datagram + total - WIRE_MAC}, 1);
     link_receive(datagram, total, &session_listener);
     free(datagram);
 
