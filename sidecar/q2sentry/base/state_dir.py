@@ -68,8 +68,8 @@ class StateDir:
                 self._create_secret(file)
             if not file.exists():
                 raise Q2SentryError(
-                    f"{file} does not exist. Start `q2sentry serve` once, "
-                    "or give the --state-dir that it uses."
+                    f"{file} does not exist. Run this as the sidecar's user, or give the "
+                    "--state-dir that it uses. If there is no sidecar yet, start `q2sentry serve`."
                 )
             text = file.read_text(encoding="ascii", errors="replace").strip()
         if len(text) != 2 * SECRET_BYTES or text.strip("0123456789abcdefABCDEF"):
