@@ -18,9 +18,8 @@ ROUNDS = 5
 
 
 def run() -> dict[str, float]:
-    """Without the real duel it reads a simulated one, which has no shots and reads faster."""
     with tempfile.TemporaryDirectory() as folder:
-        demo = REAL_DUEL if REAL_DUEL.is_file() else _simulated_duel(Path(folder))
+        demo = duel_in(Path(folder))
         tracks = read_recording(demo).tracks
         text = "".join(track_rows(track.ticks, track.samples) for track in tracks)
         ours = baseline = float("inf")
@@ -35,7 +34,10 @@ def run() -> dict[str, float]:
     }
 
 
-def _simulated_duel(folder: Path) -> Path:
+def duel_in(folder: Path) -> Path:
+    """Without the real duel, a simulated one, which has no shots and reads faster."""
+    if REAL_DUEL.is_file():
+        return REAL_DUEL
     sys.path.insert(0, str(ROOT / "tests"))
     from support.demo_writer import duel
 

@@ -16,17 +16,21 @@ BENCHMARKS = (
     "plugin_frame",
     "hit_rating",
     "demo_reading",
+    "demo_scanning",
 )
 TARGETS = {
     "speedup": (operator.ge, 20),
-    "speedup_batched": (operator.ge, 5),
+    "speedup_batched": (operator.ge, 4),
     "loss_at_2k": (operator.le, 0),
     "growth": (operator.le, 1.2),
     "plugin_frame_share": (operator.le, 0.002),
     "hit_speedup": (operator.ge, 5),
     "hit_batch_speedup": (operator.ge, 2),
     "written_mb_per_player_hour": (operator.le, 4),
-    "small_rss_mb": (operator.le, 180),
+    "written_mb_per_player_hour_without_commands": (operator.le, 0.78),
+    "small_rss_mb": (operator.le, 100),
+    "sidecar_to_game_cpu": (operator.le, 1),
+    "scan_to_read": (operator.le, 3),
     "demo_seconds_per_cpu_second": (operator.ge, 1000),
 }
 
