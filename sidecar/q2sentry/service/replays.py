@@ -3,9 +3,12 @@
 import contextlib
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 
-from q2sentry.events import TICKS_PER_SECOND, Track
+import numpy as np
+
+from q2sentry.events import TICKS_PER_SECOND
 from q2sentry.evidence.takes import Level, Take, take_of
 from q2sentry.service.archive import Archive
 from q2sentry.sources.recordings.errors import RecordingError
@@ -93,30 +96,41 @@ def read_within(places: Iterable[Place], spans: Collection[tuple[int, int]]) -> 
 
 
 def take_among(blocks: Sequence[Block], visitor: str, most: int | None = None) -> Take | None:
-    tracks = tracks_of(blocks) if blocks else []
-    suspect = next((t for t in tracks if t.visit and t.visit.visitor == visitor), None)
     sampled = (block for block in blocks if block.table == "samples" and len(block.ticks))
     levels = [
         Level(int(next(own).ticks.min()), match.map_name, match.map_checksum)
         for match, own in groupby(sampled, lambda block: block.match)
     ]
-    if suspect and most and len(tracks) > most:
-        tracks = _nearest(tracks, visitor, most)
-        suspect = next(t for t in tracks if t.visit and t.visit.visitor == visitor)
+    # Making a track is most of the work, so a crowd is thinned out first.
+    if most and len(ranked := _nearest_first(blocks, visitor)) > most:
+        blocks = [_only(set(ranked[:most]), block) for block in blocks]
+    tracks = tracks_of(blocks) if blocks else []
+    suspect = next((t for t in tracks if t.visit and t.visit.visitor == visitor), None)
     return take_of(suspect, tracks, levels) if suspect else None
 
 
-def _nearest(tracks: Sequence[Track], visitor: str, most: int) -> list[Track]:
-    """The visitor's own, their victims', and then by where each last was. The order stays."""
-    own = [track for track in tracks if track.visit and track.visit.visitor == visitor]
-    victims = {hit.victim for track in own for _, hit in track.hits}
+def _nearest_first(blocks: Sequence[Block], visitor: str) -> list[int]:
+    """Connections: the visitor's own, their victims', and then by where each last was."""
+    visitors = {member.connection: member.visitor for block in blocks for member in block.members}
+    hits = [reported.hit for block in blocks for reported in block.hits]
+    places = dict.fromkeys((hit.attacker for hit in hits), 0j)
+    for rows in (block.rows[::-1] for block in blocks if block.table == "samples"):
+        connections, last = np.unique(rows["connection"], return_index=True)
+        where = map(complex, rows["x"][last].tolist(), rows["y"][last].tolist())
+        places.update(zip(connections.tolist(), where, strict=True))
+    played = sorted(visitors.keys() & places.keys())
+    own = [connection for connection in played if visitors[connection] == visitor]
+    victims = {hit.victim for hit in hits if visitors.get(hit.attacker) == visitor}
+    here = places[own[-1]] if own else 0j
+    return sorted(played, key=lambda c: (c not in own, c not in victims, abs(places[c] - here)))
 
-    def place(track: Track) -> complex:
-        return complex(*track.samples[["x", "y"]][-1].item()) if len(track.ticks) else 0j
 
-    here = place(own[-1])
-    ranked = sorted(
-        tracks, key=lambda t: (t not in own, t.connection not in victims, abs(place(t) - here))
+def _only(connections: set[int], block: Block) -> Block:
+    kept = np.flatnonzero(np.isin(block.rows["connection"], list(connections)))
+    return replace(
+        block,
+        ticks=block.ticks[kept],
+        rows=block.rows.take(kept),
+        members=[member for member in block.members if member.connection in connections],
+        hits=[reported for reported in block.hits if reported.hit.attacker in connections],
     )
-    kept = set(ranked[:most])
-    return [track for track in tracks if track in kept]
