@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import fleet
+from processes import cpu_seconds
 from q2lab import Arena, LabServer, find_q2ded
 from q2lab.client import Client
 from q2lab.engines import HOW_TO_GET
@@ -23,8 +24,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.sidecar import SidecarProcess
 
 _MSEC = 8
-_WARM_UP_S = 20
-_SECONDS = 50  # A multiple of the checkpoint and scrape periods.
+_WARM_UP_S = 60
+_SECONDS = 150  # A multiple of the checkpoint and scrape periods.
 _SCRAPE_EVERY_S = 15  # As in deploy/prometheus.
 _GUNS = ("super shotgun", "machinegun", "rocket launcher", "chaingun")
 
@@ -72,7 +73,7 @@ def run() -> dict[str, float]:
         pids = (sidecar.process.pid, plain.pid, watched.pid)
 
         def readings() -> list[float]:
-            return [*map(_cpu_seconds, pids), sidecar.metric("q2sentry_hits_total")]
+            return [*map(cpu_seconds, pids), sidecar.metric("q2sentry_hits_total")]
 
         _play(clients, _WARM_UP_S, lambda: None)
         before = readings()
@@ -101,12 +102,3 @@ def _play(clients: Sequence[Client], seconds: int, scrape) -> None:
         if turn % (1000 * _SCRAPE_EVERY_S // _MSEC) == 0:
             scrape()
         time.sleep(max(0, started + (turn + 1) * _MSEC / 1000 - time.monotonic()))
-
-
-def _cpu_seconds(pid: int) -> float:
-    """With that of its children, such as the one that fits hit models."""
-    process = Path(f"/proc/{pid}")
-    ticks = (process / "stat").read_text().rpartition(") ")[2].split()[11:15]
-    lists = process.glob("task/*/children")
-    running = [int(child) for each in lists for child in each.read_text().split()]
-    return sum(map(int, ticks)) / 100 + sum(map(_cpu_seconds, running))

@@ -30,13 +30,20 @@ class _TurnedClock(Clock):
 
 def run() -> dict[str, float]:
     logging.disable(logging.WARNING)
+    return {
+        "written_mb_per_player_hour": _mb_per_player(commands=True),
+        "written_mb_per_player_hour_without_commands": _mb_per_player(commands=False),
+    }
+
+
+def _mb_per_player(*, commands: bool) -> float:
+    game = fleet.Server(0, _KEY, len(fleet.WEAPONS), commands=commands)
     with tempfile.TemporaryDirectory() as folder:
-        written = asyncio.run(_bytes_in_an_hour(Path(folder)))
-    return {"written_mb_per_player_hour": written / fleet.SEATS / 1e6}
+        return asyncio.run(_bytes_in_an_hour(game, Path(folder))) / fleet.SEATS / 1e6
 
 
-async def _bytes_in_an_hour(state_dir: Path) -> int:
-    game, clock = fleet.Server(0, _KEY, weapons=len(fleet.WEAPONS)), _TurnedClock()
+async def _bytes_in_an_hour(game: fleet.Server, state_dir: Path) -> int:
+    clock = _TurnedClock()
     settings = Settings.model_construct(state_dir=state_dir)
     sidecar = Sidecar(settings, _KEY, lambda reply, _: game.sender.hear(reply), clock)
     await sidecar.load()

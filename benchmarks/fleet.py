@@ -148,9 +148,10 @@ def save_windows(folder: Path, servers: int) -> None:
 
 
 class Server:
-    def __init__(self, number: int, key: bytes, weapons: int = 1) -> None:
+    def __init__(self, number: int, key: bytes, weapons: int = 1, *, commands: bool = True) -> None:
         """With no weapons, it sends only samples: no commands and no hits."""
         self._weapons = weapons
+        self._sends_commands = commands and weapons > 0
         self.sender = Sender(key)
         self.tick = head_start(number)
         self._number = number
@@ -173,7 +174,7 @@ class Server:
         if self.tick % 10 == 0:
             yield from (self._heartbeat(), *_REPORTS)
         yield from self._presences[self.tick % 20 : self.tick % 20 + 1]
-        if self._weapons:
+        if self._sends_commands:
             first, end = (tick * 100 // _MSEC for tick in (self.tick, self.tick + 1))
             commands = self._commands.take(range(first, end), axis=0, mode="wrap")
             commands["number"] = np.arange(first, end)[:, None]

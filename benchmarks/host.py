@@ -15,6 +15,7 @@ import numpy as np
 
 import q2sentry.cli  # noqa: F401  `serve` holds it in memory too.
 import windows
+from processes import children, cpu_seconds, peak_bytes
 from q2sentry.detectors.hits import HitDetector
 from q2sentry.detectors.protocol import Play, SeatedHit
 from q2sentry.events import SAMPLE, Hit
@@ -73,7 +74,8 @@ async def main(state_dir: Path) -> None:
                 await fill_hits(sidecar)
             resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
             reading = {
-                "cpu_s": time.process_time(),
+                "cpu_s": cpu_seconds(os.getpid()),
+                "solver_bytes": max(map(peak_bytes, children(os.getpid())), default=0),
                 "bytes": resident_pages * os.sysconf("SC_PAGESIZE"),
                 "samples": sidecar.engine.used["samples"],
                 "players": sum(player.connected for player in sidecar.engine.roster),

@@ -35,6 +35,7 @@ class Load:
     longest_stall_s: float
     bytes_empty: int
     bytes_full: int
+    solver_bytes: int
 
     @property
     def players_per_cpu_second(self) -> float:
@@ -155,4 +156,5 @@ def measure(servers: int, seconds: int, weapons: int = 1, pester: Pester | None 
         longest_stall_s=after["longest_stall_s"],
         bytes_empty=int(empty["bytes"]),
         bytes_full=int(max(full["bytes"], after["bytes"])),
+        solver_bytes=int(full["solver_bytes"]),
     )

@@ -42,5 +42,5 @@ def run() -> dict[str, float]:
         "core_share_at_2k": large.core_share,
         "core_share_at_16": small.core_share,
         "small_rss_mb": small.bytes_full / 1e6,
-        "mb_at_16": small.bytes_full / 1e6,
+        "solver_peak_mb": small.solver_bytes / 1e6,
     }
