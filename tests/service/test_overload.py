@@ -74,8 +74,9 @@ def test_overload_is_counted_alerts_and_accuses_nobody(shared, tmp_path):
         used, dropped_by_the_kernel, _ = fates()
         assert sent() > 10 * used
         assert dropped_by_the_kernel > 0
-        # Kept, the datagrams would take 300 MB. The windows filling take 10.
-        assert memory[-1] - memory[2] < 40e6
+        # Kept, the datagrams would take 300 MB. Those that are used fill the windows, the
+        # recorder's buffer and a case for each loop, which level off at 85 MB.
+        assert memory[-1] - memory[2] < 100e6
         players = sidecar.players()
         assert len(players) == len(tracks)
         assert np.median([player["live_s"] for player in players]) > 120
