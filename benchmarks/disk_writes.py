@@ -58,7 +58,7 @@ async def _bytes_in_an_hour(game: fleet.Server, state_dir: Path) -> int:
         send([datagram for _ in range(10) for datagram in game.datagrams()])
         await sidecar.each_second()
         await sidecar.recorder.write_if_due()
-        await sidecar.game_hits.refit()
+        await sidecar.game_hits.refit_seldom(clock.now())
         await sidecar.casework.file_some()
         if second % CHECKPOINT_EVERY_S == 0:
             await sidecar.save()

@@ -7,6 +7,7 @@ import asyncio
 import json
 import logging
 import os
+import random
 import sys
 import time
 from pathlib import Path
@@ -34,7 +35,7 @@ async def fill_windows(sidecar: Sidecar) -> None:
 
 async def fill_hits(sidecar: Sidecar) -> None:
     """As many hits as a server's context holds, and the fits that they make due."""
-    chance = np.random.default_rng(0)
+    chance = random.Random(0)  # numpy's would add 2.5 MB that `serve` does not have.
     detector, roster = sidecar.engine.detector(HitDetector), sidecar.engine.roster
     nothing = np.empty(0, np.intp), np.empty(0, np.int64), np.empty(0, SAMPLE)
     for player in roster:
@@ -44,7 +45,8 @@ async def fill_hits(sidecar: Sidecar) -> None:
                 0,
                 Hit(tick=0, attacker=1, victim=2, weapon="railgun", x=x, y=y, distance=far),
             )
-            for x, y, far in chance.random((HITS_KEPT // len(player.server.slots), 3)).tolist()
+            for _ in range(HITS_KEPT // len(player.server.slots))
+            for x, y, far in [(chance.random(), chance.random(), chance.random())]
         ]
         detector.observe(Play(*nothing, hits, roster.by_row))
     await sidecar.game_hits.refit()

@@ -7,14 +7,14 @@ import tempfile
 import time
 
 
-def _seconds_to_first_line(*arguments: str) -> float:
+def _seconds_to_listen(*arguments: str) -> float:
     started = time.perf_counter()
     with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.PIPE) as process:
-        line = process.stderr.readline()
+        listening = any(b"listening" in line for line in process.stderr)
         elapsed = time.perf_counter() - started
         process.terminate()
         process.communicate()
-    assert b"listening" in line, line
+    assert listening
     return elapsed
 
 
@@ -24,7 +24,7 @@ def run() -> dict[str, float]:
         serve = ["-m", "q2sentry", "serve", "--state-dir", folder]
         serve += ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
         own, bare = (
-            statistics.median(_seconds_to_first_line(*arguments) for _ in range(5))
+            statistics.median(_seconds_to_listen(*arguments) for _ in range(5))
             for arguments in (serve, ["-c", imports])
         )
     return {"start_up_s": own, "start_up_against_imports": own / bare}

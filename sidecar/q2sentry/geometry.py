@@ -34,11 +34,19 @@ _SHORTEST_MS, _MERGED_MS = 7, 13
 LONGEST_MS = 100
 _MOST_COMMANDS = 101  # That fit a datagram.
 _QUIET_TICKS, _HELD_QUIET_TICKS = 4, 5
+_DEGREES = 180 / np.pi
 
 
 def wrapped(angles: Angles) -> Angles:
-    turns = np.floor(angles.real / 360 + 0.5) + 1j * np.floor(angles.imag / 360 + 0.5)
-    return np.asarray(angles - 360 * turns)
+    yaw, pitch = (each - 360 * np.floor(each / 360 + 0.5) for each in (angles.real, angles.imag))
+    return _angles(yaw, pitch)
+
+
+def _angles(yaw: Floats, pitch: Floats) -> Angles:
+    """Several times as quick as multiplying by i."""
+    angles = np.empty(np.shape(yaw), np.result_type(yaw, np.complex64))
+    angles.real, angles.imag = yaw, pitch
+    return angles
 
 
 def sixteen_bits(degrees: Floats) -> NDArray[np.int16]:
@@ -57,9 +65,9 @@ class Sightlines:
     ) -> None:
         self._eyes = eyes
         self._offset = x, y, z = _offset(eyes, centres)
-        self._level = level = np.maximum(np.hypot(x, y), 1)
-        self.distance: Floats = np.hypot(level, z)
-        self.bearing: Angles = np.degrees(np.arctan2(y, x)) - 1j * np.degrees(np.arctan2(z, level))
+        self._level = level = np.maximum(np.sqrt(x * x + y * y), 1)
+        self.distance: Floats = np.sqrt(level * level + z * z)
+        self.bearing = _angles(_DEGREES * np.arctan2(y, x), -_DEGREES * np.arctan(z / level))
         # A box is wider across its corners, and from above its top adds to its height.
         self._width = half_width * np.maximum((abs(x) + abs(y)) / level, 1)
         self._height = (half_height * level + self._width * abs(z)) / self.distance
@@ -69,7 +77,7 @@ class Sightlines:
     def outline(self) -> Angles:
         """Half the width and height of the side that faces the eye."""
         across, up = self._width / self._near[0], self._height / self._near[1]
-        return np.asarray(np.degrees(across) + 1j * np.degrees(up))
+        return _angles(_DEGREES * across, _DEGREES * up)
 
     @property
     def size_deg(self) -> Floats:
@@ -115,8 +123,9 @@ def directions(views: Angles) -> Floats:
 
 def nearness(eyes: Floats, centres: Floats, ahead: Floats) -> Floats:
     """The cosine of the angle off the `directions`. It is far cheaper than `Sightlines`."""
-    offsets = np.subtract(centres, eyes, dtype=np.float64)
-    return np.asarray(np.vecdot(offsets, ahead) / np.sqrt(np.vecdot(offsets, offsets) + 1e-6))
+    x, y, z = _offset(eyes, centres)
+    along = x * ahead[..., 0] + y * ahead[..., 1] + z * ahead[..., 2]
+    return np.asarray(along / np.sqrt(x * x + y * y + z * z + 1e-6))
 
 
 def _offset(starts: Floats, ends: Floats) -> Floats:

@@ -77,3 +77,16 @@ async def test_a_killed_process_is_a_problem_until_a_later_fit_succeeds(tmp_path
         await rig.run(61)
         await keeper.refit()
         assert not keeper.rater.is_due("chaingun") and not rig.sidecar.faults()["hit_ratings"]
+
+
+@in_event_loop
+async def test_the_games_weapons_share_a_start_of_the_process_every_five_minutes(tmp_path):
+    async with Rig(tmp_path) as rig:
+        keeper = rig.sidecar.game_hits
+        await keeper.refit_seldom(0)  # Nothing is due, which must not put off the first fit.
+        for weapon in ("railgun", "chaingun"):
+            keeper.rater.learn(weapon, HITS)
+            await keeper.refit_seldom(1)
+        assert not keeper.rater.is_due("railgun") and keeper.rater.is_due("chaingun")
+        await keeper.refit_seldom(301)
+        assert not keeper.rater.is_due("chaingun")

@@ -126,7 +126,7 @@ class Aiming:
         sent = np.empty(len(rows), _SENT)
         sent["tick"], (sent["presses"], sent["strays"]) = ticks, counts.T
         _bytes_of(sent)[:, -INPUT.itemsize :] = _bytes_of(commands)
-        packed, size = sent.tobytes(), _SENT.itemsize
+        packed, size = _bytes_of(sent).tobytes(), _SENT.itemsize
         pieces = own_rows, ticks[ends - 1], starts * size, ends * size
         for row, last_tick, start, end in np.column_stack(pieces).tolist():
             attacker = self._attackers.get(row) or self._attackers.setdefault(row, _Attacker())
@@ -137,8 +137,9 @@ class Aiming:
 
     def _gaze(self, rows: Rows, ticks: Ticks, commands: Inputs) -> _Gaze:
         own, known = self._poses.at(rows, ticks - 1)
-        eyes = np.column_stack([commands["x"], commands["y"], commands["z"] + own["eye_height"]])
-        known &= (commands["flags"] & PLACED > 0) & np.isfinite(eyes).all(axis=1)
+        axes = np.array([commands["x"], commands["y"], commands["z"] + own["eye_height"]])
+        known &= (commands["flags"] & PLACED > 0) & np.isfinite(axes).all(axis=0)
+        eyes = axes.T
         eyes[~known] = 0
         return _Gaze(eyes, true_views(commands), shown_at(ticks, commands, own["ping_ms"]), known)
 
@@ -180,10 +181,11 @@ class Aiming:
         # To try every enemy at every command would cost more than all the detectors do.
         rows, ticks = play.command_rows, play.command_ticks
         keys = (ticks - ticks.min()) * (rows.max() + 1) + rows
-        _, from_end, which = np.unique(keys[::-1], return_index=True, return_inverse=True)
-        last = len(rows) - 1 - from_end
+        ends = np.flatnonzero(np.diff(keys, append=-1))
+        _, from_end, which = np.unique(keys[ends[::-1]], return_index=True, return_inverse=True)
+        last = ends[::-1][from_end]
         enemies = self._nearest(rows[last], ticks[last], play.commands.take(last), players)
-        enemies = enemies[which[::-1]]
+        enemies = enemies[which[::-1]].repeat(np.diff(ends, prepend=-1))
 
         at = np.flatnonzero(enemies >= 0)
         gaze = self._gaze(rows[at], ticks[at], play.commands.take(at))
@@ -200,7 +202,8 @@ class Aiming:
         bodies = self._poses.bodies(others, gaze.shown[places])
         team = self._poses.at(rows, ticks - 1)[0]["team"][places]
         hostile = gaze.known[places] & bodies.alive & ((team == 0) | (team != bodies.team))
-        ahead = nearness(gaze.eyes[places], bodies.box[0], directions(gaze.views)[places])
+        eyes, ahead = (each.take(places, axis=0) for each in (gaze.eyes, directions(gaze.views)))
+        ahead = nearness(eyes, bodies.box[0], ahead)
         ahead, best = np.where(hostile, ahead, -2), np.full(len(rows), -2.0)
         np.maximum.at(best, places, ahead)
         chosen, nearest = hostile & (ahead == best[places]), np.full(len(rows), -1)

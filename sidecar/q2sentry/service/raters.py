@@ -11,6 +11,8 @@ from q2sentry.store.database import Database
 
 log = logging.getLogger(__name__)
 
+_REST_S = 300.0
+
 
 class RaterKeeper:
     def __init__(self, name: str, rater: Rater, database: Database, solver: Solver) -> None:
@@ -19,6 +21,7 @@ class RaterKeeper:
         self._database = database
         self._solver = solver
         self._fitting = asyncio.Lock()
+        self._rested_at = 0.0
         self._unsaved: dict[str, bytes | None] = {}
 
     def load(self, database: sqlite3.Connection) -> None:
@@ -34,6 +37,12 @@ class RaterKeeper:
             for fit in self.rater.due_fits():
                 fit.boundary = await self._solver.fit(fit.hits, fit.nu)
                 self.rater.adopt(fit)
+
+    async def refit_seldom(self, now: float) -> None:
+        """For hits that nobody waits to have rated. One start of the solver then serves many."""
+        if now >= self._rested_at and any(self.rater.due_fits()):
+            self._rested_at = now + _REST_S
+            await self.refit()
 
     async def save(self) -> None:
         self._unsaved |= self.rater.changed()

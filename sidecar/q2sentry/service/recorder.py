@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.base.clock import Clock
+from q2sentry.base.turns import Turn
 from q2sentry.detectors.protocol import Play
 from q2sentry.engine import Arrival, Engine, Observer, Player, Server
 from q2sentry.engine.roster import RETURN_WITHIN_S
@@ -22,7 +23,7 @@ from q2sentry.service.archive import Archive
 from q2sentry.service.replays import Shelf, take_from
 from q2sentry.sources.recordings.limits import MAX_BLOCK_ROWS
 from q2sentry.sources.recordings.matches import Block, Member
-from q2sentry.sources.recordings.matches.blocks import TABLES
+from q2sentry.sources.recordings.matches.blocks import TABLES, Stored
 from q2sentry.store.matches import Holdings, MatchFolder, Place
 
 log = logging.getLogger(__name__)
@@ -207,7 +208,9 @@ class Recorder(Observer):
             self._buffers.append(fresh)
             slow = "the recorder cannot keep up, so matches have gaps" if buffer.dropped else None
             try:
-                written, fault = await asyncio.to_thread(self._write, buffer, self._clock.wall())
+                encoded = await self._encode(buffer)
+                now = self._clock.wall()
+                written, fault = await asyncio.to_thread(self._write, encoded, buffer.dropped, now)
             finally:
                 self._buffers.popleft()
             for game, places in written:
@@ -235,23 +238,29 @@ class Recorder(Observer):
             who = (player.slot, player.name, player.id, player.visits, player.server_bot)
             buffer.members[level.number][connection] = Member(connection, *who)
 
-    def _write(self, buffer: _Buffer, now: float) -> tuple[list[_Written], str | None]:
-        written, fault = [], None
+    async def _encode(self, buffer: _Buffer) -> list[list[Stored]]:
+        encoded, turn = [], Turn()
         for blocks in buffer.blocks():
-            match = blocks[0].match
             # A level in which everybody only ever watches leaves no file.
-            if not (self._folder.has_begun(match) or any(map(_shows_play, blocks))):
-                continue
-            encoded = [block.encode() for block in blocks]
-            places = [Place.of(block) for block in encoded]
+            if self._folder.has_begun(blocks[0].match) or any(map(_shows_play, blocks)):
+                encoded.append([block.encode() for block in blocks])
+            await turn.end_if_long()
+        return encoded
+
+    def _write(
+        self, matches: Sequence[Sequence[Stored]], dropped: Counter[str], now: float
+    ) -> tuple[list[_Written], str | None]:
+        written, fault = [], None
+        for blocks in matches:
+            places = [Place.of(block) for block in blocks]
             try:
                 if self.enabled:
-                    places = self._folder.append(encoded, now)
+                    places = self._folder.append(blocks, now)
             except OSError as error:
                 fault = f"cannot record to {self._folder.folder}: {error.strerror}"
-                for block in blocks:
-                    buffer.dropped.update({block.table: len(block.rows), "hits": len(block.hits)})
-            written.append(_Written(match.game, places))
+                for heading in (block.heading for block in blocks):
+                    dropped.update({heading.table: heading.rows, "hits": len(heading.hits)})
+            written.append(_Written(blocks[0].heading.match.game, places))
         return written, fault
 
     async def _tidy(self) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from q2sentry.base.clock import Clock
+from q2sentry.base.turns import Turn
 from q2sentry.detectors.protocol import Play
 from q2sentry.engine import Arrival, Engine, Finding, Observer, Player
 from q2sentry.engine.records import Exhibit, exhibit, player_record
@@ -25,7 +26,6 @@ from q2sentry.store.records import Snapshot
 Record = dict[str, Any]
 
 _REFRESH_S = 300.0
-_SNAPSHOTS_AT_ONCE = 50
 _MOST_UNSAVED, _MOST_UNSAVED_EXHIBITS = 10_000, 20
 
 
@@ -115,11 +115,11 @@ class Records(Observer):
             if everything or self._clock.now() - self._refreshed_at >= _REFRESH_S:
                 self._refreshed_at = self._clock.now()
                 self._changed |= {each: None for each in self._engine.roster if each.connected}
-            for count, player in enumerate(list(self._changed), 1):
+            turn = Turn()
+            for player in list(self._changed):
                 if not player.forgotten:
                     self._snap(player)
-                if count % _SNAPSHOTS_AT_ONCE == 0:
-                    await asyncio.sleep(0)
+                await turn.end_if_long()
             await self._history.save()  # First, since a purge drops a record that has no visit.
             await self._write()
 

@@ -26,8 +26,9 @@ log = logging.getLogger(__name__)
 # Waking costs more than a datagram does, so they are left to gather for a tick.
 _GATHER_S = 0.1
 # A batch costs some milliseconds however small it is, which is most of what one server costs. So
-# while more frames keep coming, they are judged only this often.
-_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 2.0, 1000
+# while more frames keep coming, they are judged only this often. The socket is not read during a
+# batch, so a larger one would let the kernel's buffer overflow.
+_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 2.0, 250
 # A replay waits for answers before it sends more.
 _GATHER_FOR_REPLAY_S = 0.005
 _DATAGRAMS_AT_ONCE = 1024
@@ -146,7 +147,7 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
         repeat(0.5, sidecar.enforce),
         repeat(1.0, sidecar.notice_returns),
         repeat(1.0, sidecar.models.reload_if_changed),
-        repeat(1.0, sidecar.game_hits.refit),
+        repeat(1.0, lambda: sidecar.game_hits.refit_seldom(sidecar.clock.now())),
         repeat(1.0, sidecar.recorder.write_if_due),
         repeat(CHECKPOINT_EVERY_S, sidecar.save),
         repeat(PURGE_EVERY_S, sidecar.purge),

@@ -79,6 +79,7 @@ def _start() -> subprocess.Popen[bytes]:
 
 
 def _answer() -> None:
+    os.nice(19)  # The game and the feed come first.
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             pickle.dump(fit_boundary(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

@@ -9,6 +9,7 @@ from aiohttp import web
 from pydantic import Field
 
 from q2sentry.base.text import printable
+from q2sentry.base.turns import Turn
 from q2sentry.engine import Player
 from q2sentry.moderation.bans import LONGEST_REASON
 from q2sentry.moderation.book import accused
@@ -23,7 +24,6 @@ from q2sentry.web.inputs import Body, PageQuery, body_in, query_in
 
 CASE = r"{id:\d{1,18}}"  # In a route.
 
-_RECORDS_AT_ONCE = 250
 _DECISIONS: dict[str, Status] = {"confirm": "confirmed", "reopen": "open"}
 
 
@@ -68,11 +68,11 @@ class Api:
     async def players(self, request: web.Request) -> web.Response:
         admin, wanted = request[VISITOR].admin, request.query.get("server")
         players = [p for p in self._sidecar.engine.roster if wanted in (None, p.server.name)]
-        parts = []
-        for start in range(0, len(players), _RECORDS_AT_ONCE):
-            some = (p for p in players[start : start + _RECORDS_AT_ONCE] if not p.forgotten)
-            parts += [json.dumps(self._sidecar.record_of(p, with_address=admin)) for p in some]
-            await asyncio.sleep(0)  # Thousands of records must not hold up the feed.
+        parts, turn = [], Turn()
+        for player in players:
+            if not player.forgotten:
+                parts.append(json.dumps(self._sidecar.record_of(player, with_address=admin)))
+            await turn.end_if_long()
         return web.json_response(text=f'{{"players": [{", ".join(parts)}]}}')
 
     async def player(self, request: web.Request) -> web.Response:

@@ -1,6 +1,5 @@
 """GET /metrics. Series are made afresh at each scrape, so none outlives what it describes."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from q2sentry import __version__
+from q2sentry.base.turns import Turn
 from q2sentry.engine import Player
 from q2sentry.engine.records import verdicts
 from q2sentry.service.kicks import RESULTS
@@ -21,7 +21,6 @@ from q2sentry.sources.feed.wire import PLUGIN_DROP_REASONS, VERDICT_WORDS
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SERIES_AT_ONCE = 1000
-_LONG_PART = 10_000  # Bytes.
 
 Series = Mapping[tuple[str, ...], float]
 
@@ -66,14 +65,11 @@ class Metrics:
         self._process = ProcessCollector(namespace="q2sentry", registry=None)
 
     async def scrape(self, _: web.Request) -> web.Response:
-        parts = [generate_latest(self._process)]
-        # In slices on the loop. A thread would hold the feed up longer: the listener would wait
-        # for the GIL after every datagram.
+        parts, turn = [generate_latest(self._process)], Turn()
         for family in [*self._own(), *self._servers(), *self._players()]:
             for part in family.text_in_parts():
                 parts.append(part)
-                if len(part) > _LONG_PART:
-                    await asyncio.sleep(0)
+                await turn.end_if_long()
         return web.Response(body=b"".join(parts), headers={"Content-Type": _CONTENT_TYPE})
 
     def _own(self) -> list[_Family]:

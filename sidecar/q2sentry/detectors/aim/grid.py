@@ -174,9 +174,12 @@ def _gaps(counts: Floats, step: float) -> Mask:
 @cache
 def _templates() -> tuple[Floats, Floats]:
     """By step and size: how much better than chance the size fits, and whether it fits at all."""
-    steps, sizes = _STEPS[:, None], np.arange(_LARGEST + 1)
-    apart = abs(sizes - steps * np.rint(sizes / steps).clip(1))
-    reach = (0.22 * steps).clip(1.5, 4)
-    better = (1 - (apart / reach) ** 2).clip(0) - 4 / 3 * reach / steps
-    fits = apart < 1 + 0.002 * sizes
-    return (better * (steps >= _FINEST_STEP)).astype(np.float32), fits.astype(np.float32)
+    sizes = np.arange(_LARGEST + 1)
+    better, fits = np.zeros((2, len(_STEPS), len(sizes)), np.float32)
+    for row, step in enumerate(_STEPS.tolist()):  # All at once would take 10 MB.
+        apart = abs(sizes - step * np.maximum(np.rint(sizes / step), 1))
+        fits[row] = apart < 1 + 0.002 * sizes
+        if step >= _FINEST_STEP:
+            reach = min(max(0.22 * step, 1.5), 4)
+            better[row] = np.maximum(1 - (apart / reach) ** 2, 0) - 4 / 3 * reach / step
+    return better, fits
