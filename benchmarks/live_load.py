@@ -20,6 +20,7 @@ from q2sentry.base.state_dir import StateDir
 from q2sentry.sources.feed.envelope import Direction, Signer
 
 _SCRAPE_EVERY_S = 5
+_SETTLE_S = 1.5  # Samples that still wait to be judged would hide a loss, or look like one.
 _SLICES = 10  # Real servers do not tick in unison.
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -138,11 +139,11 @@ def measure(servers: int, seconds: int, weapons: int = 1, pester: Pester | None 
             with _repeating(2, players.greet):
                 host.order("fill windows")
             players.play(3)
-            time.sleep(1.5)  # Samples that still waited to be judged would hide a loss.
+            time.sleep(_SETTLE_S)
             before = host.order("report")
             with _repeating(_SCRAPE_EVERY_S, scrape), _repeating(1, pestering):
                 sent = players.play(seconds)
-            time.sleep(0.5)
+            time.sleep(_SETTLE_S)
             after = host.order("report")
         full = host.order("fill hits")
     cheats = sum(map(fleet.has_bot, range(servers))) * (2 if weapons else 1)

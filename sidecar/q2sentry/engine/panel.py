@@ -1,7 +1,7 @@
 """The loop over the detectors: shows them play, and turns their claims into findings."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,8 @@ class Panel:
         observers: Sequence[Observer],
     ) -> None:
         self._by_name = {each.name: each for each in detectors}
+        # For what cannot wait until a large batch is over. It must leave the engine alone.
+        self.before_each: Callable[[], object] = lambda: None
         self._roster = roster
         self._live_ticks = live_ticks
         self._observers = observers
@@ -78,6 +80,7 @@ class Panel:
         failed: list[type[Detector]] = []
         # Every detector first, so that a finding's evidence shows all of them at one moment.
         for each in self:
+            self.before_each()
             rows = None if each.detector.builds_on in failed else each.observe(play)
             if rows is None:
                 failed.append(type(each.detector))

@@ -26,9 +26,8 @@ log = logging.getLogger(__name__)
 # Waking costs more than a datagram does, so they are left to gather for a tick.
 _GATHER_S = 0.1
 # A batch costs some milliseconds however small it is, which is most of what one server costs. So
-# while more frames keep coming, they are judged only this often. The socket is not read during a
-# batch, so a larger one would let the kernel's buffer overflow.
-_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 2.0, 250
+# while more frames keep coming, they are judged only this often.
+_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 2.0, 500
 # A replay waits for answers before it sends more.
 _GATHER_FOR_REPLAY_S = 0.005
 _DATAGRAMS_AT_ONCE = 1024
@@ -174,6 +173,7 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
 
 async def _digest(sidecar: Sidecar, listener: Listener) -> None:
     engine, dropped = sidecar.engine, sidecar.feed.receiver.dropped
+    engine.detectors.before_each = listener.drain  # The kernel's buffer may not last for a batch.
     hurried, due_at = False, 0.0
     while True:
         sidecar.backlog.datagrams = len(listener)

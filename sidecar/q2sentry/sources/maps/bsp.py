@@ -4,7 +4,6 @@ import struct
 from typing import Any
 
 import numpy as np
-from Cryptodome.Hash import MD4
 from numpy.typing import NDArray
 
 from q2sentry.sources.maps.errors import MapError
@@ -25,6 +24,8 @@ _SOLID_CONTENTS = 1
 
 def checksum(data: bytes) -> int:
     """As a server tells it to its clients. OpenSSL, and so hashlib, no longer offers MD4."""
+    from Cryptodome.Hash import MD4  # A sidecar that shows no map is spared its memory.
+
     return int(np.bitwise_xor.reduce(np.frombuffer(MD4.new(data).digest(), "<i4")))
 
 
