@@ -123,8 +123,9 @@ class ClientDetector(Detector):
             closer &= speaking[rows]
         closer |= commands["msec"] > LONGEST_MS
         chosen, ticks = rows[closer].tolist(), play.command_ticks[closer].tolist()
-        sent = commands[closer][list(_Command._fields)].tolist()
-        as_sent = _is_as_sent(commands[closer]).tolist()
+        commands = commands.compress(closer)
+        sent = commands[list(_Command._fields)].tolist()
+        as_sent = _is_as_sent(commands).tolist()
         for row, tick, command, shows in zip(chosen, ticks, sent, as_sent, strict=True):
             if shows and not seen["as_sent"][row]:
                 seen["as_sent"][row], seen["as_sent_at"][row] = True, tick

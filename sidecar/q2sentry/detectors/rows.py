@@ -17,12 +17,10 @@ def grown(array: NDArray[Any], row: int) -> NDArray[Any]:
     return larger
 
 
-def rounds(rows: Rows) -> list[Rows | slice]:
+def rounds(rows: Rows) -> list[Rows]:
     """Splits a batch, in order, into parts that hold each row at most once."""
     counts = np.bincount(rows)
     most = int(counts.max(initial=0))
-    if most == 1:
-        return [slice(None)]
     by_row = np.argsort(rows, kind="stable")
     starts = np.cumsum(counts) - counts
     return [by_row[starts[counts > nth] + nth] for nth in range(most)]

@@ -106,8 +106,8 @@ class SpeedDetector(Detector):
         for turn in rounds(play.rows):
             rows, ticks = play.rows[turn], play.ticks[turn]
             clocks = self._clocks[:].take(rows)
-            self._timed[rows] += _advance(clocks, ticks, play.samples[turn], clicks[turn])
-            self._clocks[rows] = clocks
+            self._timed[rows] += _advance(clocks, ticks, play.samples.take(turn), clicks.take(turn))
+            self._clocks[:].put(rows, clocks)
             found += self._accuse(rows, clocks)
         return found
 
