@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, settings
 
 from support.needs import SHARED, missing
 
+# Tests run side by side, and idle BLAS threads would spin on each other's cores.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile(
     "seeded",
     derandomize=True,

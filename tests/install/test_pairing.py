@@ -61,7 +61,7 @@ def install(mod, *options):
 @contextmanager
 def shut_out_of(state, mod):
     if os.geteuid():
-        state.path.chmod(0)
+        state.path.parent.chmod(0)  # Its owner would simply open the directory itself again.
     else:
         nobody = pwd.getpwnam("nobody")
         for path in (mod.parent, mod, *mod.iterdir()):
@@ -71,7 +71,7 @@ def shut_out_of(state, mod):
         yield
     finally:
         os.seteuid(os.getuid())
-        state.path.chmod(0o700)
+        state.path.parent.chmod(0o700)
 
 
 @pytest.mark.usefixtures("as_another_user")

@@ -263,13 +263,14 @@ async def test_a_persons_play_before_the_bot_is_not_filed_as_the_bots(tmp_path):
 @in_event_loop
 async def test_200_players_flagged_just_before_a_reload_get_200_cases(tmp_path):
     async with Rig(tmp_path) as rig:
-        game = rig.plug_in()
-        for slot in range(200):
-            game.join(slot, f"bot{slot}", bot_samples(2))
+        games = [rig.plug_in(f"server{number}", port=number + 1) for number in range(25)]
+        for number in range(200):
+            games[number // 8].join(number % 8, f"bot{number}", bot_samples(2))
         while not any(f.detector == "movement" for p in rig.engine.roster for f in p.findings):
             # With no time to file any.
-            rig.feed([arrival for _ in range(10) for arrival in rig._sent_by(game)])
-        rig.reload(game)
+            rig.feed([arrival for game in 10 * games for arrival in rig._sent_by(game)])
+        for game in games:
+            rig.reload(game)
         await rig.run(1)
         cases = rig.cases()
         assert len({case.name for case in cases}) == len(cases) == 200

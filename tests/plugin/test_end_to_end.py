@@ -146,10 +146,13 @@ def test_the_same_path_gets_the_same_verdict_at_every_frame_rate(tmp_path, sidec
     samples = bot_track.samples[bot_track.samples["state"] == State.PLAYING][:7600]
     path = samples[["x", "y", "z", "yaw", "pitch", "flags"]].tolist()
 
-    def play(fps):
-        name = f"at{fps}"
+    def install(name):
         done = install_fake(tmp_path / name, sidecar.state, sidecar.listen, name=name)
-        with FakeGame([fake_engine()], done.plugins[0]) as game:
+        return FakeGame([fake_engine()], done.plugins[0])
+
+    def play(fps, installed):
+        name = f"at{fps}"
+        with installed as game:
             game.start(fps)
             game.join(0, name)
             wait_for(lambda: game.run(*["frame"] * (fps // 10)) or sidecar.player(name))
@@ -159,7 +162,9 @@ def test_the_same_path_gets_the_same_verdict_at_every_frame_rate(tmp_path, sidec
                 wait_for(lambda sent=start: sidecar.player(name)["live_s"] >= sent / 10 - 10)
             return sidecar.player(name)
 
-    results = [play(fps) for fps in (10, 20, 40, 60)]
+    rates = (10, 20, 40, 60)
+    with ThreadPoolExecutor() as threads:  # Each mostly waits for the sidecar.
+        results = list(threads.map(play, rates, [install(f"at{fps}") for fps in rates]))
     assert [player["verdict"] for player in results] == ["bot"] * 4
     assert [p["score"] for p in results] == pytest.approx([results[0]["score"]] * 4, rel=0.1)
 

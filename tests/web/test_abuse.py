@@ -44,7 +44,13 @@ def test_1100_half_requests_keep_nobody_out_and_leave_the_log_short(tmp_path):
             clients[-1].sendall(HALF_A_BODY if number % 2 else HALF_A_HEAD)
             if number % 50 == 49:  # This also keeps the kernel's queue from making us wait.
                 assert sidecar.get("/healthz") == {"status": "ok"}
-        wait_for(lambda: sum(map(is_open, clients)) <= connections.MOST_CONNECTIONS + 1)
+
+        def are_few():
+            # Those that came in one turn of the loop make way only for the next.
+            sidecar.get("/healthz")
+            return sum(map(is_open, clients)) <= connections.MOST_CONNECTIONS
+
+        wait_for(are_few, timeout=connections.PATIENCE_S / 2)
         assert len(sidecar.log.splitlines()) < 10
 
 
