@@ -111,6 +111,7 @@ def test_a_disk_that_takes_no_writes_and_then_does_again(tmp_path):
             assert (status, "cannot write" in answer["error"]) == (503, True)
             assert "the disk is full" in sidecar.log
             assert sidecar.player("bot")["alerting"]
+            game.hurry(60)  # More than the match file has room for.
             wait_for(lambda: sidecar.metric("q2sentry_degraded", part="recorder"))
             limit_file_size(resource.RLIM_INFINITY)
             game.hurry(5)
