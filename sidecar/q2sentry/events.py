@@ -169,6 +169,7 @@ _HIT_RANGES = {
     "x": (-1, 1),
     "y": (-1, 1),
     "distance": (0, 1e6),
+    "damage": (0, 0xFFFF),
     "size_deg": (0.001, 180),
     "crossing_deg_s": (0, 1e6),
     "turn_deg": (0, 360),

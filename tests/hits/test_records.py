@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.detectors.aim import AimDetector
 from q2sentry.events import ReportedHit
 from q2sentry.sources.feed.hit_records import decode_hit, encode_hit
@@ -65,6 +66,15 @@ def test_whatever_decodes_can_be_rated_and_checked(damage):
         return
     assert math.isfinite(hit.strength)
     assert show(make(AimDetector), hits=[(0, hit)]) == []
+
+
+def test_a_line_gives_no_hit_that_the_wire_or_a_terminal_cannot_take():
+    for damage, cause in (({"damage": 1 << 16}, "damage must be"), ({"weapon": ""}, "weapon must")):
+        with pytest.raises(ValueError, match=cause):
+            parse_hit_record(RECORD | damage)
+    assert parse_hit_record(RECORD | {"weapon": "rail\x1b[2J"}).hit.weapon == "rail?[2J"
+    with pytest.raises(Q2SentryError, match="300 commands does not fit"):
+        encode_hit(parse_hit_record(RECORD | {"commands": RECORD["commands"][:1] * 300}).hit)
 
 
 junk = st.recursive(

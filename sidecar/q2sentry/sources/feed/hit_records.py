@@ -4,11 +4,14 @@ import struct
 
 import numpy as np
 
+from q2sentry.base.errors import Q2SentryError
 from q2sentry.base.text import display_name
 from q2sentry.events import COMMAND, Hit, HitKind
+from q2sentry.sources.feed.envelope import MAX_BODY
 
 HIT = 16
 
+_MAX_BYTES = MAX_BODY - 3  # Less its type and length.
 _MAX_WEAPON_BYTES = 63
 _HEAD = struct.Struct("<IIIBH6fIIBBB")
 
@@ -46,6 +49,8 @@ def decode_hit(payload: bytes) -> Hit:
 
 def encode_hit(hit: Hit) -> bytes:
     weapon = hit.weapon.encode("ascii", "replace")[:_MAX_WEAPON_BYTES]
+    if _HEAD.size + len(weapon) + hit.commands.nbytes > _MAX_BYTES:
+        raise Q2SentryError(f"a hit with {len(hit.commands)} commands does not fit in a datagram")
     head = _HEAD.pack(
         *(hit.tick, hit.attacker, hit.victim, hit.kind, hit.damage),
         *(hit.x, hit.y, hit.distance, hit.size_deg, hit.crossing_deg_s, hit.turn_deg),

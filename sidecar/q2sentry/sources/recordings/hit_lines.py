@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from q2sentry.base.text import printable
 from q2sentry.events import COMMAND, Hit, HitKind, ReportedHit
 
 _VERSION = 1
@@ -31,8 +32,12 @@ def parse_hit_record(record: Mapping[str, Any]) -> ReportedHit:
     try:
         if record["version"] != _VERSION:
             raise ValueError(f"only version {_VERSION} hit records can be read")
+        scalars = {name: convert(record[name]) for name, convert in _SCALARS.items()}
+        scalars["weapon"] = printable(scalars["weapon"])
+        if not scalars["weapon"]:
+            raise ValueError("a hit's weapon must have a name")
         hit = Hit(
-            **{name: convert(record[name]) for name, convert in _SCALARS.items()},
+            **scalars,
             kind=HitKind[str(record["kind"]).upper()],
             commands=np.array([tuple(each) for each in record["commands"]], COMMAND),
         )
