@@ -173,7 +173,8 @@ async def _working(sidecar: Sidecar, listener: Listener) -> AsyncIterator[None]:
 
 async def _digest(sidecar: Sidecar, listener: Listener) -> None:
     engine, dropped = sidecar.engine, sidecar.feed.receiver.dropped
-    engine.detectors.before_each = listener.drain  # The kernel's buffer may not last for a batch.
+    # The kernel's buffer may not last for a whole batch.
+    engine.detectors.before_each = listener.drain_if_busy
     hurried, due_at = False, 0.0
     while True:
         sidecar.backlog.datagrams = len(listener)

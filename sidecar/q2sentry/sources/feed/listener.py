@@ -17,6 +17,7 @@ from q2sentry.sources.feed.receiver import Arrival
 _RECEIVE_BUFFER = 16 << 20  # The kernel cuts this to net.core.rmem_max.
 _DRAIN_AT_ONCE = 4096
 _BUSY_WAKES, _BUSY_WITHIN_S = 50, 0.1
+_DRAINED_PER_WAKE = 10  # Long turns of the loop have few wakes, however busy it is.
 _POLL_S, _QUIET_POLLS = 0.01, 10
 # Linux's SO_MEMINFO is an array of counters, of which the ninth is drops.
 _SO_MEMINFO = 55
@@ -29,6 +30,7 @@ class Listener:
         self.overflowed = 0
         self._queue: deque[Arrival] = deque()
         self._socket = bound
+        self._polling = False
         bound.setblocking(False)
         with contextlib.suppress(OSError):
             bound.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
@@ -40,7 +42,9 @@ class Listener:
         while True:
             with contextlib.suppress(OSError):  # Out of descriptors: polling needs none.
                 await self._wake_for_each()
+            self._polling = True
             await self._poll()
+            self._polling = False
 
     def drain(self) -> int:
         """Queues what is waiting in the socket, and says how many that was."""
@@ -50,6 +54,11 @@ class Listener:
                 self._put(self._socket.recvfrom(MAX_DATAGRAM + 1))
                 count += 1
         return count
+
+    def drain_if_busy(self) -> None:
+        """For use during long work. While it is quiet, asyncio may hold an earlier datagram."""
+        if self._polling:
+            self.drain()
 
     async def _wake_for_each(self) -> None:
         """Until it gets busy. It only moves datagrams, as asyncio-dgram's queue has no limit."""
@@ -62,8 +71,7 @@ class Listener:
                     datagram, address = await stream.recv()
                     self._put((datagram[: MAX_DATAGRAM + 1], cast(SocketAddress, address)))
                 # asyncio reads one datagram per turn of the loop, too few when turns are long.
-                self.drain()
-                wakes.append(loop.time())
+                wakes.extend([loop.time()] * (1 + self.drain() // _DRAINED_PER_WAKE))
         finally:
             stream.close()
 
