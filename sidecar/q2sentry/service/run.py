@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _GATHER_S = 0.1
 # A batch costs some milliseconds however small it is, which is most of what one server costs. So
 # while more frames keep coming, they are judged only this often.
-_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 2.0, 500
+_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 2.0, 350
 # A replay waits for answers before it sends more.
 _GATHER_FOR_REPLAY_S = 0.005
 _DATAGRAMS_AT_ONCE = 1024
@@ -186,6 +186,7 @@ async def _digest(sidecar: Sidecar, listener: Listener) -> None:
             enough = engine.frames_waiting >= _FRAMES_AT_ONCE or time.monotonic() >= due_at
             if enough or hurried or not arrivals:
                 due_at = time.monotonic() + _JUDGE_EVERY_S
+                listener.drain_if_busy()
                 engine.flush(now)
         hurried = any(server.replay and server.up(now) for server in engine.servers)
         await asyncio.sleep(0 if len(listener) else _GATHER_FOR_REPLAY_S if hurried else _GATHER_S)

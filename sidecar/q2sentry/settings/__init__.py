@@ -153,7 +153,7 @@ class HitSettings(_Section):
 class LimitSettings(_Section):
     servers: int = Field(1024, ge=1)
     players: int = Field(16384, ge=1)
-    queued_datagrams: int = Field(16384, ge=16)
+    queued_datagrams: int = Field(32768, ge=16)
     hit_contexts: int = Field(1000, ge=1)
     cases: int = Field(2000, ge=1)
 
