@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _GATHER_S = 0.1
 # A batch costs some milliseconds however small it is, which is most of what one server costs. So
 # while more frames keep coming, they are judged only this often.
-_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 2.0, 350
+_JUDGE_EVERY_S, _FRAMES_AT_ONCE = 2.0, 500
 # A replay waits for answers before it sends more.
 _GATHER_FOR_REPLAY_S = 0.005
 _DATAGRAMS_AT_ONCE = 1024
