@@ -35,7 +35,7 @@ async def fill_windows(sidecar: Sidecar) -> None:
 
 async def fill_hits(sidecar: Sidecar) -> None:
     """As many hits as a server's context holds, and the fits that they make due."""
-    chance = random.Random(0)  # numpy's would add 2.5 MB that `serve` does not have.
+    draw = random.Random(0).random  # numpy's would add 2.5 MB that `serve` does not have.
     detector, roster = sidecar.engine.detector(HitDetector), sidecar.engine.roster
     nothing = np.empty(0, np.intp), np.empty(0, np.int64), np.empty(0, SAMPLE)
     for player in roster:
@@ -43,10 +43,17 @@ async def fill_hits(sidecar: Sidecar) -> None:
             SeatedHit(
                 player.row,
                 0,
-                Hit(tick=0, attacker=1, victim=2, weapon="railgun", x=x, y=y, distance=far),
+                Hit(
+                    tick=0,
+                    attacker=1,
+                    victim=2,
+                    weapon="railgun",
+                    x=draw(),
+                    y=draw(),
+                    distance=draw(),
+                ),
             )
             for _ in range(HITS_KEPT // len(player.server.slots))
-            for x, y, far in [(chance.random(), chance.random(), chance.random())]
         ]
         detector.observe(Play(*nothing, hits, roster.by_row))
     await sidecar.game_hits.refit()

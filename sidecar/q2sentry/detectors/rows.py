@@ -24,3 +24,9 @@ def rounds(rows: Rows) -> list[Rows]:
     by_row = np.argsort(rows, kind="stable")
     starts = np.cumsum(counts) - counts
     return [by_row[starts[counts > nth] + nth] for nth in range(most)]
+
+
+def runs(rows: Rows) -> tuple[Rows, Rows]:
+    """Where each run of equal rows starts, and its length."""
+    edges = np.concatenate(([0], np.flatnonzero(rows[1:] != rows[:-1]) + 1, [len(rows)]))
+    return edges[:-1], edges[1:] - edges[:-1]

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Play, SeatedHit
+from q2sentry.detectors.rows import runs
 from q2sentry.engine.finding import Connection
 from q2sentry.engine.poses import Poses
 from q2sentry.engine.roster import Player
@@ -105,8 +106,8 @@ class Aiming:
         order = np.argsort(play.command_rows, kind="stable")
         rows, ticks = play.command_rows[order], play.command_ticks[order]
         commands = play.commands.take(order)
-        starts = np.flatnonzero(np.diff(rows, prepend=-1))
-        ends, own_rows = np.append(starts[1:], len(rows)), rows[starts]
+        starts, sizes = runs(rows)
+        ends, own_rows = starts + sizes, rows[starts]
 
         attacking = commands["buttons"] & ATTACK > 0
         before = np.roll(attacking, 1)
@@ -120,7 +121,7 @@ class Aiming:
         steps = np.column_stack([pressed, strayed])
         counts = np.cumsum(steps, axis=0)
         earlier = self._counts[own_rows] - (counts[starts] - steps[starts])
-        counts += earlier.repeat(ends - starts, axis=0)
+        counts += earlier.repeat(sizes, axis=0)
         self._counts[own_rows] = counts[ends - 1]
 
         sent = np.empty(len(rows), _SENT)
@@ -181,11 +182,12 @@ class Aiming:
         # To try every enemy at every command would cost more than all the detectors do.
         rows, ticks = play.command_rows, play.command_ticks
         keys = (ticks - ticks.min()) * (rows.max() + 1) + rows
-        ends = np.flatnonzero(np.diff(keys, append=-1))
-        _, from_end, which = np.unique(keys[ends[::-1]], return_index=True, return_inverse=True)
-        last = ends[::-1][from_end]
+        starts, sizes = runs(keys)
+        newest_first = (starts + sizes - 1)[::-1]
+        _, first, which = np.unique(keys[newest_first], return_index=True, return_inverse=True)
+        last = newest_first[first]
         enemies = self._nearest(rows[last], ticks[last], play.commands.take(last), players)
-        enemies = enemies[which[::-1]].repeat(np.diff(ends, prepend=-1))
+        enemies = enemies[which[::-1]].repeat(sizes)
 
         at = np.flatnonzero(enemies >= 0)
         gaze = self._gaze(rows[at], ticks[at], play.commands.take(at))
@@ -202,8 +204,8 @@ class Aiming:
         bodies = self._poses.bodies(others, gaze.shown[places])
         team = self._poses.at(rows, ticks - 1)[0]["team"][places]
         hostile = gaze.known[places] & bodies.alive & ((team == 0) | (team != bodies.team))
-        eyes, ahead = (each.take(places, axis=0) for each in (gaze.eyes, directions(gaze.views)))
-        ahead = nearness(eyes, bodies.box[0], ahead)
+        eyes, facing = (each.take(places, axis=0) for each in (gaze.eyes, directions(gaze.views)))
+        ahead = nearness(eyes, bodies.box[0], facing)
         ahead, best = np.where(hostile, ahead, -2), np.full(len(rows), -2.0)
         np.maximum.at(best, places, ahead)
         chosen, nearest = hostile & (ahead == best[places]), np.full(len(rows), -1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.detectors.rows import grown
+from q2sentry.detectors.rows import grown, runs
 from q2sentry.events import SAMPLE, TELEPORTED, TICKS_PER_SECOND, Rows, Samples, State, Ticks
 
 BLOCK_SECONDS = 5
@@ -139,12 +139,6 @@ class BlockCutter:
 def _whole(packed: Packed) -> NDArray[np.void]:
     """One element per sample: numpy scatters these several times faster than rows of six."""
     return packed.reshape(-1).view(f"V{2 * CHANNELS}")
-
-
-def runs(rows: Rows) -> tuple[Rows, Rows]:
-    """Where each run of equal rows starts, and its length."""
-    edges = np.concatenate(([0], np.flatnonzero(rows[1:] != rows[:-1]) + 1, [len(rows)]))
-    return edges[:-1], edges[1:] - edges[:-1]
 
 
 def cut_track(ticks: Ticks, samples: Samples) -> Packed:

@@ -16,7 +16,6 @@ from q2sentry.detectors.movement.blocks import (
     WINDOW_BLOCKS,
     BlockCutter,
     Packed,
-    runs,
 )
 from q2sentry.detectors.movement.features import Counts
 from q2sentry.detectors.movement.laps import LOOK_BACK_BLOCKS, on_another_lap
@@ -37,6 +36,7 @@ from q2sentry.detectors.movement.verdict import (
     recent_loss,
 )
 from q2sentry.detectors.movement.window import Windows
+from q2sentry.detectors.rows import runs
 from q2sentry.detectors.state import Chunk, History
 from q2sentry.events import TICKS_PER_SECOND, Rows, Samples, Ticks
 
