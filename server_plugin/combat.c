@@ -107,8 +107,6 @@ void combat_frame_end(uint32_t tick) {
     hits_frame_end(tick);
 }
 
-void combat_tick(uint32_t tick) { hits_send_due(tick); }
-
 void combat_finish(uint32_t tick) {
     combat_frame_end(tick); /* For shots since the last frame. */
     hits_send_all();

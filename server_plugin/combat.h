@@ -18,9 +18,7 @@ void combat_think_end(const player_t *player, const usercmd_t *command);
 /* Around the mod's RunFrame: up to six times a tick. */
 void combat_frame_begin(void);
 void combat_frame_end(uint32_t tick);
-/* After the tick's samples. Only this and the next may call link_record. */
-void combat_tick(uint32_t tick);
-/* The library is shutting down, so hits wait no longer. */
+/* The library is shutting down, so hits wait no longer. Only this may call link_record. */
 void combat_finish(uint32_t tick);
 
 #endif

@@ -27,6 +27,7 @@ typedef struct {
     body_t body; /* The victim's, when hit. */
     vec3_t point;
     float distance, size, crossing, turn;
+    bool sent;
 } hit_t;
 
 void hit_record_write(const hit_t *hit);

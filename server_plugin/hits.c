@@ -65,8 +65,13 @@ static float crossing_speed(const shot_t *shot, const history_t *attacker,
     return sight_angle_between(&before, &after) * frames_per_second / (float)frames;
 }
 
+static const player_t *attacker_of(const shot_t *shot) {
+    const player_t *player = player_in_slot(shot->slot);
+    return player && player->connection == shot->connection ? player : NULL;
+}
+
 static hit_t *start_hit(const shot_t *shot, hit_kind_t kind, const player_t *victim) {
-    const history_t *shooter = history_of(shot->slot, shot->connection);
+    const history_t *shooter = attacker_of(shot) ? history_of(shot->slot, shot->connection) : NULL;
     const history_t *target = history_of(victim->slot, victim->connection);
     if (!shooter || !target || queue.added - queue.sent == MAX_WAITING) {
         drops_count(shooter && target ? DROP_HIT_QUEUE_FULL : DROP_ATTACKER_LEFT);
@@ -124,8 +129,10 @@ void hits_frame_end(uint32_t tick) {
         hits_taken[queued(queue.finished)->victim_slot] = 0;
 }
 
-static void send_oldest(void) {
-    hit_t *hit = queued(queue.sent++);
+static void send_once(hit_t *hit) {
+    if (hit->sent)
+        return;
+    hit->sent = true;
     const history_t *victim = history_of(hit->victim_slot, hit->victim);
     hit->damage = victim ? damage_in_frame(victim, hit->frame) / hit->sharers : 0;
     if (isfinite(hit->distance + hit->size + hit->crossing))
@@ -134,12 +141,18 @@ static void send_oldest(void) {
         drops_count(DROP_BAD_HIT);
 }
 
+void hits_send_of_leavers(void) {
+    for (uint32_t number = queue.sent; number != queue.finished; number++)
+        if (!attacker_of(&queued(number)->shot))
+            send_once(queued(number));
+}
+
 void hits_send_due(uint32_t tick) {
     while (queue.sent != queue.finished && tick - queued(queue.sent)->tick >= WAIT_TICKS)
-        send_oldest();
+        send_once(queued(queue.sent++));
 }
 
 void hits_send_all(void) {
     while (queue.sent != queue.finished)
-        send_oldest();
+        send_once(queued(queue.sent++));
 }

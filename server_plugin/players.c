@@ -241,7 +241,7 @@ static void announce_if_due(player_t *player, uint32_t tick) {
     put_text(put_text(at, player->address), player->name);
 }
 
-void players_tick(uint32_t tick) {
+void players_tick(void) {
     find_bots();
     for (int slot = 0; slot < roster.slot_limit; slot++) {
         player_t *player = player_in_slot(slot);
@@ -250,6 +250,9 @@ void players_tick(uint32_t tick) {
         if (player)
             forget_if_gone(player);
     }
+}
+
+void players_write(uint32_t tick) {
     write_leaves(); /* First, so that a slot is free before its next owner is named. */
     for (int slot = 0; slot < roster.slot_limit; slot++)
         if (player_in_slot(slot))

@@ -63,8 +63,10 @@ void players_disconnected(const edict_t *ent);
 void players_configstring(int index, const char *value);
 void players_level_started(void);
 
-/* Once a tick: finds bots, forgets the vanished, and writes the LEAVE and PLAYER records due. */
-void players_tick(uint32_t tick);
+/* Once a tick: finds bots, and forgets the vanished. */
+void players_tick(void);
+/* The LEAVE and PLAYER records that are due. */
+void players_write(uint32_t tick);
 void players_announce_all(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "demos.h"
 #include "drops.h"
+#include "hits.h"
 #include "kicks.h"
 #include "sampling.h"
 #include "teams.h"
@@ -160,11 +161,13 @@ void session_frame_end(void) {
     bans_tick(session.heartbeat_tick == session.tick);
     demos_tick(session.tick);
     kicks_tick(session.tick);
-    players_tick(session.tick);
+    players_tick();
+    hits_send_of_leavers();
+    players_write(session.tick);
     commands_write(session.tick);
     sampling_write(session.tick, session.frame_ms - session.last_tick_ms);
     session.last_tick_ms = session.frame_ms;
-    combat_tick(session.tick);
+    hits_send_due(session.tick);
     link_flush();
     session.tick++;
 }

@@ -3,7 +3,9 @@
 import itertools
 import re
 
-from q2sentry.events import Goodbye, Hit
+import pytest
+
+from q2sentry.events import Goodbye, Hit, Leave
 from q2sentry.sources.feed import wire
 from support.fake_game import PLUGIN_SOURCES, frames
 
@@ -49,11 +51,33 @@ def test_hits_that_still_wait_are_sent_at_shutdown(start):
     assert not any(total for _, total in sidecar.all(wire.PluginDrops)[-1].counts)
 
 
-def test_a_rocket_is_not_credited_to_the_next_owner_of_its_slot(start):
+@pytest.mark.parametrize("ticks_later", range(4))
+@pytest.mark.parametrize("going", ["drop 0", "connect 0 \\name\\newcomer"])
+def test_a_last_hit_comes_ahead_of_its_attackers_leave(start, going, ticks_later):
     game, sidecar = start()
-    add_bots(game, sidecar, [1, 2])
-    game.run("sv launch 30 1")
-    game.join(0, "newcomer")
+    game.join(0, "leaver")
+    game.run("sv body 1 0 0 0 0")
+    add_bots(game, sidecar, [2, 3])
+    game.run("sv wound 2 3 1", "sv wound 1 2 1")
+    for _ in range(ticks_later):
+        frames(game, sidecar)
+    game.run(going)
+    assert dropped(game, sidecar) == {}
+
+    before_leave = sidecar.records[: sidecar.records.index(Leave(1))]
+    early = [each.attacker for each in before_leave if isinstance(each, Hit)]
+    assert early == ([2, 1] if ticks_later > 2 else [1])  # The others' hits wait their time.
+    assert sorted(hit.attacker for hit in sidecar.all(Hit)) == [1, 2]
+
+
+@pytest.mark.parametrize("slot_taken", [False, True])
+def test_a_rocket_that_lands_after_its_owner_has_left_is_nobodys(start, slot_taken):
+    game, sidecar = start()
+    game.join(0, "leaver")
+    add_bots(game, sidecar, [2])
+    game.run("sv launch 30 1", "drop 0")
+    if slot_taken:
+        game.join(0, "newcomer")
     frames(game, sidecar, "sv wound 30 2 1")
     assert dropped(game, sidecar) == {"attacker_left": 1}
     assert not sidecar.all(Hit)
