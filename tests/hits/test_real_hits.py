@@ -1,5 +1,6 @@
 """Hits from the stock mod on the real q2ded, against the health that its clients are sent."""
 
+import json
 import math
 import random
 
@@ -7,7 +8,7 @@ import pytest
 
 from q2lab import ATTACK, Arena, Command, spawn_point, stand_still
 from q2sentry.events import Hit, HitKind
-from support.lab import mocked_server
+from support.lab import mocked_server, real_server
 from support.shooters import (
     FORCE_RESPAWN,
     INFINITE_AMMO,
@@ -17,6 +18,7 @@ from support.shooters import (
     arm,
     centre_of,
 )
+from support.sidecar import SidecarProcess, q2sentry, wait_for
 
 CVARS = {"cheats": 1, "dmflags": NO_FALLING | SPAWN_FARTHEST | FORCE_RESPAWN | INFINITE_AMMO}
 # The plugin's name, the game's, and the frames that some dozens of hits take.
@@ -162,6 +164,26 @@ def shoot(server, shooter, weapon, point, frames=20):
         command = shooter.absolute(Command(20, yaw, pitch, buttons=buttons))
         shooter.pilot = lambda _, command=command: [command] * 5
         server.step(count)
+
+
+@pytest.mark.parametrize("frames_later", [0, 1])
+def test_a_parting_shot_counts_live_and_in_the_match_file(tmp_path, frames_later):
+    arena = Arena(entities=[spawn_point(x, 0) for x in (0, 400)])
+    with SidecarProcess(tmp_path / "state") as sidecar:
+        with real_server(sidecar.state, sidecar.listen, arena=arena, cvars=CVARS) as server:
+            shooter, victim = server.join("shooter"), server.join("victim")
+            server.step(10)
+            shoot(server, shooter, "railgun", centre_of(victim), frames=frames_later)
+            shooter.leave()
+            server.step(5)
+            assert victim.state.dead
+            wait_for(lambda: (record := sidecar.player("shooter")) and not record["connected"])
+        assert not any(sidecar.get("/v1/status")["dropped"].values())
+        live = sidecar.player("shooter")
+
+    scan = q2sentry("scan", "--json", sidecar.state.recordings)
+    scanned = {each["name"]: each for each in map(json.loads, scan.stdout.splitlines())}
+    assert live["hits"]["hits"] == 1 and scanned["shooter"]["hits"] == live["hits"]
 
 
 def test_a_rail_through_two_players_is_two_hits_by_its_shooter(range_):
