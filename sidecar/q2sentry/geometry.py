@@ -98,12 +98,14 @@ class Sightlines:
         return np.asarray((abs(error.real) <= outline.real) & (abs(error.imag) <= outline.imag))
 
     def aim(self, views: Angles, enemies: NDArray[np.integer[Any]]) -> NDArray[np.void]:
-        """An `AIM` for each. An enemy of 0 is nobody."""
+        """An `AIM` for each, with this as the enemy's only place. An enemy of 0 is nobody."""
         aim, error, known = np.zeros(len(views), AIM), self.error(views), enemies > 0
         aim["enemy"], aim["on_target"] = enemies, self.within(error) & known
         aim["yaw_error"], aim["pitch_error"], aim["distance"] = (
             np.where(known, each, np.nan) for each in (error.real, error.imag, self.distance)
         )
+        aim["drawn_yaw_error"], aim["drawn_pitch_error"] = aim["yaw_error"], aim["pitch_error"]
+        aim["on_drawn"] = aim["on_received"] = aim["on_target"]
         return aim
 
     def place_of(self, points: Floats) -> tuple[Floats, Floats]:

@@ -20,6 +20,7 @@ from q2sentry.training.simulate.aim_streams import STREAM_ASSISTS, STREAM_HABITS
 from support.detectors import SEATS, make, parts_of
 from support.fights import Overlay, real_fight, strafing_victim
 from support.hits import BY_HAND, hit
+from support.served import at_ten_hertz, checks_that_find, with_trigger
 
 MODEL = load_aim_model()
 
@@ -66,6 +67,18 @@ def test_gentle_assists_in_a_fight_are_found_and_only_its_owner_is_judged(check,
     assert len(game.engine.roster.by_row) == 1
     share = parts_of(detector, player.row, Comparison)[0]
     assert share.high < 100 and parts_of(detector, player.row, Moments)
+
+
+@pytest.mark.parametrize("line", ["near", "far"])
+@pytest.mark.parametrize("received", [False, True], ids=["as drawn", "as last received"])
+def test_a_waiting_trigger_is_found_from_a_servers_ten_frames_a_second(received, line):
+    fight = at_ten_hertz(real_fight("f013"), received=received)
+    assert checks_that_find(Overlay(fight).trigger(0.1), line) == {"delay"}
+
+
+def test_the_steadiest_clicks_on_such_a_server_are_no_trigger():
+    steady = STREAM_HABITS["clicks timed to 60 ± 25 ms"]
+    assert not checks_that_find(with_trigger(at_ten_hertz(real_fight("f013")), steady), "near")
 
 
 def test_a_fight_tells_where_the_nearest_enemy_is_and_leaves_out_friends():

@@ -91,6 +91,16 @@ def test_a_moving_target_is_no_cover(check, script):
     assert check in findings_about(script, "shotgun", target_pilot=pacing())
 
 
+@pytest.mark.parametrize(("pull_ms", "checks"), [(None, set()), (600, {"grid"})])
+def test_a_gentle_pull_shows_between_the_mouses_steps(pull_ms, checks):
+    script = shooters.with_a_mouse(pull_ms)
+    assert findings_about(script, frames=1200, target_pilot=pacing()) == checks
+
+
+def test_a_triggerbot_that_waits_is_found():
+    assert "delay" in findings_about(shooters.waiting_triggerbot, "shotgun")
+
+
 CUTS = {
     "padded": lambda script: (shooters.padded(script, 40), {}),
     "long commands": lambda script: (shooters.with_long_commands(script), {}),

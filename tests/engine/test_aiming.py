@@ -64,6 +64,40 @@ def test_the_enemy_is_where_the_newest_frame_to_reach_the_client_had_them(ping_m
     assert shown == pytest.approx(looker.command_ticks[later] - behind, abs=0.01)
 
 
+def drawn_ticks(looker, walker):
+    """Of the commands from tick 10 on."""
+    aim = Shown([looker, walker]).aim[looker.command_ticks >= 10]
+    return 100 * np.tan(np.radians(aim["drawn_yaw_error"]))
+
+
+@pytest.mark.parametrize(("ping_ms", "phase", "behind"), [(0, 0, 1), (70, 0, 1.7), (30, 192, 0.55)])
+def test_the_enemy_is_drawn_a_frame_and_a_ping_before_each_command_came(ping_ms, phase, behind):
+    looker, walker = walking_past()
+    looker.samples["ping_ms"], looker.commands["phase"] = ping_ms, phase
+    came = (looker.commands["number"] + 1) / COMMANDS_A_TICK - 1
+    assert drawn_ticks(looker, walker) == pytest.approx(
+        came[looker.command_ticks >= 10] - behind, abs=0.01
+    )
+
+
+def test_commands_that_come_in_bunches_are_still_drawn_evenly():
+    looker, walker = walking_past()
+    looker.samples["ping_ms"] = 50
+    looker.command_ticks[2 * COMMANDS_A_TICK - 1 : -1 : 2 * COMMANDS_A_TICK] += 1
+    looker.samples["claimed_ms"] = 20 * np.bincount(looker.command_ticks)
+    assert np.diff(drawn_ticks(looker, walker)) == pytest.approx(0.2, abs=0.05)
+
+
+def test_the_crosshair_leaves_the_enemy_when_the_client_saw_it_leave():
+    looker, walker = walking_past()
+    walker.samples["y"] = 10 * (walker.ticks - 10)  # The crosshair leaves the box at 11.6.
+    looker.commands["pitch"], looker.samples["ping_ms"] = 190, 50
+    aim = Shown([looker, walker]).aim
+    came = (looker.commands["number"] + 1) / COMMANDS_A_TICK - 1
+    last_on = [came[aim[name]][-1] for name in ("on_target", "on_received", "on_drawn")]
+    assert last_on == pytest.approx([12, 12.4, 13])
+
+
 @pytest.mark.parametrize("change", ["friend", "dead", "spectator", "unplaced"])
 def test_friends_the_dead_and_commands_without_a_place_have_no_enemy(change):
     looker, walker = walking_past()

@@ -184,6 +184,20 @@ def ambush(me):
         yield me.command(fire=me.sees_target())
 
 
+def waiting_triggerbot(me):
+    """Sweeps at ever new speeds, and the program fires 100 ms after each meeting."""
+    for side in itertools.cycle((1, -1)):
+        yaw, pitch = me.on_target()
+        yield from me.flick(yaw - side * 15, pitch, 200)
+        yield from me.rest(300)
+        speed, on_ms = me.random.uniform(0.02, 0.03), 0
+        while side * wrapped(me.yaw - yaw) < 15:
+            msec = next(me.msec)
+            me.yaw += side * speed * msec
+            on_ms = (on_ms + msec) * me.sees_target()
+            yield Command(msec, me.yaw, me.pitch, buttons=ATTACK * (on_ms > 100))
+
+
 def timed_clicks(me):
     """Sees the meeting coming and clicks for it, scattering by only 25 ms."""
     return _sweeps(me, 0.06, lambda: me.random.gauss(15, 25))
@@ -294,6 +308,24 @@ def respawning(me):
             yield from me.rest(50, fire=True)
             yield from me.rest(50)
         yield from me.rest(700, fire=True)
+
+
+def with_a_mouse(pull_ms=None, step=0.066):
+    """Looks about and then follows the target loosely, in a mouse's whole steps. With `pull_ms`, an
+    assist draws the view to the target on top."""
+
+    def script(me):
+        counts = pulled = pace = 0
+        for aside in itertools.cycle([70] * 150 + [0] * 300):
+            yaw, pitch = me.on_target()
+            msec, error = next(me.msec), wrapped(yaw - step * counts - pulled)
+            pace = 0.9 * pace + me.random.gauss(0, 1.5)
+            counts += round(pace + (error + aside) / step * msec / 300)
+            if pull_ms and abs(error) < 15:
+                pulled += error * msec / pull_ms
+            yield Command(msec, step * counts + pulled, pitch, buttons=ATTACK * (not aside))
+
+    return script
 
 
 def padded(script, copies, use=False):

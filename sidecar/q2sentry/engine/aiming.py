@@ -1,7 +1,8 @@
 """Where each enemy was from the crosshair at each input command, from the tables alone.
 
 A client draws the others between the two newest samples that have reached it. So a command is set
-against the newer of those, and the flag ON_EARLIER_TARGET against the older.
+against the newer of those, and the flag ON_EARLIER_TARGET against the older. An `AIM` also has the
+place between them.
 """
 
 from collections import deque
@@ -17,6 +18,7 @@ from q2sentry.detectors.rows import runs
 from q2sentry.engine.finding import Connection
 from q2sentry.engine.poses import Poses
 from q2sentry.engine.roster import Player
+from q2sentry.engine.screens import screen_times
 from q2sentry.events import (
     AIM,
     ATTACK,
@@ -48,6 +50,7 @@ from q2sentry.geometry import (
 # A hit whose projectile flew for longer gets no commands.
 _KEPT_TICKS = 4 * TICKS_PER_SECOND
 _PAUSE_MS = 200
+_NEAR_DEG = 25  # Further off, it does not matter just where the enemy was drawn.
 _POSES_KEPT = MOST_TICKS_AT_ONCE + _KEPT_TICKS + MOST_LAG_TICKS + 3
 
 
@@ -176,25 +179,54 @@ class Aiming:
     def aim(self, play: Play, players: Mapping[int, Player]) -> NDArray[np.void]:
         """An `AIM` for each command of the play that was taken last."""
         aim = np.zeros(len(play.commands), AIM)
-        aim["yaw_error"] = aim["pitch_error"] = aim["distance"] = np.nan
+        for name in (
+            "yaw_error",
+            "pitch_error",
+            "distance",
+            "drawn_yaw_error",
+            "drawn_pitch_error",
+        ):
+            aim[name] = np.nan
         if not len(aim):
             return aim
-        # To try every enemy at every command would cost more than all the detectors do.
         rows, ticks = play.command_rows, play.command_ticks
         keys = (ticks - ticks.min()) * (rows.max() + 1) + rows
-        starts, sizes = runs(keys)
-        newest_first = (starts + sizes - 1)[::-1]
-        _, first, which = np.unique(keys[newest_first], return_index=True, return_inverse=True)
-        last = newest_first[first]
-        enemies = self._nearest(rows[last], ticks[last], play.commands.take(last), players)
-        enemies = enemies[which[::-1]].repeat(sizes)
+        order = np.argsort(keys, kind="stable")
+        starts, sizes = runs(keys[order])
+        # To try every enemy at every command would cost more than all the detectors do.
+        last = order[starts + sizes - 1]
+        lasts = rows[last], ticks[last], play.commands.take(last)
+        enemies = self._nearest(*lasts, players).repeat(sizes)
+        drawn, received = screen_times(self._poses, *lasts, sizes, play.commands["msec"][order])
 
-        at = np.flatnonzero(enemies >= 0)
+        faced = np.flatnonzero(enemies >= 0)
+        at, enemies = order[faced], enemies[faced]
         gaze = self._gaze(rows[at], ticks[at], play.commands.take(at))
-        bodies = self._poses.bodies(enemies[at], gaze.shown)
+        bodies = self._poses.bodies(enemies, gaze.shown)
         seen = bodies.connection * (gaze.known & bodies.alive)
-        aim.put(at, Sightlines(gaze.eyes, *bodies.box).aim(gaze.views, seen))
+        found = Sightlines(gaze.eyes, *bodies.box).aim(gaze.views, seen)
+        self._follow_screen(found, gaze, enemies, drawn[faced], received[faced])
+        aim.put(at, found)
         return aim
+
+    def _follow_screen(
+        self, aim: NDArray[np.void], gaze: _Gaze, enemies: Rows, drawn: Floats, received: Floats
+    ) -> None:
+        """Fills in the columns that go by the client's clock, where the enemy is near."""
+        near = aim["on_target"] | (aim["yaw_error"] ** 2 + aim["pitch_error"] ** 2 < _NEAR_DEG**2)
+
+        def sighted(moments: Floats) -> tuple[Rows, Angles, Mask]:
+            at = np.flatnonzero(near & (moments != gaze.shown))
+            bodies = self._poses.bodies(enemies[at], moments[at])
+            line = Sightlines(gaze.eyes.take(at, axis=0), *bodies.box)
+            error, alive = line.error(gaze.views[at]), bodies.alive
+            return at[alive], error[alive], line.within(error)[alive]
+
+        at, error, on = sighted(drawn)
+        aim["drawn_yaw_error"][at], aim["drawn_pitch_error"][at] = error.real, error.imag
+        aim["on_drawn"][at] = on
+        at, _, on = sighted(received)
+        aim["on_received"][at] = on
 
     def _nearest(
         self, rows: Rows, ticks: Ticks, commands: Inputs, players: Mapping[int, Player]

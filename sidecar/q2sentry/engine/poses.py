@@ -18,6 +18,7 @@ _POSE = np.dtype(
         ("connection", "<u4"),
         ("team", "<u2"),
         ("ping_ms", "<u2"),
+        ("claimed_ms", "<u2"),
         ("state", "u1"),
         ("teleported", "?"),
     ]
@@ -59,7 +60,7 @@ class Poses:
         poses["half_height"] = np.maximum((top - bottom) / 2, 1)
         poses["eye_height"] = np.where(sound, samples["eye_height"], 0)
         poses["teleported"] = samples["flags"] & TELEPORTED
-        for name in ("half_width", "connection", "team", "ping_ms", "state"):
+        for name in ("half_width", "connection", "team", "ping_ms", "claimed_ms", "state"):
             poses[name] = samples[name]
         self._rings.put(rows * self._length + ticks % self._length, poses)
 
@@ -69,7 +70,7 @@ class Poses:
         return poses, (poses["stamp"] == ticks + 1) & (ticks >= 0)
 
     def bodies(self, rows: Rows, moments: Floats) -> Bodies:
-        """A moment between two ticks is a frame of a server that runs above 10 Hz."""
+        """Between two ticks, a body is on the straight way from one place to the next."""
         ticks = np.floor(moments).astype(np.int64)
         poses, known = self.at(rows, ticks)
         centres = poses["centre"]

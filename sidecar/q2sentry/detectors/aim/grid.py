@@ -117,7 +117,10 @@ class Mouse:
                 axis.leaves_it_for_enemies
                 and np.count_nonzero(sizes[off] <= _SMALL_SHARE * axis.step) >= _LEAST_SMALL
                 and not _has_other_step(sizes[off])
-                and _steps_show(turns, steps["error"][:, number], np.diff(ms[kept]), off, axis.step)
+                and any(
+                    _steps_show(turns, errors, np.diff(ms[kept]), off, axis.step)
+                    for errors in steps["errors"][:, number].T
+                )
             )
             tick = stretch.first_tick + int(steps["tick"][off][count // 2])
             step_deg = axis.step * DEGREES_PER_UNIT

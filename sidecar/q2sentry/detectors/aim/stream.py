@@ -8,7 +8,7 @@ import numpy as np
 from q2sentry.detectors.aim.grid import Mouse
 from q2sentry.detectors.aim.shooter import Shooter, Suspicion
 from q2sentry.detectors.aim.signs import OTHER_SIGNS
-from q2sentry.detectors.aim.stretches import Gathering, Stretch
+from q2sentry.detectors.aim.stretches import ON_EACH_PLACE, Gathering, Stretch
 from q2sentry.detectors.aim.waits import DELAYS_MS, presses
 from q2sentry.geometry import Floats
 
@@ -19,7 +19,7 @@ class Follower:
 
     gathering: Gathering = field(default_factory=Gathering)
     mouse: Mouse = field(default_factory=Mouse)
-    totals: Floats = field(default_factory=lambda: np.zeros(len(DELAYS_MS)))  # By delay.
+    totals: Floats = field(default_factory=lambda: np.zeros((len(ON_EACH_PLACE), len(DELAYS_MS))))
 
     def score(self, shooter: Shooter, stretch: Stretch) -> Iterator[tuple[str, Suspicion]]:
         """Yields the sign and its suspicion, for each telling moment."""
@@ -30,9 +30,12 @@ class Follower:
                 yield "grid", suspicion
         for press in presses(stretch):
             self.totals = np.maximum(self.totals + press.points, 0)
-            best, suspicion = int(self.totals.argmax()), shooter.suspicion("delay")
+            place, delay = best = divmod(int(self.totals.argmax()), len(DELAYS_MS))
+            if not (delays_ms := press.delays_ms[place]):
+                continue
+            suspicion = shooter.suspicion("delay")
             telling = bool(press.points[best] > 0 and self.totals[best] > press.points[best])
             if suspicion.reach(float(self.totals[best]), telling, press.tick):
-                delay_ms = min(press.delays_ms, key=lambda each: abs(each - DELAYS_MS[best]))
+                delay_ms = min(delays_ms, key=lambda each: abs(each - DELAYS_MS[delay]))
                 suspicion.note(f"fired {delay_ms} ms after the crosshair met an enemy")
                 yield "delay", suspicion

@@ -21,12 +21,15 @@ from q2sentry.geometry import Mask
 
 STRETCH_TICKS = 5 * TICKS_PER_SECOND
 # Bits of `flags`, beside ATTACK, ON_TARGET and DISTURBED.
-NEAR, FAR = 16, 32
+NEAR, FAR, _ON_DRAWN, _ON_RECEIVED = 16, 32, 64, 128
+# A program may go by any of the places that `AIM` has for the enemy.
+ON_EACH_PLACE = ON_TARGET, _ON_DRAWN, _ON_RECEIVED
 _NEAR_DEG, _FAR_DEG = 20, 40
 
-# Angles are yaw and pitch, in 16-bit units. The error is 0 unless the enemy is near.
+# Angles are yaw and pitch, in 16-bit units. Each has two errors, the second to the enemy as drawn.
+# They are 0 unless the enemy is near.
 _STEP = np.dtype(
-    [("tick", "u1"), ("msec", "u1"), ("flags", "u1"), ("view", "<i2", 2), ("error", "<i2", 2)]
+    [("tick", "u1"), ("msec", "u1"), ("flags", "u1"), ("view", "<i2", 2), ("errors", "<i2", (2, 2))]
 )
 
 
@@ -93,7 +96,9 @@ def _steps(commands: Inputs, aim: NDArray[np.void]) -> NDArray[np.void]:
     squared = aim["yaw_error"] ** 2 + aim["pitch_error"] ** 2
     near, far = squared <= _NEAR_DEG**2, ~(squared <= _FAR_DEG**2)
     for axis, name in enumerate(("yaw_error", "pitch_error")):
-        steps["error"][:, axis] = np.where(near, aim[name], 0) / DEGREES_PER_UNIT
-    for bit, where in ((ON_TARGET, aim["on_target"]), (NEAR, near), (FAR, far)):
+        for place, error in enumerate((aim[name], aim[f"drawn_{name}"])):
+            steps["errors"][:, axis, place] = np.where(near, error, 0) / DEGREES_PER_UNIT
+    on = zip(ON_EACH_PLACE, (aim["on_target"], aim["on_drawn"], aim["on_received"]), strict=True)
+    for bit, where in (*on, (NEAR, near), (FAR, far)):
         steps["flags"] |= where * np.uint8(bit)
     return steps

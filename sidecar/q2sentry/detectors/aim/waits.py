@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2sentry.detectors.aim.stretches import NEAR, Stretch
-from q2sentry.events import ATTACK, DISTURBED, ON_TARGET
+from q2sentry.detectors.aim.stretches import NEAR, ON_EACH_PLACE, Stretch
+from q2sentry.events import ATTACK, DISTURBED
 from q2sentry.geometry import Floats
 
 # Quicker presses are left to the check on hits: people who see the meeting coming aim for those.
@@ -25,25 +25,28 @@ _PROGRAM_SHARE, _STEADIEST_MS = 0.85, 22
 
 
 class Press(NamedTuple):
+    """Its lists and rows go with `ON_EACH_PLACE`, and are empty or 0 where it says nothing."""
+
     tick: int
-    delays_ms: list[int]  # Since each meeting that may have caused it.
-    points: Floats  # For each of `DELAYS_MS`.
+    delays_ms: list[list[int]]  # Since each meeting that may have caused it.
+    points: Floats  # A column for each of `DELAYS_MS`.
 
 
 def presses(stretch: Stretch) -> Iterator[Press]:
-    held, on = stretch.flagged(ATTACK), stretch.flagged(ON_TARGET)
+    held = stretch.flagged(ATTACK)
     downs = np.flatnonzero(held[1:] & ~held[:-1]) + 1
-    if not (len(downs) and on.any()):
+    if not (len(downs) and stretch.flagged(sum(ON_EACH_PLACE)).any()):
         return
     msec, near = stretch.steps["msec"], stretch.flagged(NEAR)
     ms, disturbed = np.cumsum(msec, dtype=np.int64), stretch.flagged(DISTURBED)
     # From further off it is a key bind or a new enemy, and a bind may well fire after a fixed time.
-    meetings = ms[1:][on[1:] & ~on[:-1] & near[:-1]].tolist()
+    meetings = [
+        ms[1:][on[1:] & ~on[:-1] & near[:-1]].tolist() for on in map(stretch.flagged, ON_EACH_PLACE)
+    ]
     last_ms = int(ms[0])
     for down, now in zip(downs.tolist(), ms[downs].tolist(), strict=True):
         paused, last_ms = now - last_ms > _PAUSE_MS, now
-        delays = [now - each for each in meetings if -_AFTER_MS <= now - each <= _BEFORE_MS]
-        if not paused or not 0 < len(delays) <= _MOST_MEETINGS:
+        if not paused or not any(delays := [_delays(own, now) for own in meetings]):
             continue
         before = slice(int(np.searchsorted(ms, now - _BEFORE_MS)), down + 1)
         lengths = msec[before].astype(float)
@@ -53,6 +56,16 @@ def presses(stretch: Stretch) -> Iterator[Press]:
         # Delays are whole commands, so a window takes in those of a wider one.
         width_ms = command_ms * math.ceil(2 * _WITHIN_MS / max(command_ms, 1))
         by_hand = min(math.erf(width_ms / 2 / _STEADIEST_MS / math.sqrt(2)), _PROGRAM_SHARE)
-        matches = (abs(np.subtract.outer(DELAYS_MS, delays)) <= _WITHIN_MS).any(axis=1)
-        odds = np.where(matches, _PROGRAM_SHARE / by_hand, (1 - _PROGRAM_SHARE) / (1 - by_hand))
+        hit, miss = _PROGRAM_SHARE / by_hand, (1 - _PROGRAM_SHARE) / (1 - by_hand)
+        odds = np.ones((len(delays), len(DELAYS_MS)))
+        for place, own in enumerate(delays):
+            if own:
+                matches = (abs(np.subtract.outer(DELAYS_MS, own)) <= _WITHIN_MS).any(axis=1)
+                odds[place] = np.where(matches, hit, miss)
         yield Press(stretch.first_tick + int(stretch.steps["tick"][down]), delays, np.log(odds))
+
+
+def _delays(meetings: list[int], press_ms: int) -> list[int]:
+    """None where the meetings are so many that one of them would match by chance."""
+    delays = [press_ms - each for each in meetings if -_AFTER_MS <= press_ms - each <= _BEFORE_MS]
+    return delays if len(delays) <= _MOST_MEETINGS else []

@@ -174,8 +174,9 @@ def pull(
         offset += pulls[-1] + returns[-1]
     added = in_steps(np.array(pulls), step_deg) if rounds else np.array(pulls)
     aim, offsets = stream.aim.copy(), np.cumsum(np.add(pulls, returns))
-    aim["yaw_error"] -= offsets.real
-    aim["pitch_error"] -= offsets.imag
+    for prefix in ("", "drawn_"):
+        aim[f"{prefix}yaw_error"] -= offsets.real
+        aim[f"{prefix}pitch_error"] -= offsets.imag
     return replace(stream, turn=stream.turn + added, aim=aim)
 
 
