@@ -35,14 +35,15 @@ LONGEST_MS = 100
 _MOST_COMMANDS = 101  # That fit a datagram.
 _QUIET_TICKS, _HELD_QUIET_TICKS = 4, 5
 _DEGREES = 180 / np.pi
+_FARTHEST = 1e6
 
 
 def wrapped(angles: Angles) -> Angles:
     yaw, pitch = (each - 360 * np.floor(each / 360 + 0.5) for each in (angles.real, angles.imag))
-    return _angles(yaw, pitch)
+    return as_angles(yaw, pitch)
 
 
-def _angles(yaw: Floats, pitch: Floats) -> Angles:
+def as_angles(yaw: Floats, pitch: Floats) -> Angles:
     """Several times as quick as multiplying by i."""
     angles = np.empty(np.shape(yaw), np.result_type(yaw, np.complex64))
     angles.real, angles.imag = yaw, pitch
@@ -51,6 +52,12 @@ def _angles(yaw: Floats, pitch: Floats) -> Angles:
 
 def sixteen_bits(degrees: Floats) -> NDArray[np.int16]:
     return np.asarray(np.rint(degrees / DEGREES_PER_UNIT), np.int64).astype(np.int16)
+
+
+def on_a_map(places: Floats) -> Mask:
+    """Whether each is a number, and small enough to reckon with in single precision."""
+    x, y, z = (abs(places[..., axis]) < _FARTHEST for axis in range(3))
+    return np.asarray(x & y & z)
 
 
 class Sightlines:
@@ -67,7 +74,7 @@ class Sightlines:
         self._offset = x, y, z = _offset(eyes, centres)
         self._level = level = np.maximum(np.sqrt(x * x + y * y), 1)
         self.distance: Floats = np.sqrt(level * level + z * z)
-        self.bearing = _angles(_DEGREES * np.arctan2(y, x), -_DEGREES * np.arctan(z / level))
+        self.bearing = as_angles(_DEGREES * np.arctan2(y, x), -_DEGREES * np.arctan(z / level))
         # A box is wider across its corners, and from above its top adds to its height.
         self._width = half_width * np.maximum((abs(x) + abs(y)) / level, 1)
         self._height = (half_height * level + self._width * abs(z)) / self.distance
@@ -77,7 +84,7 @@ class Sightlines:
     def outline(self) -> Angles:
         """Half the width and height of the side that faces the eye."""
         across, up = self._width / self._near[0], self._height / self._near[1]
-        return _angles(_DEGREES * across, _DEGREES * up)
+        return as_angles(_DEGREES * across, _DEGREES * up)
 
     @property
     def size_deg(self) -> Floats:
@@ -130,9 +137,9 @@ def nearness(eyes: Floats, centres: Floats, ahead: Floats) -> Floats:
     return np.asarray(along / np.sqrt(x * x + y * y + z * z + 1e-6))
 
 
-def _offset(starts: Floats, ends: Floats) -> Floats:
-    """With x, y and z on the first axis."""
-    return np.moveaxis(np.subtract(ends, starts, dtype=np.float64), -1, 0)
+def _offset(starts: Floats, ends: Floats) -> list[Floats]:
+    """x, y and z. numpy is slow along an axis of three."""
+    return [ends[..., axis] - starts[..., axis] for axis in range(3)]
 
 
 def aimed_commands(

@@ -111,6 +111,15 @@ def test_friends_the_dead_and_commands_without_a_place_have_no_enemy(change):
     assert not aim["enemy"].any() and np.isnan(aim["yaw_error"]).all()
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("x", [np.nan, np.inf, 3e38])
+def test_nor_has_anybody_with_a_place_on_no_map(x):
+    for table in (0, 1):
+        looker, walker = walking_past()
+        (looker.commands, walker.samples)[table]["x"] = x
+        assert not Shown([looker, walker]).aim["enemy"].any()
+
+
 def test_of_several_enemies_it_is_the_one_nearest_the_crosshair():
     looker, walker = walking_past()
     post = replace(walker, samples=walker.samples.copy(), connection=3, slot=2)

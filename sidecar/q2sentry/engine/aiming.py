@@ -1,8 +1,7 @@
-"""Where each enemy was from the crosshair at each input command, from the tables alone.
+"""Gives each hit the commands around its shot, and where the victim was at each.
 
 A client draws the others between the two newest samples that have reached it. So a command is set
-against the newer of those, and the flag ON_EARLIER_TARGET against the older. An `AIM` also has the
-place between them.
+against the newer of those, and the flag ON_EARLIER_TARGET against the older.
 """
 
 from collections import deque
@@ -15,42 +14,31 @@ from numpy.typing import NDArray
 
 from q2sentry.detectors.protocol import MOST_TICKS_AT_ONCE, Play, SeatedHit
 from q2sentry.detectors.rows import runs
+from q2sentry.engine.crosshairs import Crosshairs
 from q2sentry.engine.finding import Connection
 from q2sentry.engine.poses import Poses
 from q2sentry.engine.roster import Player
-from q2sentry.engine.screens import screen_times
 from q2sentry.events import (
-    AIM,
     ATTACK,
     DEGREES_PER_UNIT,
     DISTURBED,
     INPUT,
-    PLACED,
     TICKS_PER_SECOND,
-    Inputs,
-    Rows,
-    Ticks,
     joined,
 )
-from q2sentry.evidence.gaze import MOST_LAG_TICKS, shown_at, true_views
+from q2sentry.evidence.gaze import MOST_LAG_TICKS
 from q2sentry.geometry import (
     LONGEST_MS,
-    Angles,
     Bursts,
-    Floats,
-    Mask,
     Sightlines,
     aimed_commands,
     around_shot,
-    directions,
     merged,
-    nearness,
 )
 
 # A hit whose projectile flew for longer gets no commands.
 _KEPT_TICKS = 4 * TICKS_PER_SECOND
 _PAUSE_MS = 200
-_NEAR_DEG = 25  # Further off, it does not matter just where the enemy was drawn.
 _POSES_KEPT = MOST_TICKS_AT_ONCE + _KEPT_TICKS + MOST_LAG_TICKS + 3
 
 
@@ -66,15 +54,6 @@ class _Attacker:
     bursts: Bursts = field(default_factory=Bursts)
 
 
-class _Gaze(NamedTuple):
-    """Each has an entry for each command."""
-
-    eyes: Floats
-    views: Angles
-    shown: Floats  # The tick of the newer place in which the others were drawn.
-    known: Mask
-
-
 class _Span(NamedTuple):
     number: int  # The hit's, in its batch.
     row: int
@@ -88,6 +67,7 @@ class Aiming:
     def __init__(self, most_players: int, players: Mapping[Connection, Player]) -> None:
         self._players = players
         self._poses = Poses(most_players, _POSES_KEPT)
+        self.crosshairs = Crosshairs(self._poses)
         self._attackers: dict[int, _Attacker] = {}
         self._counts = np.zeros((most_players, 2), np.int64)  # Presses and strays.
         self._attacking = np.zeros(most_players, np.bool_)
@@ -120,7 +100,9 @@ class Aiming:
         strayed = pressed.copy()
         if pressed.any():
             at = np.flatnonzero(pressed)
-            strayed[at] = ~self._at_anybody(rows[at], ticks[at], commands.take(at), players)
+            strayed[at] = ~self.crosshairs.at_anybody(
+                rows[at], ticks[at], commands.take(at), players
+            )
         steps = np.column_stack([pressed, strayed])
         counts = np.cumsum(steps, axis=0)
         earlier = self._counts[own_rows] - (counts[starts] - steps[starts])
@@ -138,111 +120,6 @@ class Aiming:
             while recent and recent[0][0] < recent[-1][0] - _KEPT_TICKS:
                 recent.popleft()
             recent.append((last_tick, packed[start:end]))
-
-    def _gaze(self, rows: Rows, ticks: Ticks, commands: Inputs) -> _Gaze:
-        own, known = self._poses.at(rows, ticks - 1)
-        axes = np.array([commands["x"], commands["y"], commands["z"] + own["eye_height"]])
-        known &= (commands["flags"] & PLACED > 0) & np.isfinite(axes).all(axis=0)
-        eyes = axes.T
-        eyes[~known] = 0
-        return _Gaze(eyes, true_views(commands), shown_at(ticks, commands, own["ping_ms"]), known)
-
-    def _pairs(self, rows: Rows, players: Mapping[int, Player]) -> tuple[Rows, Rows]:
-        """For every entry and every other player of its game: the entry's place, and their row."""
-        own_rows, which = np.unique(rows, return_inverse=True)
-        games: dict[int, list[int]] = {}
-        present = []
-        for row in own_rows.tolist():
-            server = players[row].server
-            if server.serial not in games:
-                games[server.serial] = [player.row for player in server.players()]
-            present.append(games[server.serial])
-        sizes = np.array([len(each) for each in present], np.intp)
-        counts, firsts = sizes[which], (np.cumsum(sizes) - sizes)[which]
-        places = np.arange(len(rows)).repeat(counts)
-        nth = np.arange(len(places)) - (np.cumsum(counts) - counts)[places]
-        others = np.array([row for each in present for row in each], np.intp)[firsts[places] + nth]
-        return places[others != rows[places]], others[others != rows[places]]
-
-    def _at_anybody(
-        self, rows: Rows, ticks: Ticks, commands: Inputs, players: Mapping[int, Player]
-    ) -> Mask:
-        """Friends and the dying count too. So does a command of which too little is known."""
-        gaze, (places, others) = self._gaze(rows, ticks, commands), self._pairs(rows, players)
-        aimed = ~gaze.known
-        for back in (0, 1):
-            bodies = self._poses.bodies(others, gaze.shown[places] - back)
-            under = Sightlines(gaze.eyes[places], *bodies.box).under(gaze.views[places])
-            aimed[places[under & bodies.present]] = True
-        return aimed
-
-    def aim(self, play: Play, players: Mapping[int, Player]) -> NDArray[np.void]:
-        """An `AIM` for each command of the play that was taken last."""
-        aim = np.zeros(len(play.commands), AIM)
-        for name in (
-            "yaw_error",
-            "pitch_error",
-            "distance",
-            "drawn_yaw_error",
-            "drawn_pitch_error",
-        ):
-            aim[name] = np.nan
-        if not len(aim):
-            return aim
-        rows, ticks = play.command_rows, play.command_ticks
-        keys = (ticks - ticks.min()) * (rows.max() + 1) + rows
-        order = np.argsort(keys, kind="stable")
-        starts, sizes = runs(keys[order])
-        # To try every enemy at every command would cost more than all the detectors do.
-        last = order[starts + sizes - 1]
-        lasts = rows[last], ticks[last], play.commands.take(last)
-        enemies = self._nearest(*lasts, players).repeat(sizes)
-        drawn, received = screen_times(self._poses, *lasts, sizes, play.commands["msec"][order])
-
-        faced = np.flatnonzero(enemies >= 0)
-        at, enemies = order[faced], enemies[faced]
-        gaze = self._gaze(rows[at], ticks[at], play.commands.take(at))
-        bodies = self._poses.bodies(enemies, gaze.shown)
-        seen = bodies.connection * (gaze.known & bodies.alive)
-        found = Sightlines(gaze.eyes, *bodies.box).aim(gaze.views, seen)
-        self._follow_screen(found, gaze, enemies, drawn[faced], received[faced])
-        aim.put(at, found)
-        return aim
-
-    def _follow_screen(
-        self, aim: NDArray[np.void], gaze: _Gaze, enemies: Rows, drawn: Floats, received: Floats
-    ) -> None:
-        """Fills in the columns that go by the client's clock, where the enemy is near."""
-        near = aim["on_target"] | (aim["yaw_error"] ** 2 + aim["pitch_error"] ** 2 < _NEAR_DEG**2)
-
-        def sighted(moments: Floats) -> tuple[Rows, Angles, Mask]:
-            at = np.flatnonzero(near & (moments != gaze.shown))
-            bodies = self._poses.bodies(enemies[at], moments[at])
-            line = Sightlines(gaze.eyes.take(at, axis=0), *bodies.box)
-            error, alive = line.error(gaze.views[at]), bodies.alive
-            return at[alive], error[alive], line.within(error)[alive]
-
-        at, error, on = sighted(drawn)
-        aim["drawn_yaw_error"][at], aim["drawn_pitch_error"][at] = error.real, error.imag
-        aim["on_drawn"][at] = on
-        at, _, on = sighted(received)
-        aim["on_received"][at] = on
-
-    def _nearest(
-        self, rows: Rows, ticks: Ticks, commands: Inputs, players: Mapping[int, Player]
-    ) -> Rows:
-        """The row of the living enemy nearest to each crosshair, or -1."""
-        gaze, (places, others) = self._gaze(rows, ticks, commands), self._pairs(rows, players)
-        bodies = self._poses.bodies(others, gaze.shown[places])
-        team = self._poses.at(rows, ticks - 1)[0]["team"][places]
-        hostile = gaze.known[places] & bodies.alive & ((team == 0) | (team != bodies.team))
-        eyes, facing = (each.take(places, axis=0) for each in (gaze.eyes, directions(gaze.views)))
-        ahead = nearness(eyes, bodies.box[0], facing)
-        ahead, best = np.where(hostile, ahead, -2), np.full(len(rows), -2.0)
-        np.maximum.at(best, places, ahead)
-        chosen, nearest = hostile & (ahead == best[places]), np.full(len(rows), -1)
-        nearest[places[chosen]] = others[chosen]
-        return nearest
 
     def _with_commands(
         self, hits: Sequence[SeatedHit], players: Mapping[int, Player]
@@ -286,17 +163,17 @@ class Aiming:
 
         lengths, flags = zip(*map(_merged, spans, picks), strict=True)
 
-        gaze = self._gaze(rows, ticks, commands)
-        newer, older = (self._poses.bodies(victims, gaze.shown - back) for back in (0, 1))
-        line = Sightlines(gaze.eyes, *newer.box)
-        known = gaze.known & newer.known & older.known
+        looks = self.crosshairs.looks(rows, ticks, commands)
+        newer, older = (self._poses.bodies(victims, looks.shown - back) for back in (0, 1))
+        line = Sightlines(looks.eyes, *newer.box)
+        known = looks.known & newer.known & older.known
         aimed = aimed_commands(
             np.concatenate(lengths),
             np.concatenate(flags),
             (commands["yaw"] + 1j * commands["pitch"]) * DEGREES_PER_UNIT,
-            line.error(gaze.views),
-            line.under(gaze.views) & newer.alive,
-            Sightlines(gaze.eyes, *older.box).under(gaze.views) & older.alive,
+            line.error(looks.views),
+            line.under(looks.views) & newer.alive,
+            Sightlines(looks.eyes, *older.box).under(looks.views) & older.alive,
         )
         measured, end = [], 0
         for span, pick in zip(spans, picks, strict=True):

@@ -280,7 +280,8 @@ class Engine:
         commands = self._seated(batch.commands, "commands")
         players = self.roster.by_row
         play = Play(*samples, batch.hits, players, batch.shots, *commands)
-        hits, find_aim = self._aiming.take(play, players), partial(self._aiming.aim, play, players)
+        hits = self._aiming.take(play, players)
+        find_aim = partial(self._aiming.crosshairs.aim, play, players)
         return replace(play, hits=hits, hits_as_sent=play.hits, find_aim=find_aim)
 
     def _seated(self, packed: PackedTable, what: str) -> tuple[Rows, Ticks, NDArray[np.void]]:

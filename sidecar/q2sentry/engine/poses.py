@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.events import TELEPORTED, Rows, Samples, State, Ticks
-from q2sentry.geometry import Floats, Mask
+from q2sentry.geometry import Floats, Mask, on_a_map
 
 _POSE = np.dtype(
     [
@@ -55,7 +55,7 @@ class Poses:
         bottom, top = (samples[edge].astype(np.float32) for edge in ("bottom", "top"))
         poses = np.empty(len(rows), _POSE)
         centres = np.column_stack([samples["x"], samples["y"], samples["z"] + (bottom + top) / 2])
-        sound = np.isfinite(centres).all(axis=1) & np.isfinite(samples["eye_height"])
+        sound = on_a_map(centres) & np.isfinite(samples["eye_height"])
         poses["stamp"], poses["centre"] = (ticks + 1) * sound, np.where(sound[:, None], centres, 0)
         poses["half_height"] = np.maximum((top - bottom) / 2, 1)
         poses["eye_height"] = np.where(sound, samples["eye_height"], 0)
@@ -74,11 +74,11 @@ class Poses:
         ticks = np.floor(moments).astype(np.int64)
         poses, known = self.at(rows, ticks)
         centres = poses["centre"]
-        if len(between := np.flatnonzero(moments > ticks)):
-            later, moved = self.at(rows[between], ticks[between] + 1)
-            moved &= ~later["teleported"] & (later["state"] != State.NOT_IN_PLAY)
-            share = (moments - ticks)[between] * moved
-            centres[between] += share[:, None] * (later["centre"] - centres[between])
+        if (share := (moments - ticks).astype(np.float32)).any():
+            later, moved = self.at(rows, ticks + 1)
+            share *= moved & ~later["teleported"] & (later["state"] != State.NOT_IN_PLAY)
+            for axis, end in zip(centres.T, later["centre"].T, strict=True):
+                axis += share * (end - axis)
         return Bodies(
             (centres, poses["half_width"], poses["half_height"]),
             known,

@@ -16,7 +16,7 @@ from q2sentry.events import (
     Ticks,
     Track,
 )
-from q2sentry.geometry import Angles, Floats, wrapped
+from q2sentry.geometry import Angles, Floats, as_angles, wrapped
 
 Table = NDArray[np.int64]
 
@@ -40,7 +40,7 @@ class Gaze(NamedTuple):
 
 def true_views(commands: Inputs) -> Angles:
     yaw, pitch = (commands[axis] + commands[f"{axis}_offset"] for axis in ("yaw", "pitch"))
-    return np.asarray((yaw + 1j * pitch) * DEGREES_PER_UNIT)
+    return as_angles(yaw * np.float32(DEGREES_PER_UNIT), pitch * np.float32(DEGREES_PER_UNIT))
 
 
 def shown_at(ticks: Ticks, commands: Inputs, ping_ms: NDArray[np.integer[Any]]) -> Floats:

@@ -17,7 +17,6 @@ from q2sentry.events import (
     Rows,
     Ticks,
 )
-from q2sentry.geometry import Mask
 
 STRETCH_TICKS = 5 * TICKS_PER_SECOND
 # Bits of `flags`, beside ATTACK, ON_TARGET and DISTURBED.
@@ -36,9 +35,6 @@ _STEP = np.dtype(
 class Stretch(NamedTuple):
     first_tick: int
     steps: NDArray[np.void]  # One for each command. Their ticks count from the first.
-
-    def flagged(self, bits: int) -> Mask:
-        return np.asarray(self.steps["flags"] & bits > 0)
 
 
 @dataclass(slots=True)

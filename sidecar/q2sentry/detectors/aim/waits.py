@@ -33,16 +33,16 @@ class Press(NamedTuple):
 
 
 def presses(stretch: Stretch) -> Iterator[Press]:
-    held = stretch.flagged(ATTACK)
-    downs = np.flatnonzero(held[1:] & ~held[:-1]) + 1
-    if not (len(downs) and stretch.flagged(sum(ON_EACH_PLACE)).any()):
-        return
-    msec, near = stretch.steps["msec"], stretch.flagged(NEAR)
-    ms, disturbed = np.cumsum(msec, dtype=np.int64), stretch.flagged(DISTURBED)
+    flags, msec = stretch.steps["flags"].copy(), stretch.steps["msec"]
+    rises = flags[1:] & ~flags[:-1]
+    downs = np.flatnonzero(rises & ATTACK) + 1
     # From further off it is a key bind or a new enemy, and a bind may well fire after a fixed time.
-    meetings = [
-        ms[1:][on[1:] & ~on[:-1] & near[:-1]].tolist() for on in map(stretch.flagged, ON_EACH_PLACE)
-    ]
+    met = np.flatnonzero(np.logical_and(rises & sum(ON_EACH_PLACE), flags[:-1] & NEAR))
+    if not (len(downs) and len(met)):
+        return
+    ms = msec.cumsum(dtype=np.int64)
+    each_met = list(zip(ms[met + 1].tolist(), rises[met].tolist(), strict=True))
+    meetings = [[at for at, bits in each_met if bits & place] for place in ON_EACH_PLACE]
     last_ms = int(ms[0])
     for down, now in zip(downs.tolist(), ms[downs].tolist(), strict=True):
         paused, last_ms = now - last_ms > _PAUSE_MS, now
@@ -51,7 +51,7 @@ def presses(stretch: Stretch) -> Iterator[Press]:
         before = slice(int(np.searchsorted(ms, now - _BEFORE_MS)), down + 1)
         lengths = msec[before].astype(float)
         command_ms = lengths @ lengths / max(lengths.sum(), 1)  # Commands of no time weigh nothing.
-        if command_ms > _LONGEST_MS or disturbed[before].any():
+        if command_ms > _LONGEST_MS or (flags[before] & DISTURBED).any():
             continue
         # Delays are whole commands, so a window takes in those of a wider one.
         width_ms = command_ms * math.ceil(2 * _WITHIN_MS / max(command_ms, 1))
