@@ -18,23 +18,9 @@ from q2sentry.engine.crosshairs import Crosshairs
 from q2sentry.engine.finding import Connection
 from q2sentry.engine.poses import Poses
 from q2sentry.engine.roster import Player
-from q2sentry.events import (
-    ATTACK,
-    DEGREES_PER_UNIT,
-    DISTURBED,
-    INPUT,
-    TICKS_PER_SECOND,
-    joined,
-)
+from q2sentry.events import ATTACK, DEGREES_PER_UNIT, DISTURBED, INPUT, TICKS_PER_SECOND, joined
 from q2sentry.evidence.gaze import MOST_LAG_TICKS
-from q2sentry.geometry import (
-    LONGEST_MS,
-    Bursts,
-    Sightlines,
-    aimed_commands,
-    around_shot,
-    merged,
-)
+from q2sentry.geometry import LONGEST_MS, Bursts, Sightlines, aimed_commands, around_shot, merged
 
 # A hit whose projectile flew for longer gets no commands.
 _KEPT_TICKS = 4 * TICKS_PER_SECOND

@@ -11,23 +11,9 @@ from q2sentry.detectors.rows import runs
 from q2sentry.engine.poses import Poses
 from q2sentry.engine.roster import Player
 from q2sentry.engine.screens import screen_times
-from q2sentry.events import (
-    AIM,
-    PLACED,
-    Inputs,
-    Rows,
-    Ticks,
-)
+from q2sentry.events import AIM, PLACED, Inputs, Rows, Ticks
 from q2sentry.evidence.gaze import shown_at, true_views
-from q2sentry.geometry import (
-    Angles,
-    Floats,
-    Mask,
-    Sightlines,
-    directions,
-    nearness,
-    on_a_map,
-)
+from q2sentry.geometry import Angles, Floats, Mask, Sightlines, directions, nearness, on_a_map
 
 _COMMANDS_AT_ONCE = 8192  # More fall out of the processor's cache.
 _NEAR_DEG = 25  # Further off, it does not matter just where the enemy was drawn.

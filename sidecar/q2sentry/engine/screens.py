@@ -17,12 +17,7 @@ _MOST_UNEVEN_MS = 50  # More than this is a stall, and says nothing of the ticks
 
 
 def screen_times(
-    poses: Poses,
-    rows: Rows,
-    ticks: Ticks,
-    lasts: Inputs,
-    sizes: Rows,
-    msec: NDArray[np.uint8],
+    poses: Poses, rows: Rows, ticks: Ticks, lasts: Inputs, sizes: Rows, msec: NDArray[np.uint8]
 ) -> tuple[Floats, Floats]:
     """For each command, in ticks: the moment that was drawn, and the last frame that had come.
 
