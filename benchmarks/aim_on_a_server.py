@@ -25,6 +25,7 @@ _HONEST = {
 }
 _ASSISTS = {
     "pull of 600 ms": lambda fight: Overlay(fight).pull(0.6),
+    "instant trigger": lambda fight: Overlay(fight).trigger(),
     **{
         name: partial(with_trigger, change=STREAM_ASSISTS[name])
         for name in ("trigger after 60 ms", "trigger after 100 ms")

@@ -139,12 +139,10 @@ AIM = np.dtype(
         ("pitch_error", "<f4"),
         ("distance", "<f4"),
         ("on_target", "?"),
-        # Those above place the enemy once in a tick, as a hit's commands do. These follow the
-        # client's own clock: the enemy as it drew them, and as in the last frame that it had.
+        # Those above go by the last frame that the client had, and these by what it drew.
         ("drawn_yaw_error", "<f4"),
         ("drawn_pitch_error", "<f4"),
         ("on_drawn", "?"),
-        ("on_received", "?"),
     ]
 )
 

@@ -112,7 +112,7 @@ class Sightlines:
             np.where(known, each, np.nan) for each in (error.real, error.imag, self.distance)
         )
         aim["drawn_yaw_error"], aim["drawn_pitch_error"] = aim["yaw_error"], aim["pitch_error"]
-        aim["on_drawn"] = aim["on_received"] = aim["on_target"]
+        aim["on_drawn"] = aim["on_target"]
         return aim
 
     def place_of(self, points: Floats) -> tuple[Floats, Floats]:

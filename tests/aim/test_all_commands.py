@@ -76,6 +76,11 @@ def test_a_waiting_trigger_is_found_from_a_servers_ten_frames_a_second(received,
     assert checks_that_find(Overlay(fight).trigger(0.1), line) == {"delay"}
 
 
+@pytest.mark.parametrize("name", ["f013", "f017"])
+def test_so_is_an_instant_one_whose_ping_is_no_whole_number_of_frames(name):
+    assert "trigger" in checks_that_find(Overlay(at_ten_hertz(real_fight(name))).trigger(), "near")
+
+
 def test_the_steadiest_clicks_on_such_a_server_are_no_trigger():
     steady = STREAM_HABITS["clicks timed to 60 ± 25 ms"]
     assert not checks_that_find(with_trigger(at_ten_hertz(real_fight("f013")), steady), "near")

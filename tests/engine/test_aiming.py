@@ -48,36 +48,32 @@ def walking_past():
     return looker, walker
 
 
-def tick_shown(aim):
-    return 100 * np.tan(np.radians(aim["yaw_error"]))
+def ticks_shown(looker, walker, column):
+    """Of the commands from tick 10 on: when each came, and when the enemy was at that bearing."""
+    later = looker.command_ticks >= 10
+    came = (looker.commands["number"][later] + 1) / COMMANDS_A_TICK - 1
+    return came, 100 * np.tan(np.radians(Shown([looker, walker]).aim[column][later]))
 
 
 @pytest.mark.parametrize(
-    ("ping_ms", "phase", "behind"),
-    [(0, 0, 1), (119, 0, 1), (120, 0, 2), (999, 0, 6), (0, 192, 0.25)],
+    ("ping_ms", "phase", "lag", "frame"),
+    [(10, 0, 0.1, 1), (70, 0, 0.7, 1), (130, 0, 1.3, 1), (32, 192, 0.32, 0.25), (100, 0, 0, 1)],
 )
-def test_the_enemy_is_where_the_newest_frame_to_reach_the_client_had_them(ping_ms, phase, behind):
+def test_the_enemy_is_where_the_client_had_them_and_drew_them(ping_ms, phase, lag, frame):
+    """A ping of exactly one tick is what a server gives that reads packets only in its frames."""
     looker, walker = walking_past()
     looker.samples["ping_ms"], looker.commands["phase"] = ping_ms, phase
-    later = looker.command_ticks >= 7
-    shown = tick_shown(Shown([looker, walker]).aim[later])
-    assert shown == pytest.approx(looker.command_ticks[later] - behind, abs=0.01)
+    came, drawn = ticks_shown(looker, walker, "drawn_yaw_error")
+    assert drawn == pytest.approx(came - lag - frame, abs=0.01)
+    _, received = ticks_shown(looker, walker, "yaw_error")
+    assert received == pytest.approx(frame * np.floor((came - lag - 1e-6) / frame), abs=0.01)
 
 
-def drawn_ticks(looker, walker):
-    """Of the commands from tick 10 on."""
-    aim = Shown([looker, walker]).aim[looker.command_ticks >= 10]
-    return 100 * np.tan(np.radians(aim["drawn_yaw_error"]))
-
-
-@pytest.mark.parametrize(("ping_ms", "phase", "behind"), [(0, 0, 1), (70, 0, 1.7), (30, 192, 0.55)])
-def test_the_enemy_is_drawn_a_frame_and_a_ping_before_each_command_came(ping_ms, phase, behind):
+def test_no_ping_puts_the_enemy_back_further_than_their_places_are_kept():
     looker, walker = walking_past()
-    looker.samples["ping_ms"], looker.commands["phase"] = ping_ms, phase
-    came = (looker.commands["number"] + 1) / COMMANDS_A_TICK - 1
-    assert drawn_ticks(looker, walker) == pytest.approx(
-        came[looker.command_ticks >= 10] - behind, abs=0.01
-    )
+    looker.samples["ping_ms"] = 999
+    came, received = ticks_shown(looker, walker, "yaw_error")
+    assert received == pytest.approx(np.ceil(came - 1e-6) - 6, abs=0.01)
 
 
 def test_commands_that_come_in_bunches_are_still_drawn_evenly():
@@ -85,7 +81,8 @@ def test_commands_that_come_in_bunches_are_still_drawn_evenly():
     looker.samples["ping_ms"] = 50
     looker.command_ticks[2 * COMMANDS_A_TICK - 1 : -1 : 2 * COMMANDS_A_TICK] += 1
     looker.samples["claimed_ms"] = 20 * np.bincount(looker.command_ticks)
-    assert np.diff(drawn_ticks(looker, walker)) == pytest.approx(0.2, abs=0.05)
+    _, drawn = ticks_shown(looker, walker, "drawn_yaw_error")
+    assert np.diff(drawn) == pytest.approx(0.2, abs=0.05)
 
 
 def test_the_crosshair_leaves_the_enemy_when_the_client_saw_it_leave():
@@ -94,8 +91,7 @@ def test_the_crosshair_leaves_the_enemy_when_the_client_saw_it_leave():
     looker.commands["pitch"], looker.samples["ping_ms"] = 190, 50
     aim = Shown([looker, walker]).aim
     came = (looker.commands["number"] + 1) / COMMANDS_A_TICK - 1
-    last_on = [came[aim[name]][-1] for name in ("on_target", "on_received", "on_drawn")]
-    assert last_on == pytest.approx([12, 12.4, 13])
+    assert [came[aim[name]][-1] for name in ("on_target", "on_drawn")] == pytest.approx([12.4, 13])
 
 
 @pytest.mark.parametrize("change", ["friend", "dead", "spectator", "unplaced"])

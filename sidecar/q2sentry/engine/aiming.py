@@ -7,6 +7,7 @@ against the newer of those, and the flag ON_EARLIER_TARGET against the older.
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from q2sentry.engine.crosshairs import Crosshairs
 from q2sentry.engine.finding import Connection
 from q2sentry.engine.poses import Poses
 from q2sentry.engine.roster import Player
+from q2sentry.engine.screens import Timed, timed
 from q2sentry.events import ATTACK, DEGREES_PER_UNIT, DISTURBED, INPUT, TICKS_PER_SECOND, joined
 from q2sentry.evidence.gaze import MOST_LAG_TICKS
 from q2sentry.geometry import LONGEST_MS, Bursts, Sightlines, aimed_commands, around_shot, merged
@@ -28,8 +30,15 @@ _PAUSE_MS = 200
 _POSES_KEPT = MOST_TICKS_AT_ONCE + _KEPT_TICKS + MOST_LAG_TICKS + 3
 
 
-# A command with its tick, and the trigger's presses so far: all, and those at nobody.
-_SENT = np.dtype([("tick", "<i8"), ("presses", "<i8"), ("strays", "<i8"), ("command", INPUT)])
+_SENT = np.dtype(
+    [
+        ("tick", "<i8"),
+        ("presses", "<u4"),  # Of the trigger, so far.
+        ("strays", "<u4"),  # Those at nobody.
+        ("received", "<f8"),
+        ("command", INPUT),
+    ]
+)
 _Sent = NDArray[np.void]
 
 
@@ -53,7 +62,7 @@ class Aiming:
     def __init__(self, most_players: int, players: Mapping[Connection, Player]) -> None:
         self._players = players
         self._poses = Poses(most_players, _POSES_KEPT)
-        self.crosshairs = Crosshairs(self._poses)
+        self._crosshairs = Crosshairs(self._poses)
         self._attackers: dict[int, _Attacker] = {}
         self._counts = np.zeros((most_players, 2), np.int64)  # Presses and strays.
         self._attacking = np.zeros(most_players, np.bool_)
@@ -64,17 +73,19 @@ class Aiming:
         self._attackers.pop(row, None)
         self._counts[row] = self._attacking[row] = 0
 
-    def take(self, play: Play, players: Mapping[int, Player]) -> list[SeatedHit]:
-        """Returns the hits. Each that came without the commands around its shot now has them."""
+    def take(self, play: Play, players: Mapping[int, Player]) -> Play:
+        """The same, with its aim. Each hit that came without its commands now has them."""
         self._poses.add(play.rows, play.ticks, play.samples)
         if len(play.commands):
-            self._keep(play, players)
-        return self._with_commands(play.hits, players)
+            order = np.argsort(play.command_rows, kind="stable")
+            sent = timed(play, order, self._poses)
+            self._keep(sent, players)
+            play = replace(play, find_aim=partial(self._crosshairs.aim, sent, order, players))
+        hits = self._with_commands(play.hits, players)
+        return replace(play, hits=hits, hits_as_sent=play.hits)
 
-    def _keep(self, play: Play, players: Mapping[int, Player]) -> None:
-        order = np.argsort(play.command_rows, kind="stable")
-        rows, ticks = play.command_rows[order], play.command_ticks[order]
-        commands = play.commands.take(order)
+    def _keep(self, new: Timed, players: Mapping[int, Player]) -> None:
+        rows, ticks, commands, received, _ = new
         starts, sizes = runs(rows)
         ends, own_rows = starts + sizes, rows[starts]
 
@@ -86,9 +97,7 @@ class Aiming:
         strayed = pressed.copy()
         if pressed.any():
             at = np.flatnonzero(pressed)
-            strayed[at] = ~self.crosshairs.at_anybody(
-                rows[at], ticks[at], commands.take(at), players
-            )
+            strayed[at] = ~self._crosshairs.at_anybody(new.take(at), players)
         steps = np.column_stack([pressed, strayed])
         counts = np.cumsum(steps, axis=0)
         earlier = self._counts[own_rows] - (counts[starts] - steps[starts])
@@ -96,7 +105,8 @@ class Aiming:
         self._counts[own_rows] = counts[ends - 1]
 
         sent = np.empty(len(rows), _SENT)
-        sent["tick"], (sent["presses"], sent["strays"]) = ticks, counts.T
+        sent["tick"], sent["received"] = ticks, received
+        sent["presses"], sent["strays"] = counts.T
         _bytes_of(sent)[:, -INPUT.itemsize :] = _bytes_of(commands)
         packed, size = _bytes_of(sent).tobytes(), _SENT.itemsize
         pieces = own_rows, ticks[ends - 1], starts * size, ends * size
@@ -120,7 +130,7 @@ class Aiming:
                 done[number] = SeatedHit(row, after_tick, replace(hit, first_command=0))
                 continue
             sent, shot = found
-            tick, presses, strays, _ = sent.item(shot)
+            tick, presses, strays, *_ = sent.item(shot)
             if victim and not attacker.bursts.repeats(hit.victim, tick, presses):
                 attacker.bursts.carried(hit.victim, tick, presses)
                 spans.append(_Span(number, row, victim.row, sent, shot, strays))
@@ -149,8 +159,8 @@ class Aiming:
 
         lengths, flags = zip(*map(_merged, spans, picks), strict=True)
 
-        looks = self.crosshairs.looks(rows, ticks, commands)
-        newer, older = (self._poses.bodies(victims, looks.shown - back) for back in (0, 1))
+        looks = self._crosshairs.looks(rows, ticks, commands)
+        newer, older = (self._poses.bodies(victims, sent["received"] - back) for back in (0, 1))
         line = Sightlines(looks.eyes, *newer.box)
         known = looks.known & newer.known & older.known
         aimed = aimed_commands(

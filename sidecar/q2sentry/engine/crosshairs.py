@@ -1,18 +1,18 @@
 """Where each enemy was from the crosshair at each input command, from the tables alone."""
 
+import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.detectors.protocol import Play
 from q2sentry.detectors.rows import runs
 from q2sentry.engine.poses import Poses
 from q2sentry.engine.roster import Player
-from q2sentry.engine.screens import screen_times
+from q2sentry.engine.screens import Timed
 from q2sentry.events import AIM, PLACED, Inputs, Rows, Ticks
-from q2sentry.evidence.gaze import shown_at, true_views
+from q2sentry.evidence.gaze import true_views
 from q2sentry.geometry import Angles, Floats, Mask, Sightlines, directions, nearness, on_a_map
 
 _COMMANDS_AT_ONCE = 8192  # More fall out of the processor's cache.
@@ -24,7 +24,6 @@ class Looks(NamedTuple):
 
     eyes: Floats
     views: Angles
-    shown: Floats  # The tick of the newer place in which the others were drawn.
     known: Mask
 
 
@@ -37,76 +36,50 @@ class Crosshairs:
         eyes = np.array([commands["x"], commands["y"], commands["z"] + own["eye_height"]]).T
         known &= (commands["flags"] & PLACED > 0) & on_a_map(eyes)
         eyes[~known] = 0
-        return Looks(eyes, true_views(commands), shown_at(ticks, commands, own["ping_ms"]), known)
+        return Looks(eyes, true_views(commands), known)
 
-    def at_anybody(
-        self, rows: Rows, ticks: Ticks, commands: Inputs, players: Mapping[int, Player]
-    ) -> Mask:
+    def at_anybody(self, sent: Timed, players: Mapping[int, Player]) -> Mask:
         """Friends and the dying count too. So does a command of which too little is known."""
-        looks, (places, others) = self.looks(rows, ticks, commands), self._pairs(rows, players)
+        looks, (places, others) = self.looks(*sent[:3]), self._pairs(sent.rows, players)
         aimed = ~looks.known
         for back in (0, 1):
-            bodies = self._poses.bodies(others, looks.shown[places] - back)
+            bodies = self._poses.bodies(others, sent.received[places] - back)
             under = Sightlines(looks.eyes[places], *bodies.box).under(looks.views[places])
             aimed[places[under & bodies.present]] = True
         return aimed
 
-    def aim(self, play: Play, players: Mapping[int, Player]) -> NDArray[np.void]:
-        """An `AIM` for each command of a play whose poses were added last."""
-        aim, rows, ticks = np.empty(len(play.commands), AIM), play.command_rows, play.command_ticks
-        if not len(aim):
-            return aim
-        keys = rows * (np.ptp(ticks) + 1) + ticks
-        order = np.argsort(keys, kind="stable")
-        starts, sizes = runs(keys[order])
-        for first, count in zip(*runs(starts // _COMMANDS_AT_ONCE), strict=True):
-            own_sizes = sizes[first : first + count]
-            at = order[starts[first] :][: own_sizes.sum()]
-            aim.put(at, self._aim(rows[at], ticks[at], play.commands.take(at), own_sizes, players))
+    def aim(self, sent: Timed, order: Rows, players: Mapping[int, Player]) -> NDArray[np.void]:
+        """An `AIM` for each command, at the place that `order` gives it."""
+        aim, (starts, _) = np.empty(len(order), AIM), sent.runs()
+        cuts = starts[runs(starts // _COMMANDS_AT_ONCE)[0]].tolist()
+        for part in itertools.starmap(slice, itertools.pairwise([*cuts, len(order)])):
+            aim.put(order[part], self._aim(Timed._make(each[part] for each in sent), players))
         return aim
 
-    def _aim(
-        self, rows: Rows, ticks: Ticks, commands: Inputs, sizes: Rows, players: Mapping[int, Player]
-    ) -> NDArray[np.void]:
-        """The commands come in runs of these sizes, each one player's in one tick."""
+    def _aim(self, sent: Timed, players: Mapping[int, Player]) -> NDArray[np.void]:
         # To try every enemy at every command would cost more than all the detectors do.
-        last = np.cumsum(sizes) - 1
-        lasts = rows[last], ticks[last], commands.take(last)
-        enemies = self._nearest(*lasts, players).repeat(sizes)
-        looks = self.looks(rows, ticks, commands)
-        bodies = self._poses.bodies(enemies, looks.shown)
+        starts, sizes = sent.runs()
+        enemies = self._nearest(sent.take(starts + sizes - 1), players).repeat(sizes)
+        looks, bodies = self.looks(*sent[:3]), self._poses.bodies(enemies, sent.received)
         seen = bodies.connection * (looks.known & bodies.alive & (enemies >= 0))
         aim = Sightlines(looks.eyes, *bodies.box).aim(looks.views, seen)
-        moments = screen_times(self._poses, *lasts, sizes, commands["msec"])
-        self._follow_screen(aim, looks, enemies, *moments)
+
+        squared = aim["yaw_error"] ** 2 + aim["pitch_error"] ** 2
+        near = np.flatnonzero(aim["on_target"] | (squared < _NEAR_DEG**2))
+        drawn = self._poses.bodies(enemies[near], sent.drawn[near])
+        line = Sightlines(looks.eyes.take(near, axis=0), *drawn.box)
+        error, at = line.error(looks.views[near]), near[drawn.alive]
+        aim["drawn_yaw_error"][at] = error.real[drawn.alive]
+        aim["drawn_pitch_error"][at] = error.imag[drawn.alive]
+        aim["on_drawn"][at] = line.within(error)[drawn.alive]
         return aim
 
-    def _follow_screen(
-        self, aim: NDArray[np.void], looks: Looks, enemies: Rows, drawn: Floats, received: Floats
-    ) -> None:
-        """Fills in the columns that go by the client's clock, where the enemy is near."""
-        near = aim["on_target"] | (aim["yaw_error"] ** 2 + aim["pitch_error"] ** 2 < _NEAR_DEG**2)
-
-        def sighted(moments: Floats) -> tuple[Rows, Angles, Mask]:
-            at = np.flatnonzero(near & (moments != looks.shown))
-            bodies = self._poses.bodies(enemies[at], moments[at])
-            line = Sightlines(looks.eyes.take(at, axis=0), *bodies.box)
-            error, alive = line.error(looks.views[at]), bodies.alive
-            return at[alive], error[alive], line.within(error)[alive]
-
-        at, error, on = sighted(drawn)
-        aim["drawn_yaw_error"][at], aim["drawn_pitch_error"][at] = error.real, error.imag
-        aim["on_drawn"][at] = on
-        at, _, on = sighted(received)
-        aim["on_received"][at] = on
-
-    def _nearest(
-        self, rows: Rows, ticks: Ticks, commands: Inputs, players: Mapping[int, Player]
-    ) -> Rows:
+    def _nearest(self, sent: Timed, players: Mapping[int, Player]) -> Rows:
         """The row of the living enemy nearest to each crosshair, or -1."""
-        looks, (places, others) = self.looks(rows, ticks, commands), self._pairs(rows, players)
-        bodies = self._poses.bodies(others, looks.shown[places])
-        team = self._poses.at(rows, ticks - 1)[0]["team"][places]
+        rows, looks = sent.rows, self.looks(*sent[:3])
+        places, others = self._pairs(rows, players)
+        bodies = self._poses.bodies(others, sent.received[places])
+        team = self._poses.at(rows, sent.ticks - 1)[0]["team"][places]
         hostile = looks.known[places] & bodies.alive & ((team == 0) | (team != bodies.team))
         eyes, facing = (each.take(places, axis=0) for each in (looks.eyes, directions(looks.views)))
         ahead = nearness(eyes, bodies.box[0], facing)

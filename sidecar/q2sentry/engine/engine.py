@@ -4,8 +4,6 @@ import itertools
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -278,11 +276,8 @@ class Engine:
         batch, self._batch = self._batch, Batch()
         samples = self._seated(batch.samples, "samples")
         commands = self._seated(batch.commands, "commands")
-        players = self.roster.by_row
-        play = Play(*samples, batch.hits, players, batch.shots, *commands)
-        hits = self._aiming.take(play, players)
-        find_aim = partial(self._aiming.crosshairs.aim, play, players)
-        return replace(play, hits=hits, hits_as_sent=play.hits, find_aim=find_aim)
+        play = Play(*samples, batch.hits, self.roster.by_row, batch.shots, *commands)
+        return self._aiming.take(play, self.roster.by_row)
 
     def _seated(self, packed: PackedTable, what: str) -> tuple[Rows, Ticks, NDArray[np.void]]:
         serials, ticks, table = packed.unpacked()

@@ -4,45 +4,65 @@ A frame takes half the ping to reach the client, and a command the other half to
 client draws the others on their way to the last frame that it has, so they are one frame older.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
+import numpy as np
+
+from q2sentry.detectors.protocol import Play
+from q2sentry.detectors.rows import runs
 from q2sentry.engine.poses import Poses
 from q2sentry.events import Inputs, Rows, Ticks
 from q2sentry.evidence.gaze import MOST_LAG_TICKS, TICK_MS
 from q2sentry.geometry import Floats
 
 _STEADIED_OVER_TICKS = 5
-_MOST_UNEVEN_MS = 50  # More than this is a stall, and says nothing of the ticks after it.
+_MOST_UNEVEN_MS = 50  # A tick whose commands claim more than this beyond it is a stall, or a lie.
 
 
-def screen_times(
-    poses: Poses, rows: Rows, ticks: Ticks, lasts: Inputs, sizes: Rows, msec: NDArray[np.uint8]
-) -> tuple[Floats, Floats]:
-    """For each command, in ticks: the moment that was drawn, and the last frame that had come.
+class Timed(NamedTuple):
+    """Commands, with an entry in each array. Moments are in ticks."""
 
-    `msec` has runs of commands, each one player's in one tick. The other arrays have an entry for
-    each run, and `lasts` is its last command.
-    """
-    late_ms = poses.at(rows, ticks - 1)[0]["ping_ms"] - _bunching_ms(poses, rows, ticks)
-    ends = np.cumsum(msec, dtype=np.int64)
-    before_ms = (late_ms + ends[np.cumsum(sizes) - 1]).repeat(sizes) - ends
-    behind = (before_ms / TICK_MS).clip(0, MOST_LAG_TICKS)
-    frame = (1 - lasts["phase"] / 256).repeat(
-        sizes
-    )  # Its length, since the last one ends the tick.
-    newest = ticks.repeat(sizes) - frame
-    return newest - behind, newest - np.floor(behind / frame) * frame
+    rows: Rows
+    ticks: Ticks
+    commands: Inputs
+    received: Floats  # The last frame that the client had.
+    drawn: Floats
+
+    def take(self, places: Rows) -> "Timed":
+        return Timed._make(each.take(places) for each in self)
+
+    def runs(self) -> tuple[Rows, Rows]:
+        """Where the commands of each player in each tick start, and how many they are."""
+        return _runs(self.rows, self.ticks)
 
 
-def _bunching_ms(poses: Poses, rows: Rows, ticks: Ticks) -> Floats:
-    """How much later than usual in its tick each last command came.
+def timed(play: Play, order: Rows, poses: Poses) -> Timed:
+    """Its commands in that order, which must keep each player's together and as they came."""
+    rows, ticks = play.command_rows[order], play.command_ticks[order]
+    commands = play.commands.take(order)
+    starts, sizes = _runs(rows, ticks)
+    last = starts + sizes - 1
+    ends_ms = commands["msec"].cumsum(dtype=np.int64)
+    before_last_ms = np.minimum(ends_ms[last].repeat(sizes) - ends_ms, TICK_MS + _MOST_UNEVEN_MS)
+    behind_ms = before_last_ms + _lag_ms(poses, rows[last], ticks[last]).repeat(sizes)
+    behind = (behind_ms / TICK_MS).clip(0, MOST_LAG_TICKS)
+    frame = (1 - commands["phase"][last] / 256).repeat(sizes)  # The last one's length.
+    newest = ticks - frame
+    return Timed(rows, ticks, commands, newest - np.floor(behind / frame) * frame, newest - behind)
 
-    Commands arrive in bunches, so a tick may get the next one's. The client's clock is steady.
-    """
-    later_ms = np.zeros(len(rows))
+
+def _runs(rows: Rows, ticks: Ticks) -> tuple[Rows, Rows]:
+    return runs(rows * (np.ptp(ticks) + 1) + ticks)
+
+
+def _lag_ms(poses: Poses, rows: Rows, ticks: Ticks) -> Floats:
+    """How far behind the end of its tick each player's last command was."""
+    lag_ms = poses.at(rows, ticks - 1)[0]["ping_ms"].astype(float)
+    # A server that reads packets only in its frames gives any lower ping as one tick.
+    lag_ms[lag_ms == TICK_MS] = 0
+    # Commands come in bunches, so a tick may get some of the next's. The client's clock is even.
     for back in range(_STEADIED_OVER_TICKS - 1):
         own, known = poses.at(rows, ticks - back)
         extra_ms = (own["claimed_ms"] - float(TICK_MS)).clip(-_MOST_UNEVEN_MS, _MOST_UNEVEN_MS)
-        later_ms += known * extra_ms * (1 - (back + 1) / _STEADIED_OVER_TICKS)
-    return later_ms
+        lag_ms -= known * extra_ms * (1 - (back + 1) / _STEADIED_OVER_TICKS)
+    return lag_ms

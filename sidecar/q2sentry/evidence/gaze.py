@@ -43,8 +43,8 @@ def true_views(commands: Inputs) -> Angles:
     return as_angles(yaw * np.float32(DEGREES_PER_UNIT), pitch * np.float32(DEGREES_PER_UNIT))
 
 
-def shown_at(ticks: Ticks, commands: Inputs, ping_ms: NDArray[np.integer[Any]]) -> Floats:
-    """The tick of the newer place in which each command's client drew the others."""
+def _shown_at(ticks: Ticks, commands: Inputs, ping_ms: NDArray[np.integer[Any]]) -> Floats:
+    """The server's frame that each command ran in, or an earlier one where the ping is long."""
     late_ms = ping_ms.astype(np.int64) - _PING_SLACK_MS
     lag = (late_ms // TICK_MS).clip(0, MOST_LAG_TICKS)
     return np.asarray(ticks - 1 - lag + commands["phase"] / 256)
@@ -90,8 +90,8 @@ def _of_commands(track: Track) -> tuple[Gaze, Ticks]:
     named = np.isin(commands["number"], [hit.first_command + hit.shot for _, hit in track.hits])
     fires = _fires(ticks, ms, commands) | named
 
-    # The others move smoothly, and at each shot are just where the checks on aim take them to be.
-    behind = ms - TICK_MS * shown_at(ticks, commands, before["ping_ms"])
+    # The others move smoothly, and at each shot stand where the server had them, so a hit hits.
+    behind = ms - TICK_MS * _shown_at(ticks, commands, before["ping_ms"])
     anchors = fires if fires.any() else np.diff(ticks, append=ticks[-1] + 1) > 0
     behind = np.interp(ms, ms[anchors], behind[anchors])
     rows = _rows(ms, commands, _eye_heights(before), true_views(commands), behind)

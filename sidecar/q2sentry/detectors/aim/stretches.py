@@ -20,9 +20,9 @@ from q2sentry.events import (
 
 STRETCH_TICKS = 5 * TICKS_PER_SECOND
 # Bits of `flags`, beside ATTACK, ON_TARGET and DISTURBED.
-NEAR, FAR, _ON_DRAWN, _ON_RECEIVED = 16, 32, 64, 128
-# A program may go by any of the places that `AIM` has for the enemy.
-ON_EACH_PLACE = ON_TARGET, _ON_DRAWN, _ON_RECEIVED
+NEAR, FAR, _ON_DRAWN = 16, 32, 64
+# A program may go by either place that `AIM` has for the enemy.
+ON_EACH_PLACE = ON_TARGET, _ON_DRAWN
 _NEAR_DEG, _FAR_DEG = 20, 40
 
 # Angles are yaw and pitch, in 16-bit units. Each has two errors, the second to the enemy as drawn.
@@ -94,7 +94,7 @@ def _steps(commands: Inputs, aim: NDArray[np.void]) -> NDArray[np.void]:
     for axis, name in enumerate(("yaw_error", "pitch_error")):
         for place, error in enumerate((aim[name], aim[f"drawn_{name}"])):
             steps["errors"][:, axis, place] = np.where(near, error, 0) / DEGREES_PER_UNIT
-    on = zip(ON_EACH_PLACE, (aim["on_target"], aim["on_drawn"], aim["on_received"]), strict=True)
+    on = (ON_TARGET, aim["on_target"]), (_ON_DRAWN, aim["on_drawn"])
     for bit, where in (*on, (NEAR, near), (FAR, far)):
         steps["flags"] |= where * np.uint8(bit)
     return steps
