@@ -154,13 +154,19 @@ def test_the_evaluation_covers_aim_and_reads_on_a_phone(page, tmp_path):
         "findings_per_hour_at_most": 2.0,
         "assists": {"snap": dict.fromkeys(["as recorded", "on a 10 Hz server"], found)},
         "bots": found,
+        "all_commands": {
+            "people": 4,
+            "hours": 0.5,
+            "limits": {"grid": 12},
+            "habits": {"a gamepad": {"flagged_people": ["<b>y"], "highest": {"grid": 13.5}}},
+            "assists": {"a pull": {"of": 6, "found": 5, "median_s": 92}},
+        },
     }
     (tmp_path / "report.html").write_text(report.render(None, ["Said first."], aim))
     page.goto((tmp_path / "report.html").as_uri())
 
-    assert re.search(
-        r"Said first.*0 of 9.*<i>x.*7 of 9, after 12 hits", page.inner_text("body"), re.S
-    )
+    said = r"Said first.*0 of 9.*<i>x.*7 of 9, after 12 hits.*1 of 4.*13.5.*<b>y.*5 of 6.*92 s"
+    assert re.search(said, page.inner_text("body"), re.S)
     assert fits_the_screen(page)
     assert page.locator("table").evaluate_all(
         "(all) => all.every((t) => t.scrollWidth <= t.clientWidth)"
