@@ -16,6 +16,7 @@ from q2sentry.training.evaluate import report
 from q2sentry.training.evaluate.perturbations import PERTURBATIONS
 from q2sentry.training.evaluate.streaming import Showing, stream
 from q2sentry.training.evaluate.tally import rate_upper_bound, share_upper_bound, tally
+from q2sentry.training.evaluate.targets import targets
 from q2sentry.training.evaluate.trials import Trial, plan_folds
 from q2sentry.training.papers import manifold
 from support.fights import Overlay, real_fight, write_fight
@@ -66,6 +67,18 @@ def test_late_and_missed_bots_count_against_the_model_and_stuck_ones_apart():
     assert [known[key] for key in ("tracks", "median_s", "p95_s")] == [3, 125, None]
     assert figures["stuck_bots"]["known"]["tracks"] == 1
     assert figures["part_time_bots"]["flagged_by_s"]["700"] == 1
+
+
+def test_people_who_are_scored_only_when_perturbed_count_among_the_perturbed():
+    def trial(person, condition, score, flags):
+        verdict = Verdict("undecided", "", score, 900, None, 700, 0, False)
+        entry = LabelledTrack(standing(0), False, person)
+        return Trial("people", entry, condition, Showing(verdict, flags, score))
+
+    trials = [trial("ann", AS_RECORDED, 0, {}), trial("bob", AS_RECORDED, None, {})]
+    trials += [trial("ann", "lag", 2, {"movement": 9}), trial("bob", "loss", None, {"loop": 9})]
+    recorded, perturbed, *_ = targets(tally(trials, [shipped()]))
+    assert (recorded.measured, perturbed.measured) == ("0 of 1", "2 of 2")
 
 
 def test_streaming_gives_the_judges_verdicts():

@@ -39,6 +39,7 @@ def tally(trials: Sequence[Trial], models: Sequence[Model]) -> Figures:
             "quake2": _people([t for t in recorded if t.entry.game == "q2"]),
             "sister_games": _people([t for t in recorded if t.entry.game != "q2"]),
         },
+        "under_any_perturbation": _flags(of("people", varied=True)),
         "perturbed_people": by_condition("people", _flags),
         "known_bots": {
             "all": _bots(known),
@@ -113,7 +114,7 @@ def _flags(trials: Sequence[Trial]) -> Figures:
     """Only people who were scored count: the others could not have been flagged."""
     flagged = sorted({trial.entry.group for trial in trials if trial.showing.flagged})
     peaks = [peak for trial in trials if (peak := trial.showing.peak_score) is not None]
-    scored = {trial.entry.group for trial in trials if trial.showing.scored}
+    scored = {trial.entry.group for trial in trials if trial.showing.scored} | {*flagged}
     return {
         "people": len(scored),
         "never_scored": len({trial.entry.group for trial in trials} - scored),

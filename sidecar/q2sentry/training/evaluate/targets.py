@@ -16,7 +16,7 @@ class Target(NamedTuple):
 
 
 def targets(figures: Figures) -> list[Target]:
-    people, perturbed = figures["people"]["all"], figures["perturbed_people"].values()
+    people, perturbed = figures["people"]["all"], figures["under_any_perturbation"]
     known, unknown = figures["known_bots"]["all"], figures["unknown_bots"]["all"]
     disguised, clients = figures["disguised_bots"], figures["client_bots"]["all"]
     worst = min(
@@ -26,11 +26,7 @@ def targets(figures: Figures) -> list[Target]:
     )
     return [
         _nobody("People ever flagged", people["flagged"], people["people"]),
-        _nobody(
-            "People flagged under any perturbation",
-            len({name for each in perturbed for name in each["flagged_groups"]}),
-            people["people"],
-        ),
+        _nobody("People flagged under any perturbation", perturbed["flagged"], perturbed["people"]),
         _at_least(
             "People with 300 s of active play called human",
             people["active_called_human"],
