@@ -195,6 +195,8 @@ def merged(
 
     As in a slower client, a click shows even if it is over by then.
     """
+    if len(kept) > 1 and kept[-1] - kept[0] < len(kept):  # None were skipped.
+        return msec[kept].astype(np.int64), flags[kept].astype(np.int64)
     start = max(2 * kept[0] - kept[1] + 1, 0) if len(kept) > 1 else kept[0]
     span, firsts = slice(start, kept[-1] + 1), np.append(0, kept[:-1] + 1 - start)
     own = flags[span].astype(np.int64)

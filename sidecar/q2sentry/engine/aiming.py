@@ -175,11 +175,11 @@ class Aiming:
         for span, pick in zip(spans, picks, strict=True):
             start, end = end, end + len(pick)
             shot = int(np.searchsorted(pick, span.shot))
+            own, [blind] = aimed[start:end].copy(), (~known[start:end]).nonzero()
             # Where a sample was lost, nothing is known of the victim: the commands stop there.
-            blind = np.flatnonzero(~known[start:end])
-            stop = int(blind[blind > shot].min(initial=len(pick)))
-            own = aimed[start : start + stop].copy()
-            own["flags"][blind[blind <= shot]] |= DISTURBED
+            if len(blind):
+                own["flags"][blind[blind <= shot]] |= DISTURBED
+                own = own[: blind[blind > shot].min(initial=len(own))]
             measured.append((int(commands["number"][start]), shot, own))
         return measured
 

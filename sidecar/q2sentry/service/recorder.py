@@ -33,6 +33,7 @@ _WRITE_EVERY_S = 10.0
 _TIDY_EVERY_S = 60.0
 # When the disk cannot keep up, the match gets a gap and memory stays flat.
 _MOST_WAITING = {"samples": MAX_BLOCK_ROWS, "commands": MAX_BLOCK_ROWS, "hits": 50_000}
+_WRITE_AT_SHARE = 0.7  # No sooner, since a block costs much the same however small it is.
 _HITS_IN_A_BLOCK = 2000
 
 
@@ -194,8 +195,8 @@ class Recorder(Observer):
 
     async def write_if_due(self) -> None:
         waiting = self._buffers[-1].waiting
-        half_full = any(2 * waiting[what] > most for what, most in _MOST_WAITING.items())
-        if half_full or self._clock.now() >= self._write_at:
+        filling = any(waiting[what] > _WRITE_AT_SHARE * n for what, n in _MOST_WAITING.items())
+        if filling or self._clock.now() >= self._write_at:
             await self.flush()
 
     async def flush(self) -> None:
