@@ -27,6 +27,14 @@ groups:
           evidence: *evidence
           runbook: This is advisory. Read the examples, and watch the player before you act.
 
+      - alert: Q2sentryWatchedPlayer
+        expr: q2sentry_server_watched_players > 0
+        labels:
+          severity: info
+        annotations:
+          summary: "Somebody on {{ $labels.server }} has the name or address of a watched player."
+          runbook: This accuses nobody. The players page shows who it is.
+
       - alert: Q2sentryAutomaticKickingHalted
         expr: q2sentry_server_automatic_kicking_halted == 1
         labels:

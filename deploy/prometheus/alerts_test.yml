@@ -60,6 +60,23 @@ tests:
               evidence: "https://example.org/q2/cases/8"
               runbook: This is advisory. Read the examples, and watch the player before you act.
 
+  - name: a watched player is told of while they are there
+    interval: 15s
+    input_series:
+      - series: 'q2sentry_server_watched_players{job="q2sentry",instance="host:9970",server="duel"}'
+        values: 0 1 0
+    alert_rule_test:
+      - eval_time: 15s
+        alertname: Q2sentryWatchedPlayer
+        exp_alerts:
+          - exp_labels: {job: q2sentry, instance: "host:9970", severity: info, server: duel}
+            exp_annotations:
+              summary: "Somebody on duel has the name or address of a watched player."
+              runbook: This accuses nobody. The players page shows who it is.
+      - eval_time: 30s
+        alertname: Q2sentryWatchedPlayer
+        exp_alerts: []
+
   - name: a map change is no silence, but a minute is
     interval: 15s
     input_series:

@@ -1,11 +1,14 @@
 """What is left of a visit the next morning, and what moderators add to it."""
 
+import re
+
 import pytest
 
 from q2sentry.moderation.notes import fit_to_keep
 from q2sentry.moderation.refusals import Conflict, NotFound
 from q2sentry.web.demo_scans import exhibits_of
 from q2sentry.web.dossiers import dossier, evidence_on
+from q2sentry.web.metrics import Metrics
 from support.game import (
     ON_SPEED,
     SPEEDING,
@@ -209,6 +212,8 @@ async def test_a_watched_player_is_told_of_once_for_each_return(tmp_path):
             ("shady", "has the name and address of a watched player"),
         ]
         assert not rig.record("stranger")["watched"]
+        scraped = await Metrics(rig.sidecar).scrape(None)
+        assert re.search(rb"^q2sentry_server_watched_players\S+ 2.0$", scraped.body, re.M)
         await rig.restart()
         told = hear(rig)
         await rig.run(5)

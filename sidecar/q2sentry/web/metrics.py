@@ -149,7 +149,7 @@ class Metrics:
 
     def _servers(self) -> list[_Family]:
         now, wall = self._sidecar.clock.now(), self._sidecar.clock.wall()
-        halted = self._sidecar.policy.halted
+        halted, watches = self._sidecar.policy.halted, self._sidecar.watches
         # A replay that has ended is no outage.
         servers = [s for s in self._sidecar.engine.servers if s.up(now) or not s.replay]
         columns: dict[tuple[str, str], list[float]] = {
@@ -161,6 +161,10 @@ class Metrics:
                 round(wall - (now - s.heard_at)) for s in servers
             ],
             ("server_players", "Connected players."): [len(s.players()) for s in servers],
+            # With no slot, since this needs no credential and a watch is the moderators' secret.
+            ("server_watched_players", "Those with the name or address of a watched player."): [
+                sum(watches.of(player) is not None for player in s.players()) for s in servers
+            ],
             ("server_datagrams_received_total", "Datagrams that arrived."): [
                 s.received for s in servers
             ],
