@@ -82,7 +82,7 @@ def _found(outcomes: Sequence[Outcome]) -> Figures:
 def show(figures: Figures) -> None:
     people, limits = figures["people"], figures["limits"]
     print_table(
-        ("Habit", "People with a finding", *(f"Highest {s}, of {limits[s]:g}" for s in limits)),
+        ("Habit", "People with a finding", *(f"Highest {s} (limit {limits[s]:g})" for s in limits)),
         (
             (
                 name,
