@@ -3,7 +3,6 @@
 It takes about ten minutes, so `run.py` leaves it out. models/aim.md has the results.
 """
 
-import csv
 import sys
 from pathlib import Path
 
@@ -14,15 +13,13 @@ from q2sentry.training.evaluate.aim import LEAST_INSTANT_HITS, findings_about
 from q2sentry.training.fit import aim as fitting
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.fights import ASSISTS, CONDITIONS, FIGHTS, HABITS, Overlay, real_fight
+from support.fights import ASSISTS, CONDITIONS, HABITS, Overlay, real_fight, real_people
 
 
 def main() -> None:
-    with (FIGHTS / "index.csv").open() as file:
-        people = {r["fight"]: r["group"] for r in csv.DictReader(file) if r["label"] == "human"}
     streams = {
         name: HitSeries.of(person, track_of(real_fight(name), name, []))
-        for name, person in people.items()
+        for name, person in real_people().items()
     }
     report(streams, fitting.fit(fitting.vary(list(streams.values()), SEED), SEED))
 

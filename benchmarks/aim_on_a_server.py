@@ -3,7 +3,6 @@
 It takes about a quarter of an hour, so `run.py` leaves it out. models/aim.md has the results.
 """
 
-import csv
 import sys
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from q2sentry.sources.recordings.fights.tables import rows_are_commands
 from q2sentry.training.simulate.aim_streams import STREAM_ASSISTS, STREAM_HABITS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.fights import FIGHTS, Overlay, real_fight, tapping
+from support.fights import FIGHTS, Overlay, real_fight, real_people, tapping
 from support.served import LINES, at_ten_hertz, checks_that_find, with_trigger
 
 _HONEST = {
@@ -34,9 +33,7 @@ _ASSISTS = {
 
 
 def main() -> None:
-    with (FIGHTS / "index.csv").open() as file:
-        names = [row["fight"] for row in csv.DictReader(file) if row["label"] == "human"]
-    recorded = [real_fight(name) for name in names if rows_are_commands(FIGHTS / name)]
+    recorded = [real_fight(name) for name in real_people() if rows_are_commands(FIGHTS / name)]
     for enemy, changes in (("drawn", _HONEST | _ASSISTS), ("received", _ASSISTS)):
         hosts = [at_ten_hertz(fight, received=enemy == "received") for fight in recorded]
         for title, change in changes.items():

@@ -65,13 +65,9 @@ static float crossing_speed(const shot_t *shot, const history_t *attacker,
     return sight_angle_between(&before, &after) * frames_per_second / (float)frames;
 }
 
-static const player_t *attacker_of(const shot_t *shot) {
-    const player_t *player = player_in_slot(shot->slot);
-    return player && player->connection == shot->connection ? player : NULL;
-}
-
 static hit_t *start_hit(const shot_t *shot, hit_kind_t kind, const player_t *victim) {
-    const history_t *shooter = attacker_of(shot) ? history_of(shot->slot, shot->connection) : NULL;
+    const player_t *attacker = player_of_connection(shot->connection);
+    const history_t *shooter = attacker ? history_of(attacker->slot, attacker->connection) : NULL;
     const history_t *target = history_of(victim->slot, victim->connection);
     if (!shooter || !target || queue.added - queue.sent == MAX_WAITING) {
         drops_count(shooter && target ? DROP_HIT_QUEUE_FULL : DROP_ATTACKER_LEFT);
@@ -143,7 +139,7 @@ static void send_once(hit_t *hit) {
 
 void hits_send_of_leavers(void) {
     for (uint32_t number = queue.sent; number != queue.finished; number++)
-        if (!attacker_of(&queued(number)->shot))
+        if (!player_of_connection(queued(number)->shot.connection))
             send_once(queued(number));
 }
 

@@ -13,20 +13,15 @@ from q2sentry.detectors.state import Upkeep
 from q2sentry.events import AIM, INPUT, SAMPLE
 from q2sentry.evidence.parts import Comparison, Moments
 from q2sentry.scan.playthrough import Playthrough
-from q2sentry.sources.recordings.fights.track import track_of
 from q2sentry.store.models import load_aim_model
 from q2sentry.training.evaluate.aim_streams import outcome
 from q2sentry.training.simulate.aim_streams import STREAM_ASSISTS, STREAM_HABITS, Stream
 from support.detectors import SEATS, make, parts_of
-from support.fights import Overlay, real_fight, strafing_victim
+from support.fights import Overlay, real_fight, strafing_victim, with_commands
 from support.hits import BY_HAND, hit
 from support.served import at_ten_hertz, checks_that_find, with_trigger
 
 MODEL = load_aim_model()
-
-
-def with_commands(fight):
-    return track_of(fight, "", [], rows_are_commands=True)
 
 
 @functools.cache

@@ -25,6 +25,16 @@ def real_fight(name):
     return read_tables(FIGHTS / name, []) if FIGHTS.is_dir() else missing("../shared/fights")
 
 
+def real_people():
+    """Each fight of a person, and who they are."""
+    with (FIGHTS / "index.csv").open() as file:
+        return {r["fight"]: r["group"] for r in csv.DictReader(file) if r["label"] == "human"}
+
+
+def with_commands(fight):
+    return track_of(fight, "", [], rows_are_commands=True)
+
+
 def hits_of(fight):
     return [each.hit for each in track_of(fight, "", []).hits]
 

@@ -8,9 +8,9 @@ from q2sentry.detectors.aim import AimDetector
 from q2sentry.events import SAMPLE, ReportedHit, State, Track
 from q2sentry.scan.playthrough import Playthrough
 from q2sentry.sources.recordings.fights.bodies import bodies
-from q2sentry.sources.recordings.fights.track import track_of
 from q2sentry.training.simulate.aim_streams import Stream
 from support.detectors import make
+from support.fights import with_commands
 from support.matches import MATCH
 
 # Each has the round trip and its jitter in milliseconds, and the packets that go up in a second.
@@ -33,7 +33,7 @@ def at_ten_hertz(fight, *, received=False):
 
 def with_trigger(fight, change):
     """With the presses that a change of its `Stream` makes."""
-    stream = Stream.of(track_of(fight, "", [], rows_are_commands=True))
+    stream = Stream.of(with_commands(fight))
     attack = change(stream, np.random.default_rng(0)).attack
     return fight._replace(view={**fight.view, "attack": attack * 1.0})
 
@@ -49,7 +49,7 @@ def tracks_of(fight, round_trip_ms, jitter_ms, packets_a_second):
     arrived_ms = np.maximum.accumulate(sent_ms + 100 + round_trip_ms + delays_ms[packets])
     command_ticks = np.ceil(arrived_ms / 100).astype(np.int64)
 
-    own = track_of(fight, "", [], rows_are_commands=True)
+    own = with_commands(fight)
     ticks = np.arange(command_ticks[-1] + 3)
     latest = (np.searchsorted(command_ticks, ticks, "right") - 1).clip(0)
     eyes = np.column_stack([fight.view[axis][latest] for axis in "xyz"])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.events import Rows
+from q2sentry.events import Rows, Ticks
 
 
 def grown(array: NDArray[Any], row: int) -> NDArray[Any]:
@@ -30,3 +30,8 @@ def runs(rows: Rows) -> tuple[Rows, Rows]:
     """Where each run of equal rows starts, and its length."""
     edges = np.concatenate(([0], np.flatnonzero(rows[1:] != rows[:-1]) + 1, [len(rows)]))
     return edges[:-1], edges[1:] - edges[:-1]
+
+
+def tick_keys(rows: Rows, ticks: Ticks) -> NDArray[np.int64]:
+    """One number for each row's each tick, in the order of rows and then of ticks."""
+    return (rows.astype(np.int64) << 40) + ticks

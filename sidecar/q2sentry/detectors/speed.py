@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from q2sentry.detectors.protocol import Claim, Detector, DetectorConfig, Examination, Play
-from q2sentry.detectors.rows import rounds
+from q2sentry.detectors.rows import rounds, tick_keys
 from q2sentry.detectors.state import Numbers, Objects
 from q2sentry.events import ATTACK, TICKS_PER_SECOND, Rows, State, Ticks
 from q2sentry.evidence.parts import Comparison, Evidence, Moments, Sentence
@@ -220,7 +220,7 @@ class SpeedDetector(Detector):
         # Uneven frames look forced too, but they make a press longer than the next just as often.
         pressed_ms = shorter_ms * pressed * np.sign(msec - last_msec)
 
-        keys, wanted = _keys(play.rows, play.ticks), _keys(rows, play.command_ticks[order])
+        keys, wanted = tick_keys(play.rows, play.ticks), tick_keys(rows, play.command_ticks[order])
         by_key = np.argsort(keys, kind="stable")
         places = by_key.take(np.searchsorted(keys[by_key], wanted), mode="clip")
         sampled = keys[places] == wanted
@@ -228,10 +228,6 @@ class SpeedDetector(Detector):
         for name, ms in (("forced_ms", forced_ms), ("pressed_ms", pressed_ms)):
             clicks[name] = np.bincount(places, ms * sampled, len(clicks))
         return clicks
-
-
-def _keys(rows: Rows, ticks: Ticks) -> NDArray[np.int64]:
-    return (rows.astype(np.int64) << 40) + ticks
 
 
 def _shifted(values: NDArray[Any], rows: Rows, last: NDArray[Any]) -> NDArray[Any]:

@@ -162,13 +162,13 @@ class Aiming:
         looks = self._crosshairs.looks(rows, ticks, commands)
         newer, older = (self._poses.bodies(victims, sent["received"] - back) for back in (0, 1))
         line = Sightlines(looks.eyes, *newer.box)
-        known = looks.known & newer.known & older.known
+        error, known = line.error(looks.views), looks.known & newer.known & older.known
         aimed = aimed_commands(
             np.concatenate(lengths),
             np.concatenate(flags),
             (commands["yaw"] + 1j * commands["pitch"]) * DEGREES_PER_UNIT,
-            line.error(looks.views),
-            line.under(looks.views) & newer.alive,
+            error,
+            line.within(error) & newer.alive,
             Sightlines(looks.eyes, *older.box).under(looks.views) & older.alive,
         )
         measured, end = [], 0

@@ -1,13 +1,12 @@
 """Where each enemy was from the crosshair at each input command, from the tables alone."""
 
-import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from q2sentry.detectors.rows import runs
+from q2sentry.detectors.rows import runs, tick_keys
 from q2sentry.engine.poses import Poses
 from q2sentry.engine.roster import Player
 from q2sentry.engine.screens import Timed
@@ -50,16 +49,18 @@ class Crosshairs:
 
     def aim(self, sent: Timed, order: Rows, players: Mapping[int, Player]) -> NDArray[np.void]:
         """An `AIM` for each command, at the place that `order` gives it."""
-        aim, (starts, _) = np.empty(len(order), AIM), sent.runs()
-        cuts = starts[runs(starts // _COMMANDS_AT_ONCE)[0]].tolist()
-        for part in itertools.starmap(slice, itertools.pairwise([*cuts, len(order)])):
-            aim.put(order[part], self._aim(Timed._make(each[part] for each in sent), players))
+        aim = np.empty(len(order), AIM)
+        starts, sizes = runs(tick_keys(sent.rows, sent.ticks))
+        for first, count in zip(*runs(starts // _COMMANDS_AT_ONCE), strict=True):
+            own_sizes = sizes[first : first + count]
+            part = slice(starts[first], starts[first] + own_sizes.sum())
+            aim.put(order[part], self._aim(sent.take(part), own_sizes, players))
         return aim
 
-    def _aim(self, sent: Timed, players: Mapping[int, Player]) -> NDArray[np.void]:
+    def _aim(self, sent: Timed, sizes: Rows, players: Mapping[int, Player]) -> NDArray[np.void]:
+        """The commands come in runs of these sizes, each one player's in one tick."""
         # To try every enemy at every command would cost more than all the detectors do.
-        starts, sizes = sent.runs()
-        enemies = self._nearest(sent.take(starts + sizes - 1), players).repeat(sizes)
+        enemies = self._nearest(sent.take(sizes.cumsum() - 1), players).repeat(sizes)
         looks, bodies = self.looks(*sent[:3]), self._poses.bodies(enemies, sent.received)
         seen = bodies.connection * (looks.known & bodies.alive & (enemies >= 0))
         aim = Sightlines(looks.eyes, *bodies.box).aim(looks.views, seen)

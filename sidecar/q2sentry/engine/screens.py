@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2sentry.detectors.protocol import Play
-from q2sentry.detectors.rows import runs
+from q2sentry.detectors.rows import runs, tick_keys
 from q2sentry.engine.poses import Poses
 from q2sentry.events import Inputs, Rows, Ticks
 from q2sentry.evidence.gaze import MOST_LAG_TICKS, TICK_MS
@@ -28,19 +28,15 @@ class Timed(NamedTuple):
     received: Floats  # The last frame that the client had.
     drawn: Floats
 
-    def take(self, places: Rows) -> "Timed":
-        return Timed._make(each.take(places) for each in self)
-
-    def runs(self) -> tuple[Rows, Rows]:
-        """Where the commands of each player in each tick start, and how many they are."""
-        return _runs(self.rows, self.ticks)
+    def take(self, places: Rows | slice) -> "Timed":
+        return Timed._make(each[places] for each in self)
 
 
 def timed(play: Play, order: Rows, poses: Poses) -> Timed:
     """Its commands in that order, which must keep each player's together and as they came."""
     rows, ticks = play.command_rows[order], play.command_ticks[order]
     commands = play.commands.take(order)
-    starts, sizes = _runs(rows, ticks)
+    starts, sizes = runs(tick_keys(rows, ticks))
     last = starts + sizes - 1
     ends_ms = commands["msec"].cumsum(dtype=np.int64)
     before_last_ms = np.minimum(ends_ms[last].repeat(sizes) - ends_ms, TICK_MS + _MOST_UNEVEN_MS)
@@ -49,10 +45,6 @@ def timed(play: Play, order: Rows, poses: Poses) -> Timed:
     frame = (1 - commands["phase"][last] / 256).repeat(sizes)  # The last one's length.
     newest = ticks - frame
     return Timed(rows, ticks, commands, newest - np.floor(behind / frame) * frame, newest - behind)
-
-
-def _runs(rows: Rows, ticks: Ticks) -> tuple[Rows, Rows]:
-    return runs(rows * (np.ptp(ticks) + 1) + ticks)
 
 
 def _lag_ms(poses: Poses, rows: Rows, ticks: Ticks) -> Floats:

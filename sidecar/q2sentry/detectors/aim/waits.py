@@ -66,6 +66,6 @@ def presses(stretch: Stretch) -> Iterator[Press]:
 
 
 def _delays(meetings: list[int], press_ms: int) -> list[int]:
-    """None where the meetings are so many that one of them would match by chance."""
+    """Empty where the meetings are so many that one of them would match by chance."""
     delays = [press_ms - each for each in meetings if -_AFTER_MS <= press_ms - each <= _BEFORE_MS]
     return delays if len(delays) <= _MOST_MEETINGS else []
